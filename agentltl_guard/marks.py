@@ -1,0 +1,33 @@
+"""Marks that travel with data between layers that do not import each other."""
+
+# Starts every message that the guard writes, so that readers never take one for the user's or a tool's.
+GUARD_MARK = "[agentltl-guard]"
+
+
+class Unknown:
+    """A value that cannot be known before the call runs. It matches where a rule restricts, and only there."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str = "?") -> None:
+        self.text = text
+
+    def matches(self, glob: str) -> bool | None:
+        """None means that it may."""
+        return None
+
+    def may_equal(self, text: str) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return f"<unknown {self.text}>"
+
+
+class Globbed(str):
+    """Text with its own way to match a `where` glob, such as a path that reaches what is under it."""
+
+    __slots__ = ()
+
+    def matches(self, glob: str) -> bool | None:
+        """None means that it may."""
+        raise NotImplementedError

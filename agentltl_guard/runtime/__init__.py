@@ -1,0 +1,1 @@
+"""Live enforcement: guards, sessions, telemetry and stores."""
