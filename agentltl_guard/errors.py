@@ -12,6 +12,17 @@ class InputError(GuardError, ValueError):
 class PolicyError(InputError):
     """A rule or a policy is wrong."""
 
+    rule: str | None = None
+
+    def in_rule(self, rule: str) -> "PolicyError":
+        error = PolicyError(f"Rule {rule!r}: {self}")
+        error.rule = rule
+        return error
+
+
+class PolicyWarning(UserWarning):
+    """A rule probably does not do what its author meant."""
+
 
 class LimitError(InputError):
     """Input is past a stated limit."""

@@ -1,0 +1,156 @@
+"""A rule, and a policy of rules."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from typing import Any, Literal
+
+from agentltl_guard.automata.lowering import compile_formula
+from agentltl_guard.automata.machine import Machine
+from agentltl_guard.automata.program import Program
+from agentltl_guard.errors import PolicyError, did_you_mean
+from agentltl_guard.logic.formulas import Formula
+from agentltl_guard.logic.values import number
+
+Mode = Literal["stop", "block", "ask", "retry", "warn", "log"]
+Scope = Literal["session", "project"]
+Predicates = Mapping[str, Callable[[str, Mapping[str, Any]], object]]
+
+MODES: tuple[Mode, ...] = ("stop", "block", "ask", "retry", "warn", "log")  # strongest first
+SHELL_TOOLS = {"Bash": "command", "bash": "command"}
+
+
+class Branching:
+    """Base of branching-time formulas, which only `verify` can judge."""
+
+
+def _check_choice(what: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise PolicyError(f"{value!r} is no {what}: use {', '.join(choices)}.{did_you_mean(str(value), list(choices))}")
+
+
+def _check_retries(retries: object) -> None:
+    if isinstance(retries, bool) or not isinstance(retries, int) or retries < 0:
+        raise PolicyError(f"`retries` must be a whole number, 0 or more; got {retries!r}.")
+
+
+class Rule:
+    """A formula, or formula text, with an id. `why` and `fix` are shown to the model when it is refused."""
+
+    def __init__(
+        self,
+        id: str,
+        formula: Formula | Branching | str,
+        *,
+        why: str = "",
+        fix: str = "",
+        mode: Mode | None = None,
+        weight: float = 1,
+        scope: Scope = "session",
+        retries: int | None = None,
+    ) -> None:
+        if not isinstance(id, str) or not id.strip():
+            raise PolicyError(f"A rule needs an id as text, got {id!r}.")
+        self.id, self.why, self.fix, self.mode, self.scope, self.retries = id, why, fix, mode, scope, retries
+        try:
+            if isinstance(formula, str):
+                from agentltl_guard.logic.text import parse
+
+                formula = parse(formula)
+            if not isinstance(formula, Formula | Branching):
+                raise PolicyError(f"Expected a formula or formula text, got {formula!r}.")
+            _check_choice("mode", "block" if mode is None else mode, MODES)
+            _check_choice("scope", scope, ("session", "project"))
+            _check_retries(0 if retries is None else retries)
+            exact_weight = number(weight)
+            if exact_weight is None or exact_weight < 0:
+                raise PolicyError(f"`weight` must be a number, 0 or more; got {weight!r}.")
+        except PolicyError as error:
+            raise error.in_rule(id) from None
+        self.formula, self.weight = formula, float(exact_weight)
+
+    def __repr__(self) -> str:
+        return f"Rule({self.id!r}, {str(self.formula)!r})"
+
+
+class Policy:
+    """Rules with their settings, checked and compiled. Guards and scorers can share one."""
+
+    def __init__(
+        self,
+        rules: Iterable[Rule],
+        *,
+        mode: Mode = "block",
+        retries: int = 3,
+        failed_when: str | Sequence[str] = (),
+        states: Iterable[str] = (),
+        shell_tools: Mapping[str, str] | None = None,
+        tools: Mapping[str, Any] | None = None,
+        root: str | None = None,
+    ) -> None:
+        """`shell_tools` maps more shell tools to their argument, `tools` adds commands, `root` is the project."""
+        _check_choice("mode", mode, MODES)
+        _check_retries(retries)
+        self.rules, self.mode, self.retries = tuple(rules), mode, retries
+        self.failed_when = (failed_when,) if isinstance(failed_when, str) else tuple(failed_when)
+        self.states = frozenset([states] if isinstance(states, str) else states)
+        self.shell_tools, self.tools, self.root = {**SHELL_TOOLS, **(shell_tools or {})}, dict(tools or {}), root
+        ids: set[str] = set()
+        for rule in self.rules:
+            if not isinstance(rule, Rule):
+                raise PolicyError(f"Expected Rule(id, formula), got {rule!r}.")
+            if rule.id in ids:
+                raise PolicyError("Two rules have this id.").in_rule(rule.id)
+            ids.add(rule.id)
+        self.program  # noqa: B018  (a faulty rule fails here, not at the first call)
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any], *, predicates: Predicates | None = None) -> "Policy":
+        from agentltl_guard.policy.loading import policy_from_dict
+
+        return policy_from_dict(data, predicates or {})
+
+    @classmethod
+    def from_file(cls, path: str | PathLike[str], *, predicates: Predicates | None = None) -> "Policy":
+        from agentltl_guard.policy.loading import policy_from_file
+
+        return policy_from_file(path, predicates or {})
+
+    def mode_of(self, rule: Rule) -> Mode:
+        return rule.mode or self.mode
+
+    @cached_property
+    def machines(self) -> dict[str, Machine]:
+        """By rule id, without the branching-time rules. Rules that say the same share one machine."""
+        by_name: dict[str, Machine] = {}
+        machines = {}
+        for rule in self.rules:
+            if isinstance(rule.formula, Formula):
+                try:
+                    machine = compile_formula(rule.formula, self.states, rule.scope)
+                except PolicyError as error:
+                    raise error.in_rule(rule.id) from None
+                machines[rule.id] = by_name.setdefault(machine.name, machine)
+        return machines
+
+    @cached_property
+    def rules_by_machine(self) -> dict[str, list[Rule]]:
+        rules: dict[str, list[Rule]] = {}
+        for rule in self.rules:
+            if rule.id in self.machines:
+                rules.setdefault(self.machines[rule.id].name, []).append(rule)
+        return rules
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.machines.values(), self.failed_when)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Automata are caches, so a worker process builds its own."""
+        return {name: value for name, value in vars(self).items() if not hasattr(Policy, name)}
+
+
+def as_policy(policy: Policy | Iterable[Rule]) -> Policy:
+    if isinstance(policy, str | PathLike | Mapping):
+        raise PolicyError("Expected a Policy or a list of rules. Use Policy.from_file or Policy.from_dict to load one.")
+    return policy if isinstance(policy, Policy) else Policy(policy)
