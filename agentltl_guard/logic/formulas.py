@@ -57,6 +57,10 @@ class Formula:
         return hash(repr(self))
 
 
+class Branching:
+    """Base of branching-time formulas, which only `verify` can judge."""
+
+
 def as_formula(value: "Formula | str") -> Formula:
     """Inside an operator, text is a tool's name."""
     if isinstance(value, str):
@@ -287,7 +291,9 @@ class Exists(Quantifier):
     symbol = "exists"
 
 
-def free_variables(formula: Formula) -> set[str]:
-    names = {name for condition in getattr(formula, "conditions", ()) for name in condition.variables}
-    names = names.union(*map(free_variables, formula.operands))
+def free_variables(formula: Formula, *, binding: bool = False) -> set[str]:
+    """`binding` leaves out variables that are only compared with, as in `amount > $limit`."""
+    tests = (test for condition in getattr(formula, "conditions", ()) for test in condition.tests)
+    names = {var.name for name, var in tests if isinstance(var, Var) and (name == "eq" or not binding)}
+    names = names.union(*(free_variables(operand, binding=binding) for operand in formula.operands))
     return names - {formula.variable.name} if isinstance(formula, Quantifier) else names

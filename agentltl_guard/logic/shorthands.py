@@ -75,7 +75,7 @@ def _count(value: Any, name: str, least: int = 0) -> int:
 def _not_always_bound(needed: Formula | None, binder: Formula | None) -> set[str]:
     names = set() if needed is None else free_variables(needed)
     atoms = [TRUE] if binder is None else targets.alternatives(binder)
-    return {name for name in names for atom in atoms if name not in free_variables(atom)}
+    return {name for name in names for atom in atoms if name not in free_variables(atom, binding=True)}
 
 
 def _none_running(target: Formula) -> list[Formula]:
@@ -190,7 +190,9 @@ class AtMost(Shorthand):
         self.limit: int | Decimal = limit
         self.sum, self.distinct, self.within, self.since = sum, distinct, targets.seconds(within), _optional(since)
         total = None if sum is None else limit
-        super().__init__(call, times=times, sum=sum, total=total, distinct=distinct, within=self.within, since=self.since)
+        super().__init__(
+            call, times=times, sum=sum, total=total, distinct=distinct, within=self.within, since=self.since
+        )
 
     def unbound(self) -> tuple[set[str], str]:
         return _not_always_bound(self.since, self.targets[0]), "`since` uses {}, which `call` does not bind"
@@ -221,9 +223,7 @@ class Finally(Shorthand):
         owed: Formula = Eventually(Or(paid, *map(Lapsed, overdue)))
         if self.since is not None:
             # Until a `since` call has ended nothing can answer it, so its ending is owed too.
-            ends = [
-                call >> Eventually(Possibly(Ended(call)) & ~OthersRunning(call)) for call in calls_of(self.since)
-            ]
+            ends = [call >> Eventually(Possibly(Ended(call)) & ~OthersRunning(call)) for call in calls_of(self.since)]
             owed = Globally(And((trigger[0] & ~answer) >> owed, *ends))
         return And(owed, *(Globally(~each) for each in overdue))
 

@@ -5,11 +5,11 @@ from functools import cached_property
 from os import PathLike
 from typing import Any, Literal
 
-from agentltl_guard.automata.lowering import compile_formula
+from agentltl_guard.automata.compiler import compile_formula
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.program import Program
 from agentltl_guard.errors import PolicyError, did_you_mean
-from agentltl_guard.logic.formulas import Formula
+from agentltl_guard.logic.formulas import Branching, Formula
 from agentltl_guard.logic.values import number
 
 Mode = Literal["stop", "block", "ask", "retry", "warn", "log"]
@@ -18,10 +18,6 @@ Predicates = Mapping[str, Callable[[str, Mapping[str, Any]], object]]
 
 MODES: tuple[Mode, ...] = ("stop", "block", "ask", "retry", "warn", "log")  # strongest first
 SHELL_TOOLS = {"Bash": "command", "bash": "command"}
-
-
-class Branching:
-    """Base of branching-time formulas, which only `verify` can judge."""
 
 
 def _check_choice(what: str, value: object, choices: Sequence[str]) -> None:
@@ -127,7 +123,7 @@ class Policy:
         for rule in self.rules:
             if isinstance(rule.formula, Formula):
                 try:
-                    machine = compile_formula(rule.formula, self.states, rule.scope)
+                    machine = compile_formula(rule.formula, self.states, rule.scope, rule.id)
                 except PolicyError as error:
                     raise error.in_rule(rule.id) from None
                 machines[rule.id] = by_name.setdefault(machine.name, machine)

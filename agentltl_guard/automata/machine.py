@@ -1,0 +1,105 @@
+"""A machine runs one rule: sensors, then registers, then the automaton. Its state lives in a monitor's cells."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from agentltl_guard.automata.atoms import Atoms
+from agentltl_guard.automata.automaton import Automaton, State
+from agentltl_guard.automata.cells import Cells, Event, Facts, Key
+from agentltl_guard.automata.progression import InnerFacts
+from agentltl_guard.automata.registers import Deadlines, Register, Stopwatch
+from agentltl_guard.automata.sensors import Sensor
+from agentltl_guard.logic.core import Node, Op
+
+if TYPE_CHECKING:
+    from agentltl_guard.automata.doom import Doom
+
+# A restless machine must see every event. This cell names those that differ in that from their initial state.
+STIRRED: Key = ("stirred",)
+
+
+class Machine:
+    def __init__(self, atoms: Atoms, root: Node, nodes: list[Node], variables: list[str], self_evident: bool) -> None:
+        """`self_evident`: what the rule owes for a known value can always be paid, so no search is needed."""
+        self.name, self.atoms, self.nodes, self.variables = atoms.name, atoms, nodes, variables
+        self.root = atoms.root[: atoms.width]
+        self.nested = len(atoms.root) > atoms.width
+        self.sensors: list[Sensor] = [*atoms.calls, *atoms.observers, *atoms.endings]
+        self.visible = 0
+        for node in nodes:
+            self.visible |= node.number if node.op is Op.LITERAL else 0
+        self.may_owe = any(node.op in (Op.UNTIL, Op.AT) and not node.weak for node in nodes)
+        self.may_doom = self.may_owe and not (self_evident or self.nested)
+        if self.may_owe:
+            for ending in atoms.endings:
+                atoms.in_flight.tracked |= ending.call.bit << 1
+        self.registers: list[Register] = [*([atoms.in_flight] if atoms.in_flight.tracked else []), *atoms.registers]
+        self.has_deadlines = any(isinstance(register, Deadlines) for register in self.registers)
+        self.timed = any(isinstance(r, Deadlines | Stopwatch) or getattr(r, "window", None) for r in self.registers)
+        self.automaton = Automaton(self.name, root, [bit for _, bit in atoms.in_flight.levels])
+        self.initial = self.automaton.initial
+
+    @cached_property
+    def doom(self) -> "Doom":
+        from agentltl_guard.automata.doom import Doom
+
+        return Doom(self)
+
+    def satisfiable(self) -> bool:
+        return not self.initial.broken and (not self.initial.owing or self.nested or self.doom.satisfiable())
+
+    def step(self, cells: Cells, event: Event, facts: Facts) -> list[Key] | None:
+        """Record an event. Returns the values for which it broke the rule, which is then forgiven."""
+        for register in self.registers:
+            facts = register.update(cells, event, facts)
+        root = self.root
+        state = cells.data.get(root, self.initial)
+        if self.nested:
+            after = self.automaton.step(state, event[0], self._inner(facts))
+        else:
+            mask = facts.get(root, 0) & self.visible | event[0]
+            after = state.next.get(mask) or self.automaton.step(state, mask)
+        broken = None
+        if after.broken or after.owing:
+            broken = []
+            after = self._judged(cells, event[2], root, state, after, broken)
+        if after is not state:
+            cells.put(root, None if after is self.initial else after)
+            if after.restless != state.restless:
+                self._stir(cells)
+        return broken
+
+    def _inner(self, facts: Facts) -> InnerFacts:
+        width, end = len(self.root), len(self.atoms.root)
+        return tuple((key[width:end], mask) for key, mask in facts.items() if mask & self.visible)
+
+    def _judged(self, cells: Cells, now: float, key: Key, before: State, after: State, broken: list[Key]) -> State:
+        """The state to go on from. If the rule is broken or doomed, the key is added to `broken`."""
+        failed = after.broken
+        after = after.pardoned() if failed else after
+        searches = self.may_doom or (None in key and not self.nested)
+        if after.owing and searches and not self.doom.escapable(cells, now, key, after):
+            failed, after = True, self.doom.pardoned(cells, now, key, before, after)
+        if failed:
+            broken.append(key)
+        return after
+
+    def _stir(self, cells: Cells) -> None:
+        cells.put(STIRRED, (cells.data.get(STIRRED) or frozenset()) ^ {self.name} or None)
+
+    def state_of(self, cells: Cells, key: Key) -> State:
+        state: State = cells.data.get(self.root, self.initial)
+        return state
+
+    def states(self, cells: Cells) -> list[State]:
+        """Every state that some value is in."""
+        return [self.state_of(cells, self.root)]
+
+    def keys_in(self, cells: Cells, states: set[State]) -> Iterator[Key]:
+        if self.state_of(cells, self.root) in states:
+            yield self.root
+
+    def sweep(self, cells: Cells, now: float) -> None:
+        for register in self.registers:
+            register.sweep(cells, now)

@@ -1,0 +1,135 @@
+"""The machines of one policy, indexed by tool name, so that a call costs only the rules that can react to it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from agentltl_guard.automata.cells import Facts, Seen
+from agentltl_guard.automata.machine import Machine
+from agentltl_guard.automata.sensors import FAILURE, SUCCESS, UNKNOWN_OUTCOME, EndingSensor, PatternSensor
+from agentltl_guard.errors import LimitError
+from agentltl_guard.logic.conditions import glob_matcher, is_glob
+from agentltl_guard.logic.values import is_error_message, message_text, result_data
+from agentltl_guard.marks import Unknown
+
+_MAX_PLANS = 10_000  # a model can make up any number of tool names
+_PLAIN_RESULTS = frozenset([type(None), dict, int, float, bool])
+
+
+class Plan:
+    """How to read the events of one name."""
+
+    __slots__ = ("endings", "fixed", "fixed_endings", "name", "readers")
+
+    def __init__(self, name: str, sensors: list[tuple[Machine, PatternSensor]]) -> None:
+        self.name = name
+        by_machine: dict[Machine, list[PatternSensor]] = {}
+        for machine, sensor in sensors:
+            by_machine.setdefault(machine, []).append(sensor)
+        self.fixed: Seen = {}
+        self.readers: list[tuple[str, list[PatternSensor]]] = []
+        self.endings: list[tuple[str, list[EndingSensor], bool]] = []
+        for machine, own in by_machine.items():
+            if any(sensor.reads_data for sensor in own):
+                self.readers.append((machine.name, own))
+            else:
+                for sensor in own:
+                    sensor.read(name, {}, self.fixed.setdefault(machine.name, {}))
+            endings = [ending for ending in machine.atoms.endings if ending.call in own]
+            tracked = any(machine.atoms.in_flight.tracked & sensor.bit << 1 for sensor in own)
+            if endings or tracked:
+                self.endings.append((machine.name, endings, tracked or bool(machine.registers)))
+        self.fixed_endings: dict[int, Seen] | None = None
+        if all(name in self.fixed and not any(e.conditions for e in own) for name, own, _ in self.endings):
+            outcomes = (SUCCESS, FAILURE, UNKNOWN_OUTCOME)
+            self.fixed_endings = {outcome: self.read_ending(self.fixed, outcome, None) for outcome in outcomes}
+
+    def read(self, data: Any) -> Seen:
+        seen = self.fixed.copy()
+        for machine, sensors in self.readers:
+            facts: Facts = {}
+            for sensor in sensors:
+                sensor.read(self.name, data, facts)
+            if facts:
+                seen[machine] = facts
+        return seen
+
+    def read_ending(self, begun: Seen, outcome: int, result: Any) -> Seen:
+        seen: Seen = {}
+        for machine, sensors, always in self.endings:
+            if machine in begun:
+                facts: Facts = {}
+                for sensor in sensors:
+                    if sensor.conditions and type(result) is not _Parsed:
+                        result = _Parsed(result)
+                    try:
+                        sensor.read(begun[machine], outcome, result, facts)
+                    except LimitError:  # an ending cannot be refused, so the result counts as unknown
+                        sensor.read(begun[machine], outcome, Unknown, facts)
+                if facts or always:
+                    seen[machine] = facts
+        return seen
+
+
+class _Parsed:
+    """A result that is parsed when a rule first reads it, and only once."""
+
+    def __init__(self, result: Any) -> None:
+        self._result, self._parsed = result, False
+
+    def __call__(self) -> Any:
+        if not self._parsed:
+            self._result, self._parsed = result_data(self._result), True
+        return self._result
+
+
+class _Plans(dict[str, Plan]):
+    def __init__(self, sensors: Iterable[tuple[Machine, PatternSensor]]) -> None:
+        self.named: dict[str, list[tuple[Machine, PatternSensor]]] = {}
+        self.globbed: list[tuple[Machine, PatternSensor]] = []
+        for machine, sensor in sensors:
+            if any(map(is_glob, sensor.names)):
+                self.globbed.append((machine, sensor))
+            else:
+                for name in dict.fromkeys(sensor.names):
+                    self.named.setdefault(name, []).append((machine, sensor))
+
+    def __missing__(self, name: str) -> Plan:
+        if not isinstance(name, str):
+            raise TypeError(f"Expected the name of a tool or state as text, got {name!r}.")
+        if len(self) > _MAX_PLANS:
+            self.clear()
+        sensors = [*self.named.get(name, ()), *(pair for pair in self.globbed if pair[1].concerns(name))]
+        plan = self[name] = Plan(name, sensors)
+        return plan
+
+
+class Scoped:
+    """The machines that share one monitor."""
+
+    def __init__(self, machines: Iterable[Machine]) -> None:
+        self.machines: Mapping[str, Machine] = {machine.name: machine for machine in machines}
+        self.restless = frozenset(name for name, machine in self.machines.items() if machine.initial.restless)
+        self.owing = [machine for machine in self.machines.values() if machine.may_owe]
+        self.deadlines: Seen = {name: {} for name, machine in self.machines.items() if machine.has_deadlines}
+
+
+class Program:
+    def __init__(self, machines: Iterable[Machine], failed_when: tuple[str, ...] = ()) -> None:
+        self.machines = {machine.name: machine for machine in machines}
+        every = self.machines.values()
+        self.calls = _Plans((machine, sensor) for machine in every for sensor in machine.atoms.calls)
+        self.states = _Plans((machine, sensor) for machine in every for sensor in machine.atoms.observers)
+        self.session = Scoped(machine for machine in every if machine.name[0] == "s")
+        self.project = Scoped(machine for machine in every if machine.name[0] == "p")
+        self.timed = any(machine.timed for machine in every)
+        self._failure_text = glob_matcher(*failed_when) if failed_when else None
+
+    def outcome_of(self, result: Any) -> int:
+        """Of a call that raised nothing."""
+        if type(result) is not str:
+            if type(result) in _PLAIN_RESULTS:
+                return SUCCESS
+            if is_error_message(result):
+                return FAILURE
+            result = message_text(result)
+        return FAILURE if self._failure_text and isinstance(result, str) and self._failure_text(result) else SUCCESS

@@ -1,0 +1,57 @@
+"""The core that every formula reduces to. Only the core has semantics.
+
+It is in negation normal form. An event reaches it as a mask: one bit for its kind, and two for each atom, which say
+that the atom certainly holds and that it may hold. A positive literal reads the first and a negative one the second,
+so that an unknown value always counts against the call.
+"""
+
+from enum import Enum
+from functools import cached_property
+from hashlib import blake2b
+
+CALL, END, STATE, TICK = 1, 2, 4, 8
+KINDS = CALL | END | STATE | TICK
+FIRST_ATOM = 16
+
+
+class Op(Enum):
+    LITERAL = "literal"  # bit `number` is set, or with `weak` is not
+    AND = "and"
+    OR = "or"
+    AT = "at"  # holds at one of the first `number` events from here, or with `weak` at all of those that exist
+    NEXT = "next"  # its AT, from the following event on
+    UNTIL = "until"
+    PREVIOUS = "previous"
+    SINCE = "since"
+    EARLIER = "earlier"  # SINCE as it stood before this event
+    WHOLE = "whole"  # holds of the whole run
+    EVERY = "every"  # over the values of inner variable `number`
+    SOME = "some"
+
+
+PAST = frozenset([Op.PREVIOUS, Op.SINCE, Op.EARLIER, Op.WHOLE])
+QUANTIFIERS = frozenset([Op.EVERY, Op.SOME])
+
+
+class Node:
+    """A temporal node sees only events of its `kinds`. It is `weak` if it holds when there are none."""
+
+    def __init__(self, op: Op, children: "tuple[Node, ...]", kinds: int, weak: bool, number: int) -> None:
+        self.op, self.children, self.kinds, self.weak, self.number = op, children, kinds, weak, number
+
+    @cached_property
+    def name(self) -> str:
+        """Follows from the structure alone, so stored state means the same in every process."""
+        return digest(self.op.value, self.kinds, self.weak, self.number, *(child.name for child in self.children))
+
+    @cached_property
+    def remembering(self) -> "tuple[Node, ...]":
+        """The nodes at or below this one that need memory. A quantifier keeps that of its body, for each value."""
+        below = tuple(dict.fromkeys(node for child in self.children for node in child.remembering))
+        if self.op in QUANTIFIERS:
+            return (self,) if below else ()
+        return (*below, self) if self.op in PAST else below
+
+
+def digest(*parts: object) -> str:
+    return blake2b(ascii(parts).encode(), digest_size=8).hexdigest()
