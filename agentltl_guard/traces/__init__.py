@@ -1,0 +1,1 @@
+"""Recorded runs: reading them, scoring them and reporting on them."""

@@ -1,0 +1,64 @@
+"""What every trace format is read into. A `time` is epoch seconds, or None where the record has none."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+from agentltl_guard.marks import Unknown
+
+
+class Began(NamedTuple):
+    """A call began. Calls of one model turn share `turn`, are adjacent, and precede all their endings."""
+
+    index: int  # type: ignore[assignment]  # counts the run's calls from 0; hides tuple.index
+    tool: str
+    arguments: dict[str, Any] | Unknown
+    turn: int
+    time: float | None = None
+    id: str | None = None  # as recorded, so it may repeat
+
+
+class Ended(NamedTuple):
+    """A call ended: well if `error` is None. A `refused` call was stopped by this guard and never ran."""
+
+    index: int  # type: ignore[assignment]
+    result: Any = None
+    error: str | None = None
+    time: float | None = None
+    refused: bool = False
+
+
+class Observed(NamedTuple):
+    """A state. A message from the user is the state `user`, with `text`."""
+
+    name: str
+    data: Any = None
+    time: float | None = None
+
+
+class Approved(NamedTuple):
+    """A person approved this exact call."""
+
+    tool: str
+    arguments: dict[str, Any] | Unknown
+
+
+class Resumed(NamedTuple):
+    """A person lifted a stop. Being an empty tuple, it is falsy."""
+
+
+Event: TypeAlias = Began | Ended | Observed | Approved | Resumed
+
+
+class Run(NamedTuple):
+    source: str
+    name: str
+    events: list[Event]
+    success: bool | None = None  # the data set's own verdict on the task
+    cut_off: bool = False  # the record says that the run was stopped early
+
+
+class BadRun(NamedTuple):
+    """Stands for a run or a file that was not understood."""
+
+    source: str
+    name: str
+    problem: str

@@ -1,0 +1,62 @@
+"""Claude Code transcripts: Anthropic messages, one content block a line, with sub-agents' lines in between."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from agentltl_guard.errors import InputError
+from agentltl_guard.traces.events import Run
+from agentltl_guard.traces.readers import fields
+from agentltl_guard.traces.readers.fields import Record, label
+from agentltl_guard.traces.readers.messages import History
+
+_BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation")
+_NOT_FROM_THE_USER = ("isSidechain", "isMeta", "isCompactSummary", "isSynthetic", "parent_tool_use_id")
+_HARNESS_TEXT = re.compile(
+    r"\s*(<(local-command-\w+|bash-std\w+|task-notification|user-prompt-submit-hook)>"
+    r"|\[Request interrupted by user|\w+ hook feedback:|Caveat: The messages below)"
+)
+
+
+def is_line(item: Record) -> bool:
+    kind = item.get("type")
+    return isinstance(kind, str) and (
+        kind in _BOOKKEEPING
+        or "sessionId" in item
+        or ("session_id" in item and "content" not in item and "data" not in item)
+        or (kind in ("user", "assistant") and "message" in item)
+    )
+
+
+def read_transcript(lines: Sequence[Any]) -> Run:
+    history = History()
+    seen: set[str | None] = set()
+    session = None
+    cut_off = False
+    for number, item in enumerate(lines, 1):
+        try:
+            line = fields.record(item, "a line")
+            kind = fields.name_of(line.get("type"), "'type'")
+            cut_off |= kind == "result" and str(line.get("subtype")).startswith("error")
+            uuid = label(line.get("uuid"))
+            # Resuming a session can write earlier lines again.
+            if kind in ("user", "assistant") and (uuid is None or uuid not in seen):
+                seen.add(uuid)
+                session = session or label(fields.first(line, "sessionId", "session_id"))
+                _read_line(history, line)
+        except InputError as error:
+            raise fields.placed(f"entry {number}", error) from None
+    if not seen:
+        raise InputError("the Claude Code transcript holds no messages")
+    return Run("", session or "", history.events(), None, cut_off)
+
+
+def _read_line(history: History, line: Record) -> None:
+    message = fields.record(line.get("message"), "'message'")
+    time = fields.time_of(line.get("timestamp"))
+    if line["type"] == "assistant":
+        history.assistant(message, label(message.get("id")) or object(), time)
+        return
+    text = history.user(message, time)
+    if text is not None and not any(map(line.get, _NOT_FROM_THE_USER)) and not _HARNESS_TEXT.match(text):
+        history.run.user(text, time)

@@ -1,0 +1,110 @@
+"""Cut a file into items: its JSON Lines, or the elements of its list of runs."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from agentltl_guard.errors import InputError
+from agentltl_guard.traces.readers import scanner as limits
+from agentltl_guard.traces.readers.formats import part_kind
+from agentltl_guard.traces.readers.scanner import BrokenStream, Scanner, Unfinished
+
+_RUN_LISTS = ("simulations", "runs")
+_MAX_FAULTS_IN_A_ROW = 100
+
+
+class Item(NamedTuple):
+    line: int
+    size: int
+    data: Any  # an InputError where the JSON could not be read
+    listed: bool = False  # an element of a list of runs
+
+
+def items_in(scanner: Scanner) -> Iterator[Item]:
+    faults = 0
+    try:
+        while opening := scanner.peek():
+            line, start = scanner.line, scanner.offset
+            try:
+                yield from _array(scanner) if opening == "[" else _object(scanner)
+                faults = 0
+            except BrokenStream:
+                raise
+            except InputError as error:
+                yield Item(line, 0, error)
+                faults += 1
+                if faults == _MAX_FAULTS_IN_A_ROW:
+                    raise BrokenStream(f"gave up after {faults} unreadable lines in a row") from None
+                scanner.skip_to_next_record(start)
+    except BrokenStream as error:
+        yield Item(scanner.line, 0, error)
+
+
+def _item(scanner: Scanner, *, wait: bool = True) -> Item:
+    scanner.peek()
+    line, start = scanner.line, scanner.offset
+    data = scanner.value(wait=wait)
+    return Item(line, scanner.offset - start, data)
+
+
+def _array(scanner: Scanner) -> Iterator[Item]:
+    first = scanner.first_element()
+    if isinstance(first, dict | list) and part_kind(first) not in ("plain", "messages", "transcript"):
+        yield from _elements(scanner)
+    else:
+        yield _item(scanner)
+
+
+def _elements(scanner: Scanner) -> Iterator[Item]:
+    line = scanner.line
+    scanner.take("[")
+    try:
+        if scanner.peek() == "]":
+            scanner.take("]")
+            return
+        while True:
+            yield _item(scanner)._replace(listed=True)
+            if scanner.take(",]") == "]":
+                return
+    except InputError as error:
+        # Inside a list of many lines, nothing shows where the next run starts.
+        raise error if scanner.line == line else BrokenStream(str(error)) from None
+
+
+def _object(scanner: Scanner) -> Iterator[Item]:
+    try:
+        item = _item(scanner, wait=scanner.peek() != "{")
+    except Unfinished:
+        yield from _members(scanner)
+        return
+    for key in _RUN_LISTS:
+        if isinstance(item.data, dict) and isinstance(item.data.get(key), list):
+            yield from (Item(item.line, 0, run, True) for run in item.data[key])
+            return
+    yield item
+
+
+def _members(scanner: Scanner) -> Iterator[Item]:
+    """Read a long object a member at a time, in case one of them is a list of runs."""
+    line, start = scanner.line, scanner.offset
+    members = {}
+    holds_runs = False
+    scanner.take("{")
+    while scanner.peek() != "}" or members:
+        if scanner.peek() != '"':
+            scanner.take('"')
+        key = scanner.value()
+        scanner.take(":")
+        if key in _RUN_LISTS and scanner.peek() == "[":
+            holds_runs, members[key] = True, None
+            yield from _elements(scanner)
+            start = scanner.offset
+        else:
+            members[key] = scanner.value()
+        if scanner.offset - start > limits.MAX_RUN_SIZE:
+            raise BrokenStream(limits.too_large())
+        if scanner.peek() == "}":
+            break
+        scanner.take(",")
+    scanner.take("}")
+    if not holds_runs:
+        yield Item(line, scanner.offset - start, members)

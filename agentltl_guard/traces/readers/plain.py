@@ -1,0 +1,77 @@
+"""The plain trace, and AgentLTL's list of tool calls: one call after another."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from agentltl_guard.errors import InputError
+from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.traces.events import Began, Ended, Event, Observed
+from agentltl_guard.traces.readers import fields
+from agentltl_guard.traces.readers.fields import Record, first
+
+_CALL_KEYS = frozenset(("tool", "args", "result", "error", "time"))
+# Other keys are the user's own, but ignoring one of these would change a verdict.
+_MEANT = {
+    **{key: key for key in (*_CALL_KEYS, "state", "data")},
+    **dict.fromkeys(("arguments", "arg", "kwargs", "params", "parameters", "input"), "args"),
+    **dict.fromkeys(("output", "results", "response"), "result"),
+    **dict.fromkeys(("is_error", "errors", "exception"), "error"),
+}
+
+
+def is_entry(item: Record) -> bool:
+    return "tool" in item or "tool_name" in item or isinstance(item.get("state"), str)
+
+
+def read_plain(entries: Sequence[Any]) -> list[Event]:
+    # Rewards read this format in a training loop, so the common call is built without a Python-level function call.
+    events: list[Any] = []
+    add, new, usual = events.append, tuple.__new__, _CALL_KEYS.issuperset
+    index = 0
+    try:
+        for entry in entries:
+            if type(entry) is dict and usual(entry):
+                tool, arguments, result = entry.get("tool"), entry.get("args"), entry.get("result")
+                if (
+                    type(tool) is str
+                    and tool
+                    and entry.get("error") is None
+                    and (type(arguments) is dict or arguments is None)
+                    and (type(result) is not str or GUARD_MARK not in result)
+                ):
+                    time = fields.time_of(entry["time"]) if "time" in entry else None
+                    add(new(Began, (index, tool, arguments or {}, index, time, None)))
+                    add(new(Ended, (index, result, None, time, False)))
+                    index += 1
+                    continue
+            read = _read_entry(fields.record(entry, "an entry"), index)
+            events += read
+            index += len(read) - 1
+    except InputError as error:
+        raise fields.placed(f"entry {len(events) - index + 1}", error) from None
+    return events
+
+
+def _read_entry(entry: Record, index: int) -> tuple[Observed] | tuple[Began, Ended]:
+    for key, value in entry.items():
+        meant = _MEANT.get(str(key).strip().lower())
+        if meant and meant not in entry and value and "tool_name" not in entry:
+            raise InputError(f"the key {key!r} would be ignored. Did you mean {meant!r}?")
+    time = fields.time_of(entry.get("time"))
+    tool = first(entry, "tool", "tool_name")
+    if entry.get("state") is not None:
+        if tool is not None:
+            raise InputError("an entry has either 'tool' or 'state', not both")
+        return (Observed(fields.name_of(entry["state"], "a state's name"), entry.get("data"), time),)
+    if not is_entry(entry):
+        raise InputError(f"expected 'tool' or 'state', found {fields.describe(entry)}")
+    arguments = first(entry, "args", "tool_args", "arguments")
+    if not isinstance(arguments, str | None):
+        arguments = fields.record(arguments, "'args'")
+    result = first(entry, "result", "tool_result")
+    error = fields.error_text(first(entry, "error", "is_error"), result)
+    refusal = fields.refusal_in(result, error)
+    return (
+        Began(index, fields.name_of(tool), fields.arguments_of(arguments), index, time, fields.label(entry.get("id"))),
+        Ended(index, result, refusal or error, time, refusal is not None),
+    )
