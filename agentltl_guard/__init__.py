@@ -1,0 +1,42 @@
+"""Keep tool-using AI agents to a procedure: temporal rules, enforced before each call."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from agentltl_guard.errors import GuardError, InputError, LimitError, PolicyError, PolicyWarning, SessionError, StoreError
+from agentltl_guard.logic.conditions import Var
+from agentltl_guard.logic.formulas import (
+    And, Call, Ended, Eventually, Exists, Failed, First, ForAll, Formula, Globally, Historically, Implies, Next, Not, Once,
+    Or, Predicate, Previous, Release, Running, Since, State, Succeeded, Until, WeakUntil,
+)
+from agentltl_guard.logic.shorthands import (
+    After, AllBefore, AtMost, Before, Called, CalledInOrder, CalledNTimes, CalledWith, CalledWithResult, Exclusive,
+    Finally, Never, Require, WithinSteps,
+)
+from agentltl_guard.policy.rules import Policy, Rule
+from agentltl_guard.runtime.decision import Decision, Refused, Violation
+from agentltl_guard.runtime.guard import Guard
+from agentltl_guard.runtime.session import Session
+from agentltl_guard.runtime.telemetry import Telemetry
+
+if TYPE_CHECKING:
+    from agentltl_guard.logic.text import parse
+
+# Loaded on first use, because they bring heavy libraries with them.
+_LAZY = {"parse": "logic.text"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+__all__ = [
+    "After", "AllBefore", "And", "AtMost", "Before", "Call", "Called", "CalledInOrder", "CalledNTimes", "CalledWith",
+    "CalledWithResult", "Decision", "Ended", "Eventually", "Exclusive", "Exists", "Failed", "Finally", "First", "ForAll",
+    "Formula", "Globally", "Guard", "GuardError", "Historically", "Implies", "InputError", "LimitError", "Never", "Next",
+    "Not", "Once", "Or", "Policy", "PolicyError", "PolicyWarning", "Predicate", "Previous", "Refused", "Release",
+    "Require", "Rule", "Running", "Session", "SessionError", "Since", "State", "StoreError", "Succeeded", "Telemetry",
+    "Until", "Var", "Violation", "WeakUntil", "WithinSteps", "parse",
+]  # fmt: skip

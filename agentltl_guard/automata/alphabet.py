@@ -45,10 +45,8 @@ class _Probe(NamedTuple):
 
 
 class Alphabet:
-    def __init__(self, parts: Sequence[Part]) -> None:
-        self.parts, self.offsets = parts, [0]
-        for part in parts:
-            self.offsets.append(self.offsets[-1] + part.machine.atoms.next_bit.bit_length())
+    def __init__(self, parts: Sequence[Part], offsets: Sequence[int]) -> None:
+        self.parts, self.offsets = parts, offsets
         calls, states, self._ending_probes = (self._probes(group) for group in ("calls", "observers", "endings"))
         probes = [*calls, *states, *self._ending_probes]
         self._helps = sum(3 * probe.bit for probe in probes if probe.sensor.helps)
@@ -148,7 +146,7 @@ def _name_options(probes: list[_Probe]) -> Iterator[tuple[str, list[_Probe]]]:
             yield name, [probe for probe in probes if probe.sensor.concerns(name)]
     together: list[tuple[str, ...]] = [()]
     for glob in helpful:
-        together += [(*others, glob) for others in together if all(_may_overlap(glob, other) for other in others)]
+        together += [(*others, glob) for others in together if all(may_overlap(glob, other) for other in others)]
         _check(dict(enumerate(together)))
     for globs in together:
         concerned = [probe for probe in probes if _follows(globs, probe.sensor)]
@@ -165,7 +163,10 @@ def _implies(glob: str, other: str) -> bool:
     return glob == other or other == "*" or (simple and is_glob(other) and bool(glob_matcher(other)(glob)))
 
 
-def _may_overlap(one: str, other: str) -> bool:
+def may_overlap(one: str, other: str) -> bool:
+    """Whether some name might match both."""
+    if not (is_glob(one) and is_glob(other)):
+        return bool(glob_matcher(one)(other) if is_glob(one) else glob_matcher(other)(one))
     (start, *_, end), (other_start, *_, other_end) = (re.split(r"[*?\[\]]", glob) for glob in (one, other))
     return (start.startswith(other_start) or other_start.startswith(start)) and (
         end.endswith(other_end) or other_end.endswith(end)

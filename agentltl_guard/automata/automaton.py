@@ -18,7 +18,7 @@ class State:
     def __init__(self, automaton: "Automaton", owed: Clauses, memory: Memory, broken: bool) -> None:
         self.automaton, self.owed, self.memory = automaton, owed, memory
         self.broken = broken  # the event that led here broke the rule
-        self.owing = any(unmet(owed))
+        self.owing = sum(1 for _ in unmet(owed))  # clauses that would fail if the run ended here
         self.restless = True  # may react to an event that matches no atom
         self.next: dict[int, State] = {}
 

@@ -7,7 +7,8 @@ from typing import Any
 Key = tuple[Any, ...]
 Facts = dict[Key, int]  # which atoms of one rule hold, for which values
 Seen = dict[str, Facts]  # by machine name
-Event = tuple[int, int, float, Seen]  # kind, call number, time, facts
+# Kind, call number, time, facts. Only an event with a positive number is a step for rules that it does not concern.
+Event = tuple[int, int, float, Seen]
 
 SWEEP_AT: Key = ("sweep",)
 _LEAST_SWEEP = 256
@@ -39,8 +40,9 @@ class Cells:
         del self.undo[mark:]
 
     def scan(self, table: str) -> Iterator[tuple[Key, Any]]:
-        """Costs as much as all cells together, so it is for rare events. Do not write while it runs."""
-        return (cell for cell in self.data.items() if cell[0][0] == table)
+        """Newest first. It can cost as much as all cells together, so it is for rare events.
+        Do not write while it runs."""
+        return (cell for cell in reversed(self.data.items()) if cell[0][0] == table)
 
     def litter(self) -> None:
         """Some cells may be dead. They are swept once the map has doubled, which keeps the cost per call flat."""

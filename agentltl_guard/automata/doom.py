@@ -7,7 +7,7 @@ from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells, Key
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.residual import Clause, unmet
-from agentltl_guard.automata.search import HORIZON, Position, World, is_paid
+from agentltl_guard.automata.search import HORIZON, Position, World
 from agentltl_guard.automata.sensors import Sensor
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.conditions import Var
@@ -28,10 +28,8 @@ class Doom:
 
     def escapable(self, cells: Cells, now: float, key: Key, state: State, horizon: int = HORIZON) -> bool:
         world = self._world(key if self._tells_values_apart else anonymous(key))
-        if world is None:
-            return True
         running = [(call, {key[0]: facts}) for call, facts in self.machine.atoms.in_flight.calls(cells)]
-        return self._has_way_out(world, world.position([(cells, key, state)], now, running, horizon=horizon))
+        return self._has_way_out(world, world.position([cells], [key], [state], now, running, horizon=horizon))
 
     def pardoned(self, cells: Cells, now: float, key: Key, before: State, doomed: State) -> State:
         """Keep as much as can still be met: what was there before this event first, and bans before debts."""
@@ -47,25 +45,20 @@ class Doom:
                 kept = more
         return kept
 
-    def _new_world(self, key: Key) -> World | None:
-        try:
-            return World([Part(self.machine, key)])
-        except LimitError:
-            return None
+    def _new_world(self, key: Key) -> World:
+        return World([Part(self.machine, key)])
 
     def _search(self, world: World, position: Position) -> bool:
+        try:
+            search = world.search()
+        except LimitError:
+            return True
         [(state, sketches)] = position.places
         debts = set(unmet(state.owed))
         # Each debt alone is a small search, where all together might pass the bound.
         alone = [state.automaton.state(state.owed - debts | {debt}, state.memory) for debt in debts if len(debts) > 1]
-        return all(_may_be_paid(world, position._replace(places=((each, sketches),))) for each in [*alone, state])
-
-
-def _may_be_paid(world: World, position: Position) -> bool:
-    try:
-        return world.find(position, is_paid) is not None
-    except LimitError:
-        return True
+        starts = (position._replace(places=((each, sketches),)) for each in [*alone, state])
+        return all(search.may_reach(start, search.is_paid) is not False for start in starts)
 
 
 def tells_values_apart(sensors: list[Sensor]) -> bool:

@@ -1,6 +1,5 @@
 """A machine runs one rule: sensors, then registers, then the automaton. Its state lives in a monitor's cells."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -39,6 +38,8 @@ class Machine:
         self.timed = any(isinstance(r, Deadlines | Stopwatch) or getattr(r, "window", None) for r in self.registers)
         self.automaton = Automaton(self.name, root, [bit for _, bit in atoms.in_flight.levels])
         self.initial = self.automaton.initial
+        # Whether the rule can ever mind an event that matches none of its atoms.
+        self.stepwise = self.initial.restless or any(map(_minds_other_events, nodes))
 
     @cached_property
     def doom(self) -> "Doom":
@@ -96,10 +97,19 @@ class Machine:
         """Every state that some value is in."""
         return [self.state_of(cells, self.root)]
 
-    def keys_in(self, cells: Cells, states: set[State]) -> Iterator[Key]:
-        if self.state_of(cells, self.root) in states:
-            yield self.root
+    def examples(self, cells: Cells, states: set[State], most: int) -> list[Key]:
+        """Some of the keys that are in these states."""
+        return [self.root] if self.state_of(cells, self.root) in states else []
 
     def sweep(self, cells: Cells, now: float) -> None:
         for register in self.registers:
             register.sweep(cells, now)
+
+
+def _minds_other_events(node: Node) -> bool:
+    def needs_an_atom(node: Node) -> bool:
+        if node.op in (Op.AND, Op.OR):
+            return bool(node.children) and (any if node.op is Op.AND else all)(map(needs_an_atom, node.children))
+        return node.op is Op.LITERAL and not node.weak
+
+    return node.op in (Op.AT, Op.PREVIOUS) or (node.op in (Op.UNTIL, Op.SINCE) and needs_an_atom(node.children[0]))

@@ -4,8 +4,6 @@ A call can be *held*: recorded, but open to being rewritten or withdrawn. While 
 the writes it made, so that history can be wound back to the held call and played again without it.
 """
 
-from collections.abc import Iterable
-from itertools import islice
 from typing import Any
 
 from agentltl_guard.automata.cells import SWEEP_AT, Cells, Event, Key
@@ -30,7 +28,7 @@ class Monitor(Cells):
         """Record an event, whatever it breaks. To refuse it, revert."""
         data, seen, mark = self.data, event[3], len(self.undo)
         stirred = data.get(STIRRED)
-        if (stirred or self.scoped.restless) and event[0] != TICK:
+        if (stirred or self.scoped.restless) and event[1] > 0:
             seen = {name: {} for name in sorted(self.scoped.restless.symmetric_difference(stirred or ()))} | seen
         breaches = []
         for name, facts in seen.items():
@@ -43,6 +41,9 @@ class Monitor(Cells):
             self._log(event, mark, holder)
         return breaches
 
+    def is_restless(self) -> bool:
+        return self.scoped.restless != (self.data.get(STIRRED) or frozenset())
+
     def tick(self, now: float) -> list[Breach]:
         """The deadlines that have passed."""
         return self.apply((TICK, 0, now, self.scoped.deadlines)) if self.scoped.deadlines else []
@@ -51,7 +52,7 @@ class Monitor(Cells):
         """What would be broken if the run ended here."""
         owed = ((machine, {s for s in machine.states(self) if s.owing}) for machine in self.scoped.owing)
         return [
-            (machine, list(islice(machine.keys_in(self, states), _MAX_EXAMPLES))) for machine, states in owed if states
+            (machine, machine.examples(self, states, _MAX_EXAMPLES)) for machine, states in owed if states
         ]
 
     def _sweep(self, now: float) -> None:
@@ -94,7 +95,7 @@ class Monitor(Cells):
             self._trim(first, end, {other: index for other, index in holds.items() if other != call})
 
     def rewind(self, call: int) -> list[tuple[Event, int | None]]:
-        """Go back to just before a held call. Returns the later events of others, for `replay`."""
+        """Go back to just before a held call. Returns the later events of others, to apply again."""
         first, end, holds = self.data[JOURNAL]
         later = []
         for index in reversed(range(holds[call], end)):
@@ -107,6 +108,3 @@ class Monitor(Cells):
         self._trim(first, holds[call], {other: index for other, index in holds.items() if index < holds[call]})
         return later[::-1]
 
-    def replay(self, events: Iterable[tuple[Event, int | None]]) -> None:
-        for event, holder in events:
-            self.apply(event, holder)

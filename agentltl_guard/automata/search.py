@@ -4,21 +4,21 @@ Doom, look-ahead, advice and lint all ask it the same question: is there a run t
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from heapq import heappop, heappush
 from itertools import count
 from typing import Any, NamedTuple
 
 from agentltl_guard.automata.alphabet import Alphabet, Letter, Part
 from agentltl_guard.automata.automaton import State
-from agentltl_guard.automata.cells import Cells, Seen, mask_for
-from agentltl_guard.automata.residual import unmet
+from agentltl_guard.automata.cells import Cells, Key, Seen, mask_for
 from agentltl_guard.automata.sensors import UNKNOWN_OUTCOME
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END, STATE
 
 MAX_STEPS = 200_000
 HORIZON = 32  # a limit with more room than this is taken as no limit
-_COPIES = 3  # the last copy of a running call stands for any number of them
+_COPIES = 3  # of one call running at once; the last stands for any number
 
 Token = tuple[int, int, int]  # a running call: the mask it began with, the outcomes it may have, and which copy it is
 Place = tuple[State, tuple[Any, ...]]  # where one part stands: its state and the sketches of its registers
@@ -28,10 +28,6 @@ class Position(NamedTuple):
     places: tuple[Place, ...]
     running: frozenset[Token]
 
-    @property
-    def debt(self) -> int:
-        return sum(len(list(unmet(state.owed))) for state, _ in self.places if state.owing)
-
 
 class Move(NamedTuple):
     kind: int
@@ -40,100 +36,138 @@ class Move(NamedTuple):
 
 
 class World:
-    def __init__(self, parts: Sequence[Part]) -> None:
-        self.parts, self.alphabet = parts, Alphabet(parts)
-        self._followed = 0  # calls with these bits matter while they run
-        for (machine, _), offset in zip(parts, self.alphabet.offsets, strict=False):
-            for bits in (machine.atoms.in_flight.tracked, *(ending.call.bit << 1 for ending in machine.atoms.endings)):
-                self._followed |= bits << offset
-        self._windows = [
-            (low, (1 << high - low) - 1)
-            for low, high in zip(self.alphabet.offsets, self.alphabet.offsets[1:], strict=False)
-        ]
+    """Parts that run side by side. Their masks lie next to each other in one integer."""
 
-    def mask_of(self, seen: Seen, keys: Sequence[Any]) -> int:
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.parts = parts
+        self.offsets = [0]
+        for part in parts:
+            self.offsets.append(self.offsets[-1] + part.machine.atoms.next_bit.bit_length())
+        self.followed = [_followed(part) << offset for part, offset in zip(parts, self.offsets, strict=False)]
+        self.search = lru_cache(maxsize=64)(self._new_search)
+
+    @cached_property
+    def alphabet(self) -> Alphabet:
+        return Alphabet(self.parts, self.offsets)
+
+    def _new_search(self, active: tuple[int, ...] | None = None, outcomes: int = UNKNOWN_OUTCOME) -> "Search":
+        return Search(self, tuple(range(len(self.parts))) if active is None else active, outcomes)
+
+    def mask_of(self, seen: Seen, keys: Sequence[Key]) -> int:
         """A real event as a mask. `keys` are the real keys of the parts."""
-        masks = (mask_for(seen.get(key[0], {}), key) for key in keys)
-        return sum(mask << offset for mask, offset in zip(masks, self.alphabet.offsets, strict=False))
+        return sum(mask_for(seen[key[0]], key) << at for key, at in zip(keys, self.offsets, strict=False) if key[0] in seen)
 
     def position(
         self,
-        slices: Sequence[tuple[Cells, Any, State]],
+        cells: Iterable[Cells],
+        keys: Sequence[Key],
+        states: Iterable[State],
         now: float,
-        calls: Iterable[tuple[int, Seen]],
+        calls: Iterable[tuple[int, Seen]] = (),
         outcomes: int = UNKNOWN_OUTCOME,
         horizon: int = HORIZON,
     ) -> Position:
-        """Where a real session stands, given each part's cells, real key and state, and the running calls."""
-        keys = [key for _, key, _ in slices]
+        """Where a real session stands. Its running `calls` may have these `outcomes`."""
         tokens: dict[int, Hashable] = {}
         running: set[Token] = set()
         for call, seen in calls:
-            if (mask := self.mask_of(seen, keys)) & self._followed:
-                tokens[call] = token = _token(mask & self._followed | mask & self._followed >> 1, outcomes, running)
+            if mask := self.mask_of(seen, keys) & sum(self.followed):
+                tokens[call] = token = _token(mask, outcomes, running, horizon + 2)
                 running.add(token)
-        places = []
-        for (machine, _), (cells, key, state) in zip(self.parts, slices, strict=True):
-            places.append((state, tuple(each.sketch(cells, key, now, tokens, horizon) for each in machine.registers)))
+        places = [
+            (state, tuple(register.sketch(own, key, now, tokens, horizon) for register in part.machine.registers))
+            for part, own, key, state in zip(self.parts, cells, keys, states, strict=False)
+        ]
         return Position(tuple(places), frozenset(running))
 
+
+def _followed(part: Part) -> int:
+    """The calls that matter to a part while they run."""
+    atoms = part.machine.atoms
+    return sum(
+        3 * call.bit
+        for call in atoms.calls
+        if atoms.in_flight.tracked & call.bit << 1 or any(ending.call is call for ending in atoms.endings)
+    )
+
+
+class Search:
+    """The moves of a world in which only the `active` parts count, and new calls have these `outcomes`."""
+
+    def __init__(self, world: World, active: tuple[int, ...], outcomes: int) -> None:
+        self.world, self.active, self.outcomes = world, active, outcomes
+        offsets = world.offsets
+        self._windows = {index: (1 << offsets[index + 1]) - (1 << offsets[index]) for index in active}
+        self._followed = sum(world.followed[index] for index in active)
+        self._calls, self._states = self._distinct(world.alphabet.calls), self._distinct(world.alphabet.states)
+        machines = [world.parts[index].machine for index in active]
+        self._copies_differ = any(machine.atoms.in_flight.overlaps for machine in machines)
+        # Where endings are counted, one copy that stood for many would pay any number of them.
+        self._counts_endings = any(getattr(r, "permits", False) for machine in machines for r in machine.registers)
+
+    def _distinct(self, letters: list[Letter]) -> list[Letter]:
+        visible, distinct = sum(self._windows.values()), dict[int, Letter]()
+        for letter in sorted(letters, key=lambda letter: (letter.mask & ~visible).bit_count()):
+            distinct.setdefault(letter.mask & visible, letter)
+        return list(distinct.values())
+
     def moves(self, position: Position) -> Iterator[Move]:
+        alphabet = self.world.alphabet
         for token in sorted(position.running):
-            for letter in self.alphabet.endings(token[0], token[1]):
-                yield Move(END, letter, token)
-        for letter in self.alphabet.calls:
-            yield self.beginning(position, letter)
-        for letter in self.alphabet.states:
-            yield Move(STATE, letter, None)
-        yield Move(END, self.alphabet.endings(0, UNKNOWN_OUTCOME)[0], None)
+            if self._copies_differ or (*token[:2], token[2] + 1) not in position.running:
+                yield from (Move(END, letter, token) for letter in alphabet.endings(token[0], token[1]))
+        yield from (self.beginning(position, letter) for letter in self._calls)
+        yield from (Move(STATE, letter, None) for letter in self._states)
+        yield Move(END, alphabet.endings(0, self.outcomes)[0], None)
 
-    def beginning(self, position: Position, letter: Letter, outcomes: int = UNKNOWN_OUTCOME) -> Move:
-        followed = letter.mask & self._followed | letter.mask & self._followed >> 1
-        return Move(CALL, letter, _token(followed, outcomes, position.running) if followed else None)
+    def beginning(self, position: Position, letter: Letter, outcomes: int | None = None) -> Move:
+        followed = letter.mask & self._followed
+        token = _token(followed, outcomes or self.outcomes, position.running, _COPIES) if followed else None
+        return Move(CALL, letter, token)
 
-    def step(self, index: int, place: Place, move: Move) -> Place:
-        """The state is `broken` if the move breaks that part."""
-        state, sketches = place
-        machine = self.parts[index].machine
-        offset, window = self._windows[index]
-        mask = move.letter.mask >> offset & window
-        if not (mask or state.restless or (sketches and move.token)):
-            return place
+    def after(self, position: Position, move: Move) -> list[Position]:
+        """Nothing if the move breaks a part."""
+        places = list(position.places)
+        kind, letter, token = move
+        for index, window in self._windows.items():
+            state, sketches = places[index]
+            if letter.mask & window or state.restless or (sketches and token and token[0] & window):
+                places[index] = self._step(index, state, sketches, move)
+                if places[index][0].broken:
+                    return []
+        if token is None or kind == CALL:
+            return [Position(tuple(places), position.running if token is None else position.running | {token})]
+        more = [position.running] if token[2] >= _COPIES - 1 and not self._counts_endings else []
+        return [Position(tuple(places), running) for running in (position.running - {token}, *more)]
+
+    def _step(self, index: int, state: State, sketches: tuple[Any, ...], move: Move) -> Place:
+        machine = self.world.parts[index].machine
+        mask = (move.letter.mask & self._windows[index]) >> self.world.offsets[index]
         imagined = []
         for register, sketch in zip(machine.registers, sketches, strict=True):
             sketch, mask = register.imagine(sketch, move.kind, move.token, mask)
             imagined.append(sketch)
         return machine.automaton.step(state, mask & machine.visible | move.kind), tuple(imagined)
 
-    def after(self, position: Position, move: Move) -> list[Position]:
-        """Nothing if the move breaks a part."""
-        places = []
-        for index, place in enumerate(position.places):
-            places.append(self.step(index, place, move))
-            if places[-1][0].broken:
-                return []
-        if move.token is None:
-            return [Position(tuple(places), position.running)]
-        if move.kind == CALL:
-            return [Position(tuple(places), position.running | {move.token})]
-        more = [position.running] if move.token[2] == _COPIES - 1 else []
-        return [Position(tuple(places), running) for running in (position.running - {move.token}, *more)]
+    def debt(self, position: Position) -> int:
+        return sum(position.places[index][0].owing for index in self.active)
+
+    def is_paid(self, position: Position) -> bool:
+        return not self.debt(position)
+
+    def can_complete(self, position: Position) -> bool:
+        return not (position.running or self.debt(position))
 
     def find(
-        self,
-        start: Position,
-        goal: Callable[[Position], bool],
-        *,
-        shortest: bool = False,
-        max_steps: int = MAX_STEPS,
+        self, start: Position, goal: Callable[[Position], bool], *, shortest: bool = False, max_steps: int = MAX_STEPS
     ) -> list[Move] | None:
         """A run to the goal, or None if there is none. Raises LimitError if it cannot tell within the bound.
 
         Runs without overlap are tried first. Among them the shortest, or else whichever pays debts soonest.
         """
-        order, steps = count(), count(0, len(self.parts))
+        order, steps = count(), count(0, 1 + len(self.active) // 4)
         came_from: dict[Position, tuple[Position, Move] | None] = {start: None}
-        frontier: list[tuple[Any, ...]] = [((), 0, 0, start)]
+        frontier: list[tuple[Any, int, int, Position]] = [((), 0, 0, start)]
         while frontier:
             _, _, length, position = heappop(frontier)
             if goal(position):
@@ -144,16 +178,21 @@ class World:
                 for after in self.after(position, move):
                     if after not in came_from:
                         came_from[after] = (position, move)
-                        longer = length + (move.kind != END)
-                        overlap = max(0, len(after.running - start.running) - 1)
-                        rank = (overlap, longer) if shortest else (overlap, after.debt, -longer, len(after.running))
-                        heappush(frontier, (rank, next(order), longer, after))
+                        longer, fresh = length + (move.kind != END), len(after.running - start.running)
+                        rank = (longer, fresh) if shortest else (self.debt(after), -longer, len(after.running))
+                        heappush(frontier, ((max(0, fresh - 1), rank), next(order), longer, after))
         return None
 
+    def may_reach(self, start: Position, goal: Callable[[Position], bool]) -> bool | None:
+        """None if the search cannot tell."""
+        try:
+            return self.find(start, goal) is not None
+        except LimitError:
+            return None
 
-def _token(mask: int, outcomes: int, running: Iterable[Token]) -> Token:
-    copies = [(mask, outcomes, copy) for copy in range(_COPIES)]
-    return next((token for token in copies if token not in running), copies[-1])
+
+def _token(mask: int, outcomes: int, running: set[Token] | frozenset[Token], copies: int) -> Token:
+    return next((token for copy in range(copies) if (token := (mask, outcomes, copy)) not in running), (mask, outcomes, copies - 1))
 
 
 def _path(came_from: dict[Position, tuple[Position, Move] | None], position: Position) -> list[Move]:
@@ -162,7 +201,3 @@ def _path(came_from: dict[Position, tuple[Position, Move] | None], position: Pos
         position, move = link
         moves.append(move)
     return moves[::-1]
-
-
-def is_paid(position: Position) -> bool:
-    return not any(state.owing for state, _ in position.places)

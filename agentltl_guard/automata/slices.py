@@ -6,6 +6,7 @@ groups, so it costs as much as there are states, not values. A group that is gon
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from agentltl_guard.automata.automaton import State
@@ -86,7 +87,7 @@ class SlicedMachine(Machine):
             hit: dict[State, list[Key]] = {state: [] for state, _ in groups.values()}
             after = {state: moved(self.some_key, state, failures) for state, failures in hit.items()}
             if self.root not in broken and any(hit.values()):
-                examples = self.keys_in(cells, {state for state, failures in hit.items() if failures})
+                examples = self.examples(cells, {state for state, failed in hit.items() if failed}, len(targets) + 1)
                 broken.append(next(key for key in examples if key not in targets))
             groups = self._merged(cells, groups, after, default)
         for key in sorted(targets, key=lambda key: -key.count(None)):
@@ -171,12 +172,13 @@ class SlicedMachine(Machine):
         default, groups, *_ = self._table(cells)
         return [default, *(state for state, _ in groups.values())]
 
-    def keys_in(self, cells: Cells, states: set[State]) -> Iterator[Key]:
+    def examples(self, cells: Cells, states: set[State], most: int) -> list[Key]:
         table = self._table(cells)
-        if table[0] in states:
-            yield self.root
-        if states - {table[0]}:
-            yield from (key for key in self._keys(cells) if self._state(cells, table, key) in states - {table[0]})
+        grouped = states - {table[0]}
+        # The newest values are the likeliest to owe, and the search stops once it has found all members.
+        members = sum(size for state, size in table[1].values() if state in grouped)
+        keys = (key for key in self._keys(cells) if self._state(cells, table, key) in grouped)
+        return [*([self.root] if table[0] in states else []), *islice(keys, min(most, members))]
 
     def sweep(self, cells: Cells, now: float) -> None:
         super().sweep(cells, now)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from agentltl_guard.automata.compiler import compile_formula
 from agentltl_guard.automata.machine import Machine
@@ -11,6 +11,12 @@ from agentltl_guard.automata.program import Program
 from agentltl_guard.errors import PolicyError, did_you_mean
 from agentltl_guard.logic.formulas import Branching, Formula
 from agentltl_guard.logic.values import number
+from agentltl_guard.policy.slips import warn_of_slips
+
+if TYPE_CHECKING:
+    from agentltl_guard.automata.lookahead import LookAhead
+    from agentltl_guard.automata.neighbours import Neighbours
+    from agentltl_guard.shell import Splitter
 
 Mode = Literal["stop", "block", "ask", "retry", "warn", "log"]
 Scope = Literal["session", "project"]
@@ -99,6 +105,7 @@ class Policy:
                 raise PolicyError("Two rules have this id.").in_rule(rule.id)
             ids.add(rule.id)
         self.program  # noqa: B018  (a faulty rule fails here, not at the first call)
+        warn_of_slips(self.rules, self.states)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any], *, predicates: Predicates | None = None) -> "Policy":
@@ -140,6 +147,47 @@ class Policy:
     @cached_property
     def program(self) -> Program:
         return Program(self.machines.values(), self.failed_when)
+
+    def machines_in(self, *modes: Mode) -> list[Machine]:
+        rules = (rule for rule in self.rules if self.mode_of(rule) in modes and rule.id in self.machines)
+        return list(dict.fromkeys(self.machines[rule.id] for rule in rules))
+
+    @cached_property
+    def firm(self) -> dict[Machine, None]:
+        """The rules that nobody can override."""
+        return dict.fromkeys(self.machines_in("stop", "block"))
+
+    @cached_property
+    def look_ahead(self) -> "LookAhead | None":
+        """Other sessions may pay a project's debts, so its rules stay out."""
+        firm = [machine for machine in self.firm if machine.name in self.program.session.machines]
+        if len(firm) < 2 or not any(machine.may_owe for machine in firm):
+            return None
+        from agentltl_guard.automata.lookahead import LookAhead
+
+        look_ahead = LookAhead(firm)
+        return look_ahead if look_ahead.needed else None
+
+    @cached_property
+    def neighbours(self) -> "Neighbours":
+        """Among the rules that can refuse a call."""
+        from agentltl_guard.automata.neighbours import Neighbours
+
+        return Neighbours(self.machines_in(*MODES[:-1]))
+
+    @cached_property
+    def splitter(self) -> "Splitter":
+        from agentltl_guard.shell import Splitter
+
+        return Splitter(self.tools)
+
+    def describe(self) -> str:
+        """The rules as plain sentences, for a system prompt."""
+        from agentltl_guard.logic.words import sentence
+
+        rules = (rule for rule in self.rules if self.mode_of(rule) != "log")
+        lines = (f"- {sentence(rule.formula)} {rule.why}".rstrip() for rule in rules if isinstance(rule.formula, Formula))
+        return "\n".join(["Follow these rules. A tool call that breaks one is refused and does not run.", *lines])
 
     def __getstate__(self) -> dict[str, Any]:
         """Automata are caches, so a worker process builds its own."""

@@ -1,0 +1,108 @@
+"""Judge rules together: would an event leave no way to satisfy them all?"""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import combinations, islice, product, repeat
+
+from agentltl_guard.automata.alphabet import Part
+from agentltl_guard.automata.automaton import State
+from agentltl_guard.automata.cells import Key, Seen
+from agentltl_guard.automata.doom import anonymous, tells_values_apart
+from agentltl_guard.automata.machine import Machine
+from agentltl_guard.automata.monitor import Breach, Monitor
+from agentltl_guard.automata.neighbours import Neighbours
+from agentltl_guard.automata.search import Position, World
+from agentltl_guard.automata.sensors import SUCCESS
+from agentltl_guard.automata.slices import SlicedMachine
+from agentltl_guard.errors import LimitError
+
+Calls = list[tuple[int, Seen]]
+_MAX_VALUES = 64  # owed values that one event has checked one by one
+_MAX_SUBSETS = 256
+
+
+class LookAhead:
+    def __init__(self, machines: Iterable[Machine]) -> None:
+        self._neighbours = Neighbours(machines)
+        self.debtors = [machine for machine in self._neighbours.machines if machine.may_owe]
+        anywhere = [Part(machine, getattr(machine, "some_key", machine.root)) for machine in self.debtors]
+        self._reach = {part.machine.name for seed in anywhere for part in self._neighbours.around([seed])}
+        self.needed = len(self._reach) > 1
+        self._by_value = tells_values_apart([sensor for machine in self._neighbours.machines if machine.name in self._reach for sensor in machine.sensors])
+        self._world = lru_cache(maxsize=1024)(self._new_world)
+        self._conflict = lru_cache(maxsize=65_536)(self._smallest_conflict)
+        self.gave_up = False  # some search has passed its bound
+
+    def conflict(self, monitor: Monitor, now: float, calls: Calls, seen: Seen | None) -> list[Breach]:
+        """The fewest rules that cannot all be satisfied. With `seen`, only where that event can have mattered."""
+        if seen is not None and self._reach.isdisjoint(seen) and not monitor.is_restless():
+            return []
+        for seeds in self._foci(monitor, seen):
+            aliases: dict[str, str] = {}
+            shared = seeds if self._by_value else [Part(m, anonymous(key, aliases)) for m, key in seeds]
+            world = self._world(tuple(shared))
+            machines = {part.machine for part in world.parts}
+            real = {alias: value for value, alias in aliases.items()}
+            keys = [tuple(real.get(value, value) for value in part.key) for part in world.parts]
+            if len(machines) > 1:
+                states = [part.machine.state_of(monitor, key) for part, key in zip(world.parts, keys, strict=True)]
+                position = world.position(repeat(monitor), keys, states, now, calls, SUCCESS)
+                if indexes := self._conflict(world, position):
+                    return [(world.parts[index].machine, [keys[index]]) for index in indexes]
+        return []
+
+    def _foci(self, monitor: Monitor, seen: Seen | None) -> Iterator[list[Part]]:
+        """Sets of debts to search together: those without a value, and with them those for the same values."""
+        plain: list[Part] = []
+        by_values: dict[frozenset[str], list[Part]] = {}
+        for machine in self.debtors:
+            owing = {state for state in machine.states(monitor) if state.owing}
+            if owing and isinstance(machine, SlicedMachine):
+                for key in self._owed_keys(monitor, machine, owing, seen):
+                    by_values.setdefault(frozenset(key[1:]), []).append(Part(machine, key))
+            elif owing:
+                plain.append(Part(machine, machine.root))
+        if plain:
+            yield plain
+        yield from ([*parts, *plain] for parts in by_values.values())
+
+    def _owed_keys(self, monitor: Monitor, machine: SlicedMachine, owing: set[State], seen: Seen | None) -> list[Key]:
+        touched = [key for facts in (seen or {}).values() for key in facts]
+        values = dict.fromkeys(value for key in touched for value in key[1:] if isinstance(value, str))
+        named = islice(product([machine.name], *[values] * len(machine.variables)), _MAX_VALUES**2)
+        keys = list(islice((key for key in named if machine.state_of(monitor, key).owing), _MAX_VALUES))
+        if seen is None or any(not any(key[1:]) for key in touched) or monitor.is_restless():
+            keys += machine.examples(monitor, owing, _MAX_VALUES)
+        return list(dict.fromkeys(keys))
+
+    def _new_world(self, seeds: tuple[Part, ...]) -> World:
+        return World(self._neighbours.around(seeds))
+
+    def _smallest_conflict(self, world: World, position: Position) -> tuple[int, ...]:
+        by_machine: dict[Machine, tuple[int, ...]] = {}
+        for index, part in enumerate(world.parts):
+            by_machine[part.machine] = (*by_machine.get(part.machine, ()), index)
+        rules = list(by_machine.values())
+
+        def solvable(chosen: Iterable[tuple[int, ...]]) -> bool | None:
+            try:
+                search = world.search(tuple(sorted(index for rule in chosen for index in rule)))
+            except LimitError:
+                return None
+            return search.may_reach(position, search.can_complete)
+
+        together = solvable(rules)
+        if together:
+            return ()
+        owing = [rule for rule in rules if any(position.places[index][0].owing for index in rule)]
+        subsets = (c for size in range(2, len(rules)) for c in combinations(rules, size) if set(c) & set(owing))
+        smallest = next((list(c) for c in islice(subsets, _MAX_SUBSETS) if solvable(c) is False), None)
+        if smallest is None and together is None:
+            self.gave_up = True
+            return ()
+        smallest = smallest or rules
+        for rule in list(smallest):
+            if solvable(rest := [other for other in smallest if other is not rule]) is False:
+                smallest = rest
+        # A rule that fails alone only if a running call goes well is not yet in conflict with any other.
+        return tuple(rule[0] for rule in smallest) if len(smallest) > 1 else ()

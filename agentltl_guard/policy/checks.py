@@ -1,0 +1,101 @@
+"""Check rules against the tools that exist, so that a misspelt name cannot leave a rule silently unenforced."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from agentltl_guard.errors import did_you_mean
+from agentltl_guard.logic.conditions import Condition, glob_matcher, is_glob
+from agentltl_guard.logic.formulas import Call, Formula
+from agentltl_guard.logic.shorthands import AtMost
+from agentltl_guard.logic.targets import calls_of
+from agentltl_guard.policy.rules import Policy
+
+Schema = Mapping[str, Any]  # the JSON Schema of a tool's arguments; without "properties", any argument is possible
+Tools = Mapping[str, Schema | Collection[str] | None] | Iterable[str]
+
+
+class Mismatch(NamedTuple):
+    rule: str
+    name: str
+    message: str
+
+
+def as_schemas(tools: Tools) -> dict[str, Schema]:
+    """Tools given as names, or as a mapping from name to a JSON Schema, to argument names or to None."""
+    given = tools if isinstance(tools, Mapping) else dict.fromkeys([tools] if isinstance(tools, str) else tools)
+    return {
+        name: {} if each is None else each if isinstance(each, Mapping) else {"properties": dict.fromkeys(each, True)}
+        for name, each in given.items()
+    }
+
+
+def named_calls(policy: Policy) -> Iterator[tuple[str, str, tuple[Condition, ...]]]:
+    """Each rule id with a tool or glob that it names, and the conditions on its arguments."""
+    for rule in policy.rules:
+        for part in rule.formula.walk() if isinstance(rule.formula, Formula) else ():
+            calls = [(part, part.conditions)] if isinstance(part, Call) else []
+            if isinstance(part, AtMost) and (measure := part.sum or part.distinct):
+                calls = [(c, (Condition(measure, 0 if part.sum else None),)) for c in calls_of(part.targets[0]) if isinstance(c, Call)]
+            for call, conditions in calls:
+                yield from ((rule.id, name, conditions) for name in call.names if name not in policy.states)
+
+
+def unknown_tools(policy: Policy, tools: Collection[str]) -> Iterator[Mismatch]:
+    has_shell = not policy.shell_tools.keys().isdisjoint(tools)
+    known = [*tools, *(policy.splitter.tool_names() if has_shell else ())]
+    for rule, name in dict.fromkeys((rule, name) for rule, name, _ in named_calls(policy)):
+        if not any(map(glob_matcher(name), known)):
+            hint = did_you_mean(name, known)
+            if hint or not has_shell:  # behind a shell, any program is a tool
+                yield Mismatch(rule, name, f"There is no tool {name!r}, so that part of the rule never applies.{hint}")
+
+
+def unknown_arguments(policy: Policy, tools: Mapping[str, Schema], *, complete: bool) -> Iterator[Mismatch]:
+    """A glob is only judged against the `complete` set of tools, where one match with the argument is enough."""
+    has_shell = not policy.shell_tools.keys().isdisjoint(tools)
+    for rule, name, conditions in named_calls(policy):
+        judged = not is_glob(name) or (complete and not has_shell)
+        schemas = [schema for tool, schema in tools.items() if glob_matcher(name)(tool)] if judged else []
+        for condition in conditions if schemas else ():
+            found = [schemas_at(schema, condition.path) for schema in schemas]
+            if not any(reached for reached, _ in found):
+                hint = did_you_mean(condition.path, sorted({path for _, near in found for path in near}))
+                yield Mismatch(rule, name, f"The tool {name!r} has no argument {condition.path!r}.{hint}")
+
+
+def schemas_at(root: Schema, path: str) -> tuple[list[Schema], list[str]]:
+    """The schemas that a dotted path can lead to, and the paths that exist where it ends or goes astray."""
+    schemas, near, walked = [root], [], ""
+    for name in path.split("."):
+        options = [option for schema in schemas for option in _variants(schema, root, 0)]
+        near = [f"{walked}{known}" for option in options for known in option.get("properties", ())]
+        schemas = [child for option in options for child in _children(option, name)]
+        if not schemas:
+            break
+        walked += f"{name}."
+    return [option for schema in schemas for option in _variants(schema, root, 0)], near
+
+
+def _variants(schema: Any, root: Schema, depth: int) -> Iterator[Schema]:
+    """References followed, unions opened, and lists replaced by their elements."""
+    if not isinstance(schema, Mapping) or depth > 8:
+        yield {}
+    elif isinstance(reference := schema.get("$ref"), str):
+        target: Any = root
+        for name in reference.split("/")[1:]:
+            target = target.get(name) if isinstance(target, Mapping) else None
+        yield from _variants(target, root, depth + 1)
+    elif "properties" not in schema and (options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")):
+        yield from (each for option in options for each in _variants(option, root, depth + 1))
+    elif schema.get("type") == "array" or "items" in schema:
+        yield from _variants(schema.get("items"), root, depth + 1)
+    else:
+        yield schema
+
+
+def _children(schema: Schema, name: str) -> list[Any]:
+    properties, extra = schema.get("properties"), schema.get("additionalProperties")
+    if properties is None:
+        return [] if schema.get("type") in ("string", "number", "integer", "boolean", "null") else [extra]
+    listed = list(properties.values()) if name == "*" else [properties[name]] if name in properties else []
+    return listed or ([extra] if extra or name == "*" else [])

@@ -1,0 +1,42 @@
+"""An opt-in log of events and decisions, as JSON Lines that `check` and `replay` read. It holds arguments and results."""
+
+import json
+import os
+import weakref
+from decimal import Decimal
+from typing import Any
+
+from agentltl_guard.errors import StoreError
+from agentltl_guard.logic.values import canonical, message_text, plain
+from agentltl_guard.marks import Unknown
+from agentltl_guard.runtime.telemetry import log
+
+VERSION = 1
+
+
+class AuditLog:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        try:
+            self._file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise StoreError(f"The audit log {os.fspath(path)!r} cannot be opened: {error.strerror}.") from None
+        weakref.finalize(self, os.close, self._file)
+
+    @staticmethod
+    def new_name() -> str:
+        return os.urandom(8).hex()
+
+    def write(self, session: str | None, time: float, event: str, details: dict[str, Any]) -> None:
+        """One append for each line, so that the lines of several processes do not mix."""
+        entry = {"agentltl_guard": VERSION, "session": session, "time": time, "event": event, **details}
+        if "result" in entry:
+            entry["result"] = message_text(entry["result"])
+        try:
+            os.write(self._file, f"{json.dumps(entry, default=_as_json, skipkeys=True)}\n".encode())
+        except (OSError, ValueError, RecursionError) as error:
+            log("error", "audit line lost", error=str(error), session=session, lost=event)
+
+
+def _as_json(value: Any) -> Any:
+    value = plain(value)
+    return repr(value) if isinstance(value, Unknown) else canonical(value) if isinstance(value, Decimal) else value

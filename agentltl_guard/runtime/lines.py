@@ -1,0 +1,123 @@
+"""A shell line as events. It is judged command by command, and recorded as all of them running at once until it ends."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from agentltl_guard.automata.cells import Event, Seen
+from agentltl_guard.automata.monitor import Breach
+from agentltl_guard.automata.program import Program
+from agentltl_guard.automata.progression import only_maybe
+from agentltl_guard.automata.sensors import FAILURE, SUCCESS, UNKNOWN_OUTCOME
+from agentltl_guard.automata.totals import Counter
+from agentltl_guard.logic.core import CALL, END
+from agentltl_guard.policy.rules import Policy
+
+MAX_COMMANDS = 256  # that concern some rule; each is judged after those before it, so the cost is quadratic
+
+
+class Inner(NamedTuple):
+    tool: str
+    seen: Seen
+    needs: tuple[int, ...]  # the commands that have succeeded if this one runs
+    after: tuple[int, ...]  # the commands that have ended when it starts
+    certain: bool
+    proved: bool
+    decides: bool
+
+
+class Line(NamedTuple):
+    commands: tuple[Inner, ...]
+    texts: list[str]
+    unbounded: list[tuple[str, Breach]]  # limits that a loop could exceed
+    unreadable: str | None
+    source: Any
+
+
+def read_line(policy: Policy, tool: str, arguments: Any, cwd: str | None) -> Line | None:
+    """None if the call holds no line, as when a shell tool is only asked to restart."""
+    name = policy.shell_tools[tool]
+    text = arguments.get(name) if isinstance(arguments, dict) else arguments
+    if isinstance(text, list) and all(isinstance(word, str) for word in text):
+        text = shlex.join(text)
+    if not isinstance(text, str):
+        if text is None and not any(isinstance(value, str | list | dict) for value in arguments.values()):
+            return None
+        return Line((), [], [], f"its argument {name!r} holds no command line", None)
+    source = policy.splitter.split(text, cwd or policy.root, policy.root or cwd)
+    program = policy.program
+    read = {index: program.calls[command.tool].read(command.args) for index, command in enumerate(source.commands)}
+    order = _rounds(source.commands, [index for index, seen in read.items() if seen or program.stepwise])
+    if len(order) > MAX_COMMANDS:
+        return Line((), [], [], f"the rules concern more than {MAX_COMMANDS} of its commands", source)
+    inner, unbounded, latest = [], [], dict[int, int]()
+    for place, index in enumerate(order):
+        command, again = source.commands[index], index in latest
+        needs = tuple(latest[other] for other in command.needs if other in latest)
+        after = tuple(at for at in range(place) if order[at] in command.after or (again and order[at] >= index))
+        certain, proved, decides = (flag and not again for flag in (command.certain, command.proved, command.decides))
+        inner.append(Inner(command.tool, read[index], needs, after, certain, proved, decides))
+        unbounded += [(command.text, breach) for breach in _limits(program, read[index])] if again else []
+        latest[index] = place
+    return Line(tuple(inner), [source.commands[index].text for index in order], unbounded, source.unreadable, source)
+
+
+def _rounds(commands: Any, indexes: list[int]) -> list[int]:
+    """Commands that may repeat come twice, so that the end of a loop's body also comes before its start."""
+    order, body = [], []
+    for index in indexes:
+        if not commands[index].repeats:
+            order, body = order + body, []
+        order.append(index)
+        body += [index] if commands[index].repeats else []
+    return order + body
+
+
+def _limits(program: Program, seen: Seen) -> Iterator[Breach]:
+    for name, facts in seen.items():
+        machine = program.machines[name]
+        for register in machine.registers:
+            if isinstance(register, Counter) and not register.permits:
+                keys = [key for key, mask in facts.items() if mask & register.counted]
+                if keys and (not getattr(register, "distinct", False) or any(key[-1].endswith("?") for key in keys)):
+                    yield machine, [key[: len(machine.root)] for key in keys]
+
+
+def _begin(call: int, now: float, seen: Seen, certain: bool) -> Event:
+    return CALL, call, now, seen if certain else {n: {k: only_maybe(m) for k, m in f.items()} for n, f in seen.items()}
+
+
+def beginnings(commands: tuple[Inner, ...], call: int, now: float) -> list[Event]:
+    return [_begin(call + 1 + index, now, inner[1], inner[4]) for index, inner in enumerate(commands)]
+
+
+def history(
+    program: Program, commands: tuple[Inner, ...], call: int, now: float, outcomes: list[int], result: Any, *, last: int | None = None
+) -> Iterator[Event]:
+    """The commands in their order. With `last`, up to the beginning of that one."""
+    running: dict[int, Seen] = {}
+
+    def endings(indexes: Any) -> Iterator[Event]:
+        for index in [index for index in running if index in indexes]:
+            seen = program.calls[commands[index].tool].read_ending(running.pop(index), outcomes[index], result)
+            yield END, call + 1 + index, now, seen
+
+    for index, inner in enumerate(commands[: None if last is None else last + 1]):
+        yield from endings({*inner.after, *inner.needs})
+        event = _begin(call + 1 + index, now, inner.seen, inner.certain or outcomes[index] != UNKNOWN_OUTCOME)
+        running[index] = event[3]
+        yield event
+    if last is None:
+        yield from endings(range(len(commands)))
+
+
+def assumed_outcomes(commands: tuple[Inner, ...], index: int) -> list[int]:
+    """All that is known when one command starts."""
+    known = {index, *commands[index].needs}
+    return [SUCCESS if other in known else UNKNOWN_OUTCOME for other in range(len(commands))]
+
+
+def proved_outcomes(commands: tuple[Inner, ...], outcome: int) -> list[int]:
+    """All that the line's own outcome proves."""
+    proofs = [(outcome == SUCCESS and each.proved) or (outcome == FAILURE and each.decides) for each in commands]
+    return [outcome if proof else UNKNOWN_OUTCOME for proof in proofs]

@@ -1,0 +1,222 @@
+"""Run a tool between `begin` and `end`: the decorator, the executor wrapper, and what adapters share with them."""
+
+import inspect
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import wrapt
+
+from agentltl_guard.errors import StoreError
+from agentltl_guard.runtime.decision import Decision, Refused
+from agentltl_guard.runtime.session import Session
+from agentltl_guard.runtime.telemetry import log
+
+if TYPE_CHECKING:
+    from agentltl_guard.runtime.guard import Guard
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Passage:
+    """An admitted call on its way through the layers of one guard, so that it counts once.
+
+    While it is the guard's current passage, the next layer that sees the same tool takes the call over.
+    """
+
+    __slots__ = ("decision", "entered", "layers", "session", "taken")
+
+    def __init__(self, session: Session, decision: Decision, layers: tuple[object, ...] = ()) -> None:
+        self.session, self.decision, self.layers, self.taken = session, decision, layers, False
+        self.entered = session.guard.current.get()  # a block opened inside the call takes precedence over it
+
+    def end(self, result: Any = None, error: object = None) -> None:
+        """Unless an inner layer has taken the call over: that one saw the real outcome."""
+        if not self.taken:
+            self.taken = True
+            try:
+                self.session.end(self.decision, result, error)
+            except StoreError as failure:  # the tool has run, so its result must not be lost; the call stays counted
+                log("error", "ending not stored", error=str(failure), session=self.session.id)
+
+
+def _enter(guard: "Guard", session: Session | None, tool: str, arguments: Any, layer: object, hold: bool) -> Passage:
+    outer = guard.passage.get()
+    if outer is None:
+        session = session or guard.current_session(tool)
+        passage = Passage(session, session.begin(tool, arguments, hold=hold), (layer,))
+    else:
+        passage = _enter_inside(outer, session or guard.current_session(tool), tool, arguments, layer, hold)
+    if not passage.decision.allowed:
+        raise Refused(passage.decision)
+    return passage
+
+
+def _enter_inside(outer: Passage, session: Session, tool: str, arguments: Any, layer: object, hold: bool) -> Passage:
+    same = outer.session is session and outer.decision.tool == tool and layer not in outer.layers
+    with session.guard.handover:
+        takes_over = same and not outer.taken
+        outer.taken = outer.taken or takes_over
+    if takes_over:
+        return Passage(session, session.claim(outer.decision, arguments, inner_layer=True), (*outer.layers, layer))
+    return Passage(session, session.begin(tool, arguments, hold=hold, retry=same), (layer,))
+
+
+async def _enter_async(guard: "Guard", session: Session | None, tool: str, arguments: Any, layer: object, hold: bool) -> Passage:
+    session = session or guard.current_session(tool)
+    return await session.offload(_enter, guard, session, tool, arguments, layer, True)
+
+
+def _run(passage: Passage, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    try:
+        result = function(*args, **kwargs)
+    except BaseException as error:
+        passage.end(error=error)
+        raise
+    if hasattr(result, "__await__"):  # the work has only been set up
+        return _awaited(passage, lambda: result, True)
+    passage.end(result)
+    return result
+
+
+async def _awaited(passage: Passage, start: Callable[[], Awaitable[Any]], announces: bool) -> Any:
+    session, guard = passage.session, passage.session.guard
+    token = guard.passage.set(passage) if announces else None
+    result = error = None
+    try:
+        result = await start()
+        return result
+    except BaseException as caught:
+        error = caught
+        raise
+    finally:
+        if isinstance(error, GeneratorExit):  # dropped, so it can neither wait nor touch its context
+            passage.end(error=error)
+        else:
+            if token is not None:
+                guard.passage.reset(token)
+            if guard.store is None:
+                passage.end(result, error)
+            else:
+                await session.offload(passage.end, result, error)
+
+
+def _is_async(function: Any) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+def guarded_executor(guard: "Guard", execute: F, session: Session | None) -> F:
+    layer, passages, decorated = object(), guard.passage, guard.decorated
+    try:
+        names = [*inspect.signature(execute).parameters, "", ""][:2]
+    except ValueError:
+        names = ["name", "arguments"]
+
+    def request(args: Any, kwargs: Any) -> tuple[str, Any]:
+        tool = args[0] if args else kwargs.get(names[0])
+        return tool, args[1] if len(args) > 1 else kwargs.get(names[1], None if names[1] in kwargs or not kwargs else kwargs)
+
+    def run(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        tool, arguments = args if len(args) == 2 else request(args, kwargs)
+        passage = _enter(guard, session, tool, arguments, layer, tool in decorated)
+        token = passages.set(passage)
+        try:
+            return _run(passage, wrapped, args, kwargs)
+        finally:
+            passages.reset(token)
+
+    async def run_async(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        tool, arguments = args if len(args) == 2 else request(args, kwargs)
+        entry = (guard, session, tool, arguments, layer, tool in decorated)
+        passage = await _enter_async(*entry) if guard.may_wait else _enter(*entry)
+        return await _awaited(passage, lambda: wrapped(*args, **kwargs), True)
+
+    return cast(F, wrapt.FunctionWrapper(execute, run_async if _is_async(execute) else run))
+
+
+def guarded_tool(guard: "Guard", function: F, tool: str) -> F:
+    layer, named = object(), _Binder(function)
+
+    def run(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        return _run(_enter(guard, None, tool, named.bind(instance, args, kwargs), layer, False), wrapped, args, kwargs)
+
+    async def enter_async(instance: Any, args: Any, kwargs: Any) -> Passage:
+        entry = (guard, None, tool, named.bind(instance, args, kwargs), layer, False)
+        return await _enter_async(*entry) if guard.may_wait else _enter(*entry)
+
+    async def run_async(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        return await _awaited(await enter_async(instance, args, kwargs), lambda: wrapped(*args, **kwargs), False)
+
+    # A generator begins at its first step and ends when it is used up. Its result is the list of what it yielded.
+    reads_result = any(sensor.conditions for _, sensors, _ in guard.policy.program.calls[tool].endings for sensor in sensors)
+
+    def generate(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Generator[Any, Any, Any]:
+        passage, items = _enter(guard, None, tool, named.bind(instance, args, kwargs), layer, False), list[Any]()
+        try:
+            generator = wrapped(*args, **kwargs)
+            step, sent = generator.send, None
+            while True:
+                item = step(sent)
+                items += [item] if reads_result else []
+                try:
+                    step, sent = generator.send, (yield item)
+                except GeneratorExit:
+                    generator.close()
+                    raise
+                except BaseException as thrown:
+                    step, sent = generator.throw, thrown
+        except StopIteration as stop:
+            passage.end(items)
+            return stop.value
+        except BaseException as error:
+            passage.end(error=error)
+            raise
+
+    async def generate_async(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> AsyncGenerator[Any, Any]:
+        passage, items = await enter_async(instance, args, kwargs), list[Any]()
+        try:
+            generator = wrapped(*args, **kwargs)
+            step, sent = generator.asend, None
+            while True:
+                item = await step(sent)
+                items += [item] if reads_result else []
+                try:
+                    step, sent = generator.asend, (yield item)
+                except GeneratorExit:
+                    await generator.aclose()
+                    raise
+                except BaseException as thrown:
+                    step, sent = generator.athrow, thrown
+        except BaseException as error:
+            await passage.session.offload(passage.end, items, None if isinstance(error, StopAsyncIteration) else error)
+            if not isinstance(error, StopAsyncIteration):
+                raise
+
+    plain = getattr(function, "__func__", function)
+    wrapper: Any = run_async if _is_async(plain) else run
+    if inspect.isgeneratorfunction(plain) or inspect.isasyncgenfunction(plain):
+        wrapper = generate if inspect.isgeneratorfunction(plain) else generate_async
+    guard.register(tool, named.schema)
+    return cast(F, wrapt.FunctionWrapper(function, wrapper))
+
+
+class _Binder:
+    """Arguments as the tool will get them: positionals named, defaults filled."""
+
+    def __init__(self, function: Any) -> None:
+        is_descriptor = isinstance(function, classmethod | staticmethod)
+        parameters = inspect.signature(function.__func__ if is_descriptor else function).parameters.values()
+        self.positional = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        self.after_self = self.positional if inspect.ismethod(function) else self.positional[1:]
+        self.defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        self.rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), None)
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+        self.schema = {"properties": {p.name: True for p in parameters}, "additionalProperties": takes_any}
+
+    def bind(self, instance: Any, args: Any, kwargs: Any) -> dict[str, Any]:
+        arguments = self.defaults | kwargs
+        if args:
+            names = self.positional if instance is None else self.after_self
+            arguments.update(zip(names, args))  # noqa: B905  (the keyword costs as much as the rest)
+            if self.rest:
+                arguments[self.rest] = args[len(names) :]
+        return arguments
