@@ -3,15 +3,58 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from agentltl_guard.errors import GuardError, InputError, LimitError, PolicyError, PolicyWarning, SessionError, StoreError
+from agentltl_guard.errors import (
+    GuardError,
+    InputError,
+    LimitError,
+    PolicyError,
+    PolicyWarning,
+    SessionError,
+    StoreError,
+)
 from agentltl_guard.logic.conditions import Var
 from agentltl_guard.logic.formulas import (
-    And, Call, Ended, Eventually, Exists, Failed, First, ForAll, Formula, Globally, Historically, Implies, Next, Not, Once,
-    Or, Predicate, Previous, Release, Running, Since, State, Succeeded, Until, WeakUntil,
+    And,
+    Call,
+    Ended,
+    Eventually,
+    Exists,
+    Failed,
+    First,
+    ForAll,
+    Formula,
+    Globally,
+    Historically,
+    Implies,
+    Next,
+    Not,
+    Once,
+    Or,
+    Predicate,
+    Previous,
+    Release,
+    Running,
+    Since,
+    State,
+    Succeeded,
+    Until,
+    WeakUntil,
 )
 from agentltl_guard.logic.shorthands import (
-    After, AllBefore, AtMost, Before, Called, CalledInOrder, CalledNTimes, CalledWith, CalledWithResult, Exclusive,
-    Finally, Never, Require, WithinSteps,
+    After,
+    AllBefore,
+    AtMost,
+    Before,
+    Called,
+    CalledInOrder,
+    CalledNTimes,
+    CalledWith,
+    CalledWithResult,
+    Exclusive,
+    Finally,
+    Never,
+    Require,
+    WithinSteps,
 )
 from agentltl_guard.policy.rules import Policy, Rule
 from agentltl_guard.runtime.decision import Decision, Refused, Violation
@@ -23,7 +66,7 @@ if TYPE_CHECKING:
     from agentltl_guard.logic.text import parse
 
 # Loaded on first use, because they bring heavy libraries with them.
-_LAZY = {"parse": "logic.text"}
+_LAZY = {"parse": "logic.text", "CTL": "logic.ctl"}
 
 
 def __getattr__(name: str) -> Any:

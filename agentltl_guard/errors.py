@@ -42,3 +42,16 @@ def did_you_mean(name: str, known: "list[str]") -> str:
 
     close = get_close_matches(name[:200], known, n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def printable(text: str) -> str:
+    """Text that cannot move a terminal's cursor, change its colours or start a new line."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def underlined(text: str, start: int, end: int) -> str:
+    """The line of the text around a span, with marks under the span."""
+    first = max(text.rfind("\n", 0, start) + 1, start - 70)
+    line = text[first : start + 70].partition("\n")[0].rstrip("\r").replace("\t", " ")
+    before, span = printable(line[: start - first]), printable(line[start - first : end - first])
+    return f"    {printable(line)}\n    {' ' * len(before)}{'^' * max(1, len(span))}"

@@ -3,9 +3,37 @@
 import warnings
 
 from agentltl_guard import (
-    And, AtMost, Before, Call, Eventually, Exclusive, Exists, Failed, Finally, First, ForAll, Globally, Historically,
-    Implies, Never, Next, Not, Once, Or, Policy, PolicyError, Previous, Release, Rule, Running, Since, State, Succeeded,
-    Until, Var, WeakUntil,
+    And,
+    AtMost,
+    Before,
+    Call,
+    Eventually,
+    Exclusive,
+    Exists,
+    Failed,
+    Finally,
+    First,
+    ForAll,
+    Globally,
+    Historically,
+    Implies,
+    Never,
+    Next,
+    Not,
+    Once,
+    Or,
+    Policy,
+    PolicyError,
+    Previous,
+    Release,
+    Rule,
+    Running,
+    Since,
+    State,
+    Succeeded,
+    Until,
+    Var,
+    WeakUntil,
 )
 from agentltl_guard.runtime.conversation import Conversation
 from tests.specification import Event
@@ -66,7 +94,9 @@ def random_kind(rng):
 
     def fewer():
         names = variables[: rng.randint(0, len(variables))]
-        return State("s", {p: Var(n) for p, n in zip("pq", names, strict=False)}) if rng.random() < 0.2 else target(names)
+        return (
+            State("s", {p: Var(n) for p, n in zip("pq", names, strict=False)}) if rng.random() < 0.2 else target(names)
+        )
 
     since, within = rng.choice([None, fewer(), fewer()]), rng.choice([None, None, 3])
     measure = rng.choice([{"times": rng.randint(0, 3)}, {"sum": "q", "total": 4}, {"distinct": "q", "times": 1}])

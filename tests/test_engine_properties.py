@@ -65,7 +65,9 @@ def test_a_call_is_refused_exactly_when_no_continuation_satisfies_the_rule(endin
     early = 0
     for seed in range(SEEDS // 2):
         rng = random.Random(seed)
-        formula = random_rule(rng, atom=atom) & Globally(atom(rng) >> rng.choice([Eventually(atom(rng)), Globally(~atom(rng))]))
+        formula = random_rule(rng, atom=atom) & Globally(
+            atom(rng) >> rng.choice([Eventually(atom(rng)), Globally(~atom(rng))])
+        )
         policy, events = policy_of(formula), []
         player = policy and Player(policy, enforces=True)
         for number in range(1, 4 if policy else 0):

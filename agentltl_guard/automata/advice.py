@@ -53,14 +53,20 @@ class WayOut:
             if (machine := neighbours.by_name.get(name))
             for key in islice(facts, _MAX_KEYS)
         ]
-        owed = [Part(machine, key) for each in monitors for machine, keys in each.debts() if machine in firm for key in keys]
+        owed = [
+            Part(machine, key) for each in monitors for machine, keys in each.debts() if machine in firm for key in keys
+        ]
         self.world = World(neighbours.around(part for part in (*broken, *touched, *owed) if not part.machine.nested))
         parts = self.world.parts
         keys: list[Key] = [part.key for part in parts]
         cells = [next(each for each in monitors if part.key[0] in each.machines) for part in parts]
         states = [part.machine.state_of(own, part.key) for part, own in zip(parts, cells, strict=True)]
         start = self.world.position(cells, keys, states, now, [(call, seen) for call, _, seen in calls], SUCCESS)
-        self.start = start._replace(places=tuple(_spent(p, *place) if p in broken else place for p, place in zip(parts, start.places, strict=True)))
+        self.start = start._replace(
+            places=tuple(
+                _spent(p, *place) if p in broken else place for p, place in zip(parts, start.places, strict=True)
+            )
+        )
         followed = sum(self.world.followed)
         self.running = {self.world.mask_of(seen, keys) & followed: tool for _, tool, seen in calls}
         self.attempt = attempt and (attempt[0], Letter(self.world.mask_of(attempt[1], keys), "", {}))
@@ -72,7 +78,9 @@ class WayOut:
         if not self.knowable:
             raise LimitError("the rule has nested quantifiers")
         # Best is a way on which nothing needs approval and no call has to fail.
-        for active, outcomes in dict.fromkeys([(None, SUCCESS), (self.needed, SUCCESS), (self.needed, UNKNOWN_OUTCOME)]):
+        for active, outcomes in dict.fromkeys(
+            [(None, SUCCESS), (self.needed, SUCCESS), (self.needed, UNKNOWN_OUTCOME)]
+        ):
             search = self.world.search(active, outcomes)
             moves = search.find(self.start, partial(self._is_goal, search), shortest=True)
             if moves is not None:

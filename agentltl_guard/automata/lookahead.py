@@ -28,7 +28,14 @@ class LookAhead:
         anywhere = [Part(machine, getattr(machine, "some_key", machine.root)) for machine in self.debtors]
         self._reach = {part.machine.name for seed in anywhere for part in self._neighbours.around([seed])}
         self.needed = len(self._reach) > 1
-        self._by_value = tells_values_apart([sensor for machine in self._neighbours.machines if machine.name in self._reach for sensor in machine.sensors])
+        self._by_value = tells_values_apart(
+            [
+                sensor
+                for machine in self._neighbours.machines
+                if machine.name in self._reach
+                for sensor in machine.sensors
+            ]
+        )
         self._world = lru_cache(maxsize=1024)(self._new_world)
         self._conflict = lru_cache(maxsize=65_536)(self._smallest_conflict)
         self.gave_up = False  # some search has passed its bound

@@ -51,9 +51,7 @@ class Monitor(Cells):
     def debts(self) -> list[Breach]:
         """What would be broken if the run ended here."""
         owed = ((machine, {s for s in machine.states(self) if s.owing}) for machine in self.scoped.owing)
-        return [
-            (machine, machine.examples(self, states, _MAX_EXAMPLES)) for machine, states in owed if states
-        ]
+        return [(machine, machine.examples(self, states, _MAX_EXAMPLES)) for machine, states in owed if states]
 
     def _sweep(self, now: float) -> None:
         self.put(SWEEP_AT, None)
@@ -107,4 +105,3 @@ class Monitor(Cells):
                 later.append((event, holder if holder in holds else None))
         self._trim(first, holds[call], {other: index for other, index in holds.items() if index < holds[call]})
         return later[::-1]
-

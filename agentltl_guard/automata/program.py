@@ -119,7 +119,9 @@ class Program:
         every = self.machines.values()
         self.calls = _Plans((machine, sensor) for machine in every for sensor in machine.atoms.calls)
         # A shell line stands for its commands, so "*" means those and not the line as well.
-        self.lines = _Plans((m, s) for m in every for s in m.atoms.calls if "*" not in s.names or hasattr(s, "predicate"))
+        self.lines = _Plans(
+            (m, s) for m in every for s in m.atoms.calls if "*" not in s.names or hasattr(s, "predicate")
+        )
         self.states = _Plans((machine, sensor) for machine in every for sensor in machine.atoms.observers)
         self.session = Scoped(machine for machine in every if machine.name[0] == "s")
         self.project = Scoped(machine for machine in every if machine.name[0] == "p")

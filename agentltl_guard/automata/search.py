@@ -55,7 +55,9 @@ class World:
 
     def mask_of(self, seen: Seen, keys: Sequence[Key]) -> int:
         """A real event as a mask. `keys` are the real keys of the parts."""
-        return sum(mask_for(seen[key[0]], key) << at for key, at in zip(keys, self.offsets, strict=False) if key[0] in seen)
+        return sum(
+            mask_for(seen[key[0]], key) << at for key, at in zip(keys, self.offsets, strict=False) if key[0] in seen
+        )
 
     def position(
         self,
@@ -192,7 +194,10 @@ class Search:
 
 
 def _token(mask: int, outcomes: int, running: set[Token] | frozenset[Token], copies: int) -> Token:
-    return next((token for copy in range(copies) if (token := (mask, outcomes, copy)) not in running), (mask, outcomes, copies - 1))
+    return next(
+        (token for copy in range(copies) if (token := (mask, outcomes, copy)) not in running),
+        (mask, outcomes, copies - 1),
+    )
 
 
 def _path(came_from: dict[Position, tuple[Position, Move] | None], position: Position) -> list[Move]:

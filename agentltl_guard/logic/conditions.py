@@ -3,6 +3,7 @@
 import fnmatch
 import json
 import operator
+import os
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -17,7 +18,7 @@ Judge = Callable[[Any], bool | None]  # None: the value cannot be judged
 
 ORDERINGS = {"gt": operator.gt, "ge": operator.ge, "lt": operator.lt, "le": operator.le}
 SYMBOLS = {"eq": "=", "ne": " != ", "gt": " > ", "ge": " >= ", "lt": " < ", "le": " <= "}
-OPERATORS = [*SYMBOLS, "in", "not_in", "regex", "glob"]
+OPERATORS = [*SYMBOLS, "in", "not_in", "regex", "glob", "exists"]
 _BARE_PATH = re.compile(r"[A-Za-z_]\w*(\.([A-Za-z_]\w*|\*))*", re.ASCII)
 
 
@@ -77,7 +78,9 @@ def literal_text(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{literal_text(key)}: {literal_text(item)}" for key, item in value.items()) + "}"
     if isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False)
+        # In formula text \b and \f stay as written, for regexes.
+        spelled = {"b": r"\u0008", "f": r"\u000c"}
+        return re.sub(r"\\(.)", lambda escape: spelled.get(escape[1], escape[0]), json.dumps(value, ensure_ascii=False))
     return repr(value) if isinstance(value, Var) else str(canonical(value))
 
 
@@ -96,6 +99,8 @@ def _checked_test(path: str, name: str, operand: Any) -> Test:
         raise PolicyError(f"{name!r} on {path!r} needs a list, got {operand!r}.")
     if name in ("glob", "regex") and not all(isinstance(x, str) for x in (operand if name == "glob" else [operand])):
         raise PolicyError(f"{name!r} on {path!r} needs text, got {operand!r}.")
+    if name == "exists" and not isinstance(operand, bool):
+        raise PolicyError(f"'exists' on {path!r} is true or false, got {operand!r}.")
     if name == "regex":
         _regex(operand)
     return Test(name, operand)
@@ -143,6 +148,8 @@ def judge_of(test: Test) -> Judge:
     if name in ("ne", "not_in"):
         inside = _one_of(operand if name == "not_in" else [operand])
         return lambda value: False if value is None else None if (found := inside(value)) is None else not found
+    if name == "exists":
+        return lambda value: os.path.lexists(value) == operand if isinstance(value, str) else value is not None and None
     return _globs(operand) if name == "glob" else _searches(_regex(operand))
 
 

@@ -13,7 +13,8 @@ BUILT_IN_STATES = ("user", *OUTCOMES)
 
 # A tool with one of these names is written now("name").
 KEYWORDS = frozenset(
-    "G F X U W R Y O H S true false null forall exists First now state succeeded ended running predicate never require "
+    "G F X U W R Y O H S AG AF AX AU EG EF EX EU true false null forall exists First "
+    "now state succeeded ended running predicate never require "
     "before after at_most finally exclusive called called_with called_with_result called_n all_before in_order "
     "within_steps eventually always branch_called instance_before count_before".split()  # noqa: SIM905
 ).union(BUILT_IN_STATES)
@@ -39,13 +40,13 @@ class Formula:
         return Not(self)
 
     def __and__(self, other: "Formula | str") -> "Formula":
-        return And(self, other)
+        return NotImplemented if isinstance(other, Branching) else And(self, other)
 
     def __or__(self, other: "Formula | str") -> "Formula":
-        return Or(self, other)
+        return NotImplemented if isinstance(other, Branching) else Or(self, other)
 
     def __rshift__(self, other: "Formula | str") -> "Formula":
-        return Implies(self, other)
+        return NotImplemented if isinstance(other, Branching) else Implies(self, other)
 
     def __bool__(self) -> bool:
         raise PolicyError("`and`, `or` and `not` would drop part of a formula: use &, | and ~.")

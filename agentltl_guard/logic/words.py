@@ -19,7 +19,9 @@ def clause(formula: f.Formula) -> str:
             parts = [f"({clause(x)})" if isinstance(x, f.Infix) else clause(x) for x in formula.operands]
             if isinstance(formula, f.Prefix | f.Quantifier) and kind is not f.Not:
                 parts = [clause(formula.operands[0])]
-            return _TEMPLATES[kind].join(parts) if kind in (f.And, f.Or) else _TEMPLATES[kind].format(*parts, it=formula)
+            return (
+                _TEMPLATES[kind].join(parts) if kind in (f.And, f.Or) else _TEMPLATES[kind].format(*parts, it=formula)
+            )
         if kind in _WRITERS:
             return _WRITERS[kind](formula)
     return f"`{formula}` holds"
@@ -38,7 +40,9 @@ def _atom(atom: f.Formula) -> str:
     conditions = f"({', '.join(map(str, atom.conditions))})" if atom.conditions else ""
     if isinstance(atom, f.State) and atom.names == ("user",):
         return f"a message from the user {conditions}".rstrip()
-    return " or ".join(f"{'the state ' if isinstance(atom, f.State) else ''}`{name}{conditions}`" for name in atom.names)
+    return " or ".join(
+        f"{'the state ' if isinstance(atom, f.State) else ''}`{name}{conditions}`" for name in atom.names
+    )
 
 
 def _duration(seconds: float) -> str:
@@ -118,5 +122,7 @@ _WRITERS: dict[type, Callable[[Any], str]] = {
     s.CountBefore: lambda rule: f"{target(rule.targets[0])} came {_COMPARISONS[rule.op]} {rule.n} time(s) before",
     s.CalledNTimes: lambda rule: f"the run has {target(rule.targets[0])} {_COMPARISONS[rule.op]} {rule.n} time(s)",
     s.CalledInOrder: lambda rule: f"the run has {', then '.join(map(target, rule.targets))}",
-    s.WithinSteps: lambda rule: f"each {_bare(rule.targets[0])} is followed by {target(rule.targets[1])} within {rule.n} call(s)",
+    s.WithinSteps: lambda rule: (
+        f"each {_bare(rule.targets[0])} is followed by {target(rule.targets[1])} within {rule.n} call(s)"
+    ),
 }

@@ -35,7 +35,11 @@ def named_calls(policy: Policy) -> Iterator[tuple[str, str, tuple[Condition, ...
         for part in rule.formula.walk() if isinstance(rule.formula, Formula) else ():
             calls = [(part, part.conditions)] if isinstance(part, Call) else []
             if isinstance(part, AtMost) and (measure := part.sum or part.distinct):
-                calls = [(c, (Condition(measure, 0 if part.sum else None),)) for c in calls_of(part.targets[0]) if isinstance(c, Call)]
+                calls = [
+                    (c, (Condition(measure, 0 if part.sum else None),))
+                    for c in calls_of(part.targets[0])
+                    if isinstance(c, Call)
+                ]
             for call, conditions in calls:
                 yield from ((rule.id, name, conditions) for name in call.names if name not in policy.states)
 

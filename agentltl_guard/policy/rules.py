@@ -1,5 +1,6 @@
 """A rule, and a policy of rules."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
@@ -26,7 +27,7 @@ MODES: tuple[Mode, ...] = ("stop", "block", "ask", "retry", "warn", "log")  # st
 SHELL_TOOLS = {"Bash": "command", "bash": "command"}
 
 
-def _check_choice(what: str, value: object, choices: Sequence[str]) -> None:
+def check_choice(what: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         raise PolicyError(f"{value!r} is no {what}: use {', '.join(choices)}.{did_you_mean(str(value), list(choices))}")
 
@@ -34,6 +35,15 @@ def _check_choice(what: str, value: object, choices: Sequence[str]) -> None:
 def _check_retries(retries: object) -> None:
     if isinstance(retries, bool) or not isinstance(retries, int) or retries < 0:
         raise PolicyError(f"`retries` must be a whole number, 0 or more; got {retries!r}.")
+
+
+def _parsed(text: str) -> Formula | Branching:
+    from agentltl_guard.logic.ctl import parse_ctl
+    from agentltl_guard.logic.text import parse
+
+    unquoted = re.sub(r"([\"']).*?\1", "", text[:10_000])
+    is_ctl = re.search(r"\b([AE][GFXU]|always_reachable|never_foreclosed)\b|\b[AE]\[", unquoted)
+    return parse_ctl(text) if is_ctl else parse(text)
 
 
 class Rule:
@@ -56,13 +66,11 @@ class Rule:
         self.id, self.why, self.fix, self.mode, self.scope, self.retries = id, why, fix, mode, scope, retries
         try:
             if isinstance(formula, str):
-                from agentltl_guard.logic.text import parse
-
-                formula = parse(formula)
+                formula = _parsed(formula)
             if not isinstance(formula, Formula | Branching):
                 raise PolicyError(f"Expected a formula or formula text, got {formula!r}.")
-            _check_choice("mode", "block" if mode is None else mode, MODES)
-            _check_choice("scope", scope, ("session", "project"))
+            check_choice("mode", "block" if mode is None else mode, MODES)
+            check_choice("scope", scope, ("session", "project"))
             _check_retries(0 if retries is None else retries)
             exact_weight = number(weight)
             if exact_weight is None or exact_weight < 0:
@@ -84,6 +92,8 @@ class Policy:
         *,
         mode: Mode = "block",
         retries: int = 3,
+        finish_retries: int = 3,
+        announce: bool = False,
         failed_when: str | Sequence[str] = (),
         states: Iterable[str] = (),
         shell_tools: Mapping[str, str] | None = None,
@@ -91,9 +101,10 @@ class Policy:
         root: str | None = None,
     ) -> None:
         """`shell_tools` maps more shell tools to their argument, `tools` adds commands, `root` is the project."""
-        _check_choice("mode", mode, MODES)
+        check_choice("mode", mode, MODES)
         _check_retries(retries)
         self.rules, self.mode, self.retries = tuple(rules), mode, retries
+        self.finish_retries, self.announce = finish_retries, announce
         self.failed_when = (failed_when,) if isinstance(failed_when, str) else tuple(failed_when)
         self.states = frozenset([states] if isinstance(states, str) else states)
         self.shell_tools, self.tools, self.root = {**SHELL_TOOLS, **(shell_tools or {})}, dict(tools or {}), root
@@ -105,6 +116,8 @@ class Policy:
                 raise PolicyError("Two rules have this id.").in_rule(rule.id)
             ids.add(rule.id)
         self.program  # noqa: B018  (a faulty rule fails here, not at the first call)
+        if self.tools:
+            self.splitter  # noqa: B018
         warn_of_slips(self.rules, self.states)
 
     @classmethod
@@ -186,7 +199,9 @@ class Policy:
         from agentltl_guard.logic.words import sentence
 
         rules = (rule for rule in self.rules if self.mode_of(rule) != "log")
-        lines = (f"- {sentence(rule.formula)} {rule.why}".rstrip() for rule in rules if isinstance(rule.formula, Formula))
+        lines = (
+            f"- {sentence(rule.formula)} {rule.why}".rstrip() for rule in rules if isinstance(rule.formula, Formula)
+        )
         return "\n".join(["Follow these rules. A tool call that breaks one is refused and does not run.", *lines])
 
     def __getstate__(self) -> dict[str, Any]:

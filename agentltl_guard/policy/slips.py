@@ -39,5 +39,7 @@ def _permitting_calls(formula: f.Formula, positive: bool, unlocks: bool) -> Iter
         flips = isinstance(formula, f.Not) or (isinstance(formula, f.Implies) and index == 0)
         is_goal = isinstance(formula, f.Since | f.Until | f.WeakUntil) and index == 1
         is_goal = is_goal and (isinstance(formula, f.Since) or isinstance(formula.operands[0], f.Not))
-        remembers = is_goal or isinstance(formula, f.Once | f.Previous) or (isinstance(formula, f.Release) and not index)
+        remembers = (
+            is_goal or isinstance(formula, f.Once | f.Previous) or (isinstance(formula, f.Release) and not index)
+        )
         yield from _permitting_calls(operand, positive != flips, unlocks or remembers)

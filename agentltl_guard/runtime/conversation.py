@@ -181,7 +181,14 @@ class Conversation(Judge):
         return self._rejudge(attempt, call, turn, now, late, override[1] if override and same else (), overtaken)
 
     def _rejudge(
-        self, attempt: Attempt, call: int, turn: int, now: float, late: tuple[Violation, ...], waived: Sequence[str], overtaken: bool
+        self,
+        attempt: Attempt,
+        call: int,
+        turn: int,
+        now: float,
+        late: tuple[Violation, ...],
+        waived: Sequence[str],
+        overtaken: bool,
     ) -> Decision:
         """In its place among the calls of its turn; or, if other things have happened since, after those."""
         with self.all_or_nothing():
@@ -257,7 +264,9 @@ class Conversation(Judge):
             now = self._now(commit=False)[0]
             open_to_arguments = {name for name, _ in plan.readers}
             attempt = Attempt(tool, {}, plan.fixed, None)
-            decision = self.admit(attempt, self.number + _NUMBER_STEP, self.turn + 1, now, False, (), commit=False, advises=False)
+            decision = self.admit(
+                attempt, self.number + _NUMBER_STEP, self.turn + 1, now, False, (), commit=False, advises=False
+            )
         firm = [each for each in decision.violations if each.mode in ("stop", "block") and each.cause != "overdue"]
         certain = [self.policy.machines[each.rule].name not in open_to_arguments for each in firm]
         if tool in self.policy.shell_tools:

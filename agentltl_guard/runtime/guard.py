@@ -74,7 +74,9 @@ class Guard:
         self._unchecked = self._has_unknown_tools = False
         self._warned: set[tuple[str, str]] = set()
         self._lock = RLock()
-        self._sessions: dict[str, Session] | WeakValueDictionary[str, Session] = {} if store is None else WeakValueDictionary()
+        self._sessions: dict[str, Session] | WeakValueDictionary[str, Session] = (
+            {} if store is None else WeakValueDictionary()
+        )
         self._projects: dict[str, tuple[dict[Key, Any], Any]] = {}
 
     @classmethod

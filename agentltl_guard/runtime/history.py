@@ -80,7 +80,9 @@ class History:
             self.project.put(PROJECT_CALLS, {**(self.project.data.get(PROJECT_CALLS) or {}), call: running})
         return breaches
 
-    def record_ending(self, monitor: Monitor, call: int, running: Running, now: float, outcome: int, result: Any) -> list[Breach]:
+    def record_ending(
+        self, monitor: Monitor, call: int, running: Running, now: float, outcome: int, result: Any
+    ) -> list[Breach]:
         tool, seen, _, began, commands, _ = running
         if monitor is self.project and not self._unlist(call):
             return []
@@ -90,7 +92,9 @@ class History:
             monitor.confirm(call)
             return monitor.apply((END, call, now, facts))
         commands = tuple(Inner(*each) for each in commands)
-        events = list(lines.history(self.program, commands, call, now, lines.proved_outcomes(commands, outcome), result))
+        events = list(
+            lines.history(self.program, commands, call, now, lines.proved_outcomes(commands, outcome), result)
+        )
         if monitor.holds(call) and monitor.is_latest(call):
             monitor.rewind(call)
             events.insert(0, (CALL, -call, began, seen))
@@ -124,7 +128,9 @@ class History:
     def replay(self, later: Later) -> list[Breach]:
         """Returns what the later calls break now."""
         pairs = ((monitor, *entry) for monitor, entries in zip(self.monitors, later, strict=False) for entry in entries)
-        return [breach for monitor, event, holder in pairs for breach in monitor.apply(event, holder) if event[0] == CALL]
+        return [
+            breach for monitor, event, holder in pairs for breach in monitor.apply(event, holder) if event[0] == CALL
+        ]
 
     def running_facts(self) -> list[tuple[int, str, Seen]]:
         found = []

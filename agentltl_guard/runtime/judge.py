@@ -65,7 +65,9 @@ class Judge(History):
     def violations(self, breaches: Iterable[Breach], cause: Cause = "broken", part: str = "") -> Violations:
         found: dict[str, Violation] = {}
         for machine, keys in breaches:
-            named = ({n: v for n, v in zip(machine.variables, key[1:], strict=False) if v and v[0] != "\0"} for key in keys)
+            named = (
+                {n: v for n, v in zip(machine.variables, key[1:], strict=False) if v and v[0] != "\0"} for key in keys
+            )
             values = tuple(each for each, _ in zip(filter(None, named), range(_MAX_VALUES), strict=False))
             for rule in self.policy.rules_by_machine[machine.name]:
                 mode = self.policy.mode_of(rule)
@@ -76,7 +78,9 @@ class Judge(History):
     def conflict(self, now: float, seen: Seen | None) -> list[Breach]:
         if self.look_ahead is None:
             return []
-        return self.look_ahead.conflict(self.monitor, now, [(call, facts) for call, _, facts in self.running_facts()], seen)
+        return self.look_ahead.conflict(
+            self.monitor, now, [(call, facts) for call, _, facts in self.running_facts()], seen
+        )
 
     def admit(
         self,
@@ -95,7 +99,8 @@ class Judge(History):
     ) -> Decision:
         """`later` is history to replay after a rewritten call. One that `displaces` must leave room for those calls."""
         tool, arguments, seen, line = attempt
-        if self.hindrance and (refusal := self._hindered("call", tool, late, [seen, *(c.seen for c in (line.commands if line else ()))])):
+        touched = [seen, *(c.seen for c in (line.commands if line else ()))]
+        if self.hindrance and (refusal := self._hindered("call", tool, late, touched)) is not None:
             self.revert()
             return refusal
         start = self.mark()
@@ -117,9 +122,13 @@ class Judge(History):
                 del self.calls[call]
         if conflict and self._was_trapped(now, start):
             conflict = []
-        violations = self.violations(breaches) + tuple(v for text, b in in_line for v in self.violations([b], part=text))
+        violations = self.violations(breaches) + tuple(
+            v for text, b in in_line for v in self.violations([b], part=text)
+        )
         violations = _distinct(violations + self.violations(conflict, "conflict") + late)
-        decision = self._weighed("call", tool, arguments, violations, turn, waived, commit, line.unreadable if line else None)
+        decision = self._weighed(
+            "call", tool, arguments, violations, turn, waived, commit, line.unreadable if line else None
+        )
         if decision.allowed and commit:
             overridden = (*(each.rule for each in violations), *([UNREADABLE] if line and line.unreadable else []))
             self.calls[call] = (*running[:5], (argument_prints(arguments), overridden) if overridden else None)
@@ -128,7 +137,18 @@ class Judge(History):
             return decision
         self.revert()
         if not decision.allowed and advises:
-            first = next((c.seen for c, text in zip(line.commands, line.texts, strict=True) if in_line and text == in_line[0][0]), seen) if line else seen
+            first = (
+                next(
+                    (
+                        c.seen
+                        for c, text in zip(line.commands, line.texts, strict=True)
+                        if in_line and text == in_line[0][0]
+                    ),
+                    seen,
+                )
+                if line
+                else seen
+            )
             self._advise(decision, now, [*breaches, *(each for _, each in in_line[:1]), *conflict], (CALL, first))
             decision.rewritten = self._rewritten(attempt, call, now) if in_line else None
         return decision
@@ -149,8 +169,8 @@ class Judge(History):
         return trapped
 
     def admit_state(self, name: str, data: Any, seen: Seen, now: float, late: Violations) -> Decision:
-        if self.outcome is not None or self.fault:
-            return self._hindered("state", name, late, [seen]) or decided("state", name)
+        if self.hindrance and (refusal := self._hindered("state", name, late, [seen])) is not None:
+            return refusal
         start = self.mark()
         breaches = self.apply((STATE, 1, now, seen))
         conflict = [] if _firm(self.violations(breaches)) else self.conflict(now, seen)
@@ -165,10 +185,14 @@ class Judge(History):
             self._advise(decision, now, breaches + conflict, (STATE, seen))
         return decision
 
-    def admit_finish(self, subject: Subject, outcome: str, now: float, violations: Violations, breaches: list[Breach]) -> Decision:
+    def admit_finish(
+        self, subject: Subject, outcome: str, now: float, violations: Violations, breaches: list[Breach]
+    ) -> Decision:
         if subject == "end_turn" and self.hindrance:  # an agent that cannot call anything must be able to hand back
             return decided(subject, outcome, violations=violations)
-        if (self.fault or self.unsettled) and (refusal := self._hindered(subject, outcome, violations, None)):
+        if (self.fault or self.unsettled) and (
+            refusal := self._hindered(subject, outcome, violations, None)
+        ) is not None:
             return refusal
         if self.calls and self.enforces:
             tools = ", ".join(sorted({repr(running[0][:100]) for running in self.calls.values()}))
@@ -232,7 +256,9 @@ class Judge(History):
 
         refusing = [each for each in breaches if any(v.mode != "log" for v in self.violations([each]))]
         if refusing:
-            decision.search = WayOut(self.policy.neighbours, self.policy.firm, self.monitors, now, self.running_facts(), refusing, attempt)
+            decision.search = WayOut(
+                self.policy.neighbours, self.policy.firm, self.monitors, now, self.running_facts(), refusing, attempt
+            )
 
 
 def _firm(violations: Violations) -> bool:

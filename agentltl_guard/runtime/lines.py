@@ -92,7 +92,14 @@ def beginnings(commands: tuple[Inner, ...], call: int, now: float) -> list[Event
 
 
 def history(
-    program: Program, commands: tuple[Inner, ...], call: int, now: float, outcomes: list[int], result: Any, *, last: int | None = None
+    program: Program,
+    commands: tuple[Inner, ...],
+    call: int,
+    now: float,
+    outcomes: list[int],
+    result: Any,
+    *,
+    last: int | None = None,
 ) -> Iterator[Event]:
     """The commands in their order. With `last`, up to the beginning of that one."""
     running: dict[int, Seen] = {}

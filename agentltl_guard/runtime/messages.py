@@ -28,7 +28,11 @@ def message_for(decision: Decision) -> str:
     if not decision.allowed:
         stopped = decision.action == "stop" and decision.subject in ("call", "state")
         lines += [] if stopped else _what_to_do(decision)
-        lines += [_BY_ACTION[decision.action]] if decision.action in _BY_ACTION and (stopped or decision.action != "stop") else []
+        lines += (
+            [_BY_ACTION[decision.action]]
+            if decision.action in _BY_ACTION and (stopped or decision.action != "stop")
+            else []
+        )
     return "\n".join(lines)
 
 
@@ -70,7 +74,9 @@ def _about(violation: Violation) -> str:
 
 def _what_to_do(decision: Decision) -> list[str]:
     again = f"call `{_name(decision.tool)}` again" if decision.subject == "call" else "try again"
-    lines = [f"A pipe hides an exit status here. Run this instead: {decision.rewritten!r}"] if decision.rewritten else []
+    lines = (
+        [f"A pipe hides an exit status here. Run this instead: {decision.rewritten!r}"] if decision.rewritten else []
+    )
     if decision.way_out:
         return [*lines, f"What to do: {', then '.join(map(step_text, decision.way_out))}, then {again}."]
     hints = [hint for violation in decision.violations if (hint := _hint(violation.definition.formula))]

@@ -25,9 +25,22 @@ P, R, F = ParamSpec("P"), TypeVar("R"), TypeVar("F", bound=Callable[..., Any])
 class Session:
     """One agent run or conversation. Safe to share between threads and tasks."""
 
-    __slots__ = ("__weakref__", "_audit_name", "_entered", "_lock", "_state", "_watched", "final", "guard", "id", "project")
+    __slots__ = (
+        "__weakref__",
+        "_audit_name",
+        "_entered",
+        "_lock",
+        "_state",
+        "_watched",
+        "final",
+        "guard",
+        "id",
+        "project",
+    )
 
-    def __init__(self, guard: "Guard", id: str | None, project: str, state: Conversation, lock: AbstractContextManager[Any]) -> None:
+    def __init__(
+        self, guard: "Guard", id: str | None, project: str, state: Conversation, lock: AbstractContextManager[Any]
+    ) -> None:
         self.guard, self.id, self.project, self._state, self._lock = guard, id, project, state, lock
         self.final: Decision | None = None  # how it closed, with what it still owed
         self._entered = 0
@@ -35,7 +48,13 @@ class Session:
         self._audit_name = id if id is not None or guard.audit is None else guard.audit.new_name()
 
     def begin(
-        self, tool: str, arguments: Arguments = None, *, call_id: str | None = None, hold: bool = False, retry: bool = False
+        self,
+        tool: str,
+        arguments: Arguments = None,
+        *,
+        call_id: str | None = None,
+        hold: bool = False,
+        retry: bool = False,
     ) -> Decision:
         """Decide and, if allowed, record. A call on `hold` can be claimed or released. A `retry` is no new turn."""
         if not self._watched:
@@ -146,7 +165,9 @@ class Session:
     def finish(self, outcome: Outcome = "completed", *, force: bool = False) -> Decision:
         """Close the session. Only "completed" can be refused, unless `force` is set; the session then stays open."""
         if outcome not in OUTCOMES:
-            raise SessionError(f"{outcome!r} is no outcome: use {', '.join(OUTCOMES)}.{did_you_mean(str(outcome), list(OUTCOMES))}")
+            raise SessionError(
+                f"{outcome!r} is no outcome: use {', '.join(OUTCOMES)}.{did_you_mean(str(outcome), list(OUTCOMES))}"
+            )
         decision = self._decide("finish", partial(self._state.finish, outcome, force), outcome=outcome)
         if decision.allowed and self.final is None:
             self.final = decision
@@ -164,7 +185,9 @@ class Session:
     def approve(self, decision: Decision) -> None:
         """A person allows exactly this, once. Other rules still apply."""
         if decision.action != "ask":
-            raise SessionError(f"Only a decision with the action 'ask' can be approved; this one is {decision.action!r}.")
+            raise SessionError(
+                f"Only a decision with the action 'ask' can be approved; this one is {decision.action!r}."
+            )
         with self._lock:
             self._state.approve(decision.fingerprint, decision.approvable)
             self._audit("approve", tool=decision.tool, args=decision.arguments)
@@ -213,8 +236,14 @@ class Session:
 
     def _note_call(self, decision: Decision, arguments: Arguments, call_id: str | None) -> None:
         if self._watched:
-            verdict = {"action": decision.action, "allowed": decision.allowed, "rules": [v.rule for v in decision.violations]}
-            self._audit("begin", call=decision.call, tool=decision.tool, args=arguments or {}, turn=self._state.turn, **verdict)
+            verdict = {
+                "action": decision.action,
+                "allowed": decision.allowed,
+                "rules": [v.rule for v in decision.violations],
+            }
+            self._audit(
+                "begin", call=decision.call, tool=decision.tool, args=arguments or {}, turn=self._state.turn, **verdict
+            )
             if decision.allowed and self.guard.telemetry.traces_calls:
                 self.guard.telemetry.call_began(decision, arguments, self.id, call_id)
 
@@ -248,7 +277,9 @@ class Session:
         """Run a method of this session from async code, off the event loop if it may wait for a store or a person."""
         if self.guard.store is None and (self.guard.approver is None or method == self.end):
             return method(*args, **kwargs)
-        return await in_thread(partial(method, *args, **kwargs), self._abandon, may_wait_long=self.guard.approver is not None)
+        return await in_thread(
+            partial(method, *args, **kwargs), self._abandon, may_wait_long=self.guard.approver is not None
+        )
 
     def _abandon(self, outcome: object) -> None:
         """The caller was cancelled while a call was being admitted, so nobody will run it."""
@@ -270,7 +301,9 @@ class Session:
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
-    async def __aexit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
         if outcome := self._leave(error):
             await self.offload(self.finish, outcome, force=True)
 

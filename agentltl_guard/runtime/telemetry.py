@@ -65,7 +65,12 @@ class Telemetry:
                 log("warning" if decision.allowed or violation is None else "info", "violation", **fields)
 
     def _fields(self, decision: Decision, violation: Violation | None, session: str | None) -> dict[str, Any]:
-        fields = {"action": decision.action, "subject": decision.subject, "name": decision.tool[:200], "session": session}
+        fields = {
+            "action": decision.action,
+            "subject": decision.subject,
+            "name": decision.tool[:200],
+            "session": session,
+        }
         if violation is None:
             return {**fields, "cause": "undecidable", "reason": decision.reason if self.values else None}
         values = _json(violation.values) if self.values and violation.values else None

@@ -61,7 +61,9 @@ def _enter_inside(outer: Passage, session: Session, tool: str, arguments: Any, l
     return Passage(session, session.begin(tool, arguments, hold=hold, retry=same), (layer,))
 
 
-async def _enter_async(guard: "Guard", session: Session | None, tool: str, arguments: Any, layer: object, hold: bool) -> Passage:
+async def _enter_async(
+    guard: "Guard", session: Session | None, tool: str, arguments: Any, layer: object, hold: bool
+) -> Passage:
     session = session or guard.current_session(tool)
     return await session.offload(_enter, guard, session, tool, arguments, layer, True)
 
@@ -113,7 +115,9 @@ def guarded_executor(guard: "Guard", execute: F, session: Session | None) -> F:
 
     def request(args: Any, kwargs: Any) -> tuple[str, Any]:
         tool = args[0] if args else kwargs.get(names[0])
-        return tool, args[1] if len(args) > 1 else kwargs.get(names[1], None if names[1] in kwargs or not kwargs else kwargs)
+        return tool, args[1] if len(args) > 1 else kwargs.get(
+            names[1], None if names[1] in kwargs or not kwargs else kwargs
+        )
 
     def run(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         tool, arguments = args if len(args) == 2 else request(args, kwargs)
@@ -147,7 +151,9 @@ def guarded_tool(guard: "Guard", function: F, tool: str) -> F:
         return await _awaited(await enter_async(instance, args, kwargs), lambda: wrapped(*args, **kwargs), False)
 
     # A generator begins at its first step and ends when it is used up. Its result is the list of what it yielded.
-    reads_result = any(sensor.conditions for _, sensors, _ in guard.policy.program.calls[tool].endings for sensor in sensors)
+    reads_result = any(
+        sensor.conditions for _, sensors, _ in guard.policy.program.calls[tool].endings for sensor in sensors
+    )
 
     def generate(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Generator[Any, Any, Any]:
         passage, items = _enter(guard, None, tool, named.bind(instance, args, kwargs), layer, False), list[Any]()

@@ -1,0 +1,1 @@
+"""What can be told of a policy before anything runs."""
