@@ -1,0 +1,69 @@
+"""Middleware for a client built with the MCP SDK."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from mcp.client import MCPMessage, SendNext
+from mcp.client.session import ClientRequestContext, ClientSession
+from mcp_types import ElicitRequest, ElicitResult, ListToolsRequest, ListToolsResult, PaginatedRequestParams
+
+from agentltl_guard.runtime.guard import Guard
+from agentltl_guard.runtime.session import Session
+
+from .gate import WATCHED, Gate
+from .schemas import Catalog
+from .wire import Json, Request
+
+
+class GuardMiddleware:
+    """For `Client(middleware=[...])`, listed last.
+
+    A call belongs to the session with the id `conversation`; else to the enclosing `with guard.session()` block;
+    else to a session of its connection.
+    """
+
+    def __init__(self, guard: Guard, *, conversation: str | None = None) -> None:
+        self.guard, self.conversation = guard, conversation
+        self._gates: WeakKeyDictionary[ClientSession, Gate] = WeakKeyDictionary()
+        self._sessions: WeakKeyDictionary[ClientSession, Session] = WeakKeyDictionary()
+
+    async def __call__(self, message: MCPMessage[ClientSession], call_next: SendNext) -> Json:
+        if message.method not in WATCHED:
+            return await call_next(message)
+        if message.context not in self._gates:
+            self._gates[message.context] = Gate(Catalog(self.guard))
+        return await self._gates[message.context].handle(_Request(self, message, call_next))
+
+    def session(self, connection: ClientSession) -> Session:
+        if self.conversation is not None:
+            return self.guard.session(self.conversation)
+        if self.guard.current.get() or self.guard.passage.get():
+            return self.guard.current_session()
+        if connection not in self._sessions:
+            self._sessions[connection] = self.guard.session()
+        return self._sessions[connection]
+
+
+class _Request(Request):
+    def __init__(self, middleware: GuardMiddleware, message: MCPMessage[ClientSession], call_next: SendNext) -> None:
+        super().__init__(message.method, message.params)
+        self.middleware, self.message, self.call_next = middleware, message, call_next
+
+    def session(self) -> Session:
+        return self.middleware.session(self.message.context)
+
+    async def forward(self, params: Mapping[str, Any]) -> Json:
+        return await self.call_next(self.message if params is self.params else replace(self.message, params=params))
+
+    async def list_tools(self, params: Json) -> Json:
+        request = ListToolsRequest(params=PaginatedRequestParams(cursor=params.get("cursor")))
+        return (await self.message.context.send_request(request, ListToolsResult)).model_dump(by_alias=True)
+
+    async def elicit(self, question: Json) -> Mapping[str, Any] | None:
+        context = ClientRequestContext(session=self.message.context, request_id="agentltl-guard")
+        answer = await context.session.dispatch_input_request(
+            context, ElicitRequest.model_validate({"params": question})
+        )
+        return answer.model_dump() if isinstance(answer, ElicitResult) else None

@@ -1,0 +1,159 @@
+"""What the two proxies share: raw JSON-RPC, so that whatever the guard has no business with passes as it came."""
+
+import asyncio
+import json
+import secrets
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.runtime.guard import Guard
+from agentltl_guard.runtime.session import Session
+from agentltl_guard.runtime.telemetry import log
+
+from .conversations import Conversations
+from .gate import Gate
+from .schemas import Catalog
+from .wire import INVALID_REQUEST, PARSE_ERROR, Json, Request, mapping
+
+if TYPE_CHECKING:
+    from starlette.requests import Request as HttpRequest
+
+MAX_MESSAGE = 64 * 1024 * 1024
+OWN_ID = "agentltl-guard-"  # starts the id of each request that the proxy itself makes
+INTERNAL_ERROR = -32603
+
+
+class RpcError(Exception):
+    def __init__(self, code: Any, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+    def reply(self, id: Any = None) -> bytes:
+        return encode({"id": id, "error": {"code": self.code, "message": f"{GUARD_MARK} {self}"}})
+
+
+def encode(message: Json) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":")).encode()
+
+
+def own_request(method: str, params: Json) -> Json:
+    return {"id": OWN_ID + secrets.token_hex(16), "method": method, "params": params}
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise ValueError("an object has the same key twice")
+    return members
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_without_repeats).decode
+
+
+def from_client(data: bytes) -> Json:
+    """What the server might read otherwise than we do is not passed on."""
+    if len(data) > MAX_MESSAGE:
+        raise RpcError(INVALID_REQUEST, f"A message may have {MAX_MESSAGE:,} bytes at most.")
+    try:
+        message = _decode(data.decode())
+    except (ValueError, RecursionError) as error:
+        raise RpcError(PARSE_ERROR, f"The message cannot be read as JSON: {error}.") from None
+    if not isinstance(message, dict):
+        raise RpcError(INVALID_REQUEST, "A message must be one object: MCP has no batches.")
+    method, params = message.get("method", ""), message.get("params")
+    if not isinstance(method, str) or not isinstance(params, dict | None):
+        raise RpcError(INVALID_REQUEST, "`method` must be text, and `params` an object.")
+    if (method == "tools/call" or (method and "id" in message)) and type(message.get("id")) not in (str, int):
+        raise RpcError(INVALID_REQUEST, "A request needs an `id` that is text or a whole number.")
+    for name in (*message, *(params or ())):  # some JSON decoders match names in any case
+        if name != name.casefold() and name.casefold() in ("id", "method", "params", "name", "arguments"):
+            raise RpcError(INVALID_REQUEST, f"Write {name!r} in lower case.")
+    return message
+
+
+def reply_in(data: bytes) -> Mapping[str, Any]:
+    """The server's message if it is a reply, else nothing."""
+    try:
+        message = mapping(json.loads(data.decode(errors="replace")))
+    except (ValueError, RecursionError):
+        return {}
+    return {} if "method" in message or isinstance(message.get("id"), list | dict) else message
+
+
+def result_of(reply: Mapping[str, Any]) -> Json:
+    if reply.get("error") is not None or not isinstance(reply.get("result"), dict):
+        error = mapping(reply.get("error"))
+        raise RpcError(error.get("code", INTERNAL_ERROR), f"The server answered: {error.get('message')}")
+    return dict(reply["result"])
+
+
+class Relay:
+    def __init__(self, guard: Guard, conversation: str | None) -> None:
+        self.guard, self.conversation = guard, conversation
+        self.gate, self.conversations = Gate(Catalog(guard)), Conversations(guard)
+        self.with_forms: set[object] = set()  # connections whose handshake offered to show them
+        self.questions: dict[str, asyncio.Future[Mapping[str, Any]]] = {}
+        self.running: dict[tuple[object, Any], asyncio.Task[Any] | None] = {}  # by connection and request id
+
+    def intercepts(self, message: Json, connection: object) -> bool:
+        """Act on a cancellation, or on an answer to a question of ours. The server is not to see the latter."""
+        if message.get("method") == "notifications/cancelled":
+            id = mapping(message.get("params")).get("requestId")
+            if isinstance(id, str | int) and (task := self.running.get((connection, id))):
+                task.cancel()
+        if "method" in message or not str(message.get("id")).startswith(OWN_ID):
+            return False
+        if (answer := self.questions.get(message["id"])) and not answer.done():
+            answer.set_result(mapping(message.get("result")))
+        return True
+
+
+class Relayed(Request):
+    """A client's request in a proxy."""
+
+    http: "HttpRequest | None" = None
+
+    def __init__(self, relay: Relay, data: bytes, message: Json, connection: object) -> None:
+        super().__init__(message["method"], message.get("params"))
+        self.relay, self.data, self.message, self.connection = relay, data, message, connection
+        self.reply: bytes | None = None  # the server's, held back until the guard has recorded it
+
+    @abstractmethod
+    async def tell_client(self, data: bytes) -> None: ...
+
+    async def answer(self) -> bytes:
+        """The server's reply as it came, or one of ours."""
+        key = (self.connection, self.message["id"])
+        if self.connection is not None:
+            self.relay.running[key] = asyncio.current_task()
+        try:
+            result = await self.relay.gate.handle(self)
+            return self.reply or encode({"id": self.message["id"], "result": result})
+        except RpcError as error:
+            return self.reply or error.reply(self.message["id"])
+        except Exception as error:
+            log("error", "request failed", method=self.method, error=repr(error))
+            return self.reply or RpcError(INTERNAL_ERROR, f"The proxy failed: {type(error).__name__}.").reply(key[1])
+        finally:
+            self.relay.running.pop(key, None)
+
+    def session(self) -> Session:
+        if self.relay.conversation is not None:
+            return self.relay.guard.session(self.relay.conversation)
+        return self.relay.conversations.find(self.meta, self.http, self.connection)
+
+    def data_with(self, params: Mapping[str, Any]) -> bytes:
+        return self.data if params is self.params else encode({**self.message, "params": params})
+
+    async def elicit(self, question: Json) -> Mapping[str, Any] | None:
+        if self.is_stateless or self.connection not in self.relay.with_forms:
+            return None
+        request = own_request("elicitation/create", question)
+        answer = self.relay.questions[request["id"]] = asyncio.get_running_loop().create_future()
+        try:
+            await self.tell_client(encode(request))
+            return await answer
+        finally:
+            del self.relay.questions[request["id"]]

@@ -1,0 +1,132 @@
+"""Middleware for a server built with the MCP SDK."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from mcp import MCPError
+from mcp.server import MCPServer, Server
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+from mcp.server.request_state import authenticated_principal
+from mcp_types import ErrorData
+from pydantic import BaseModel, ValidationError
+
+from agentltl_guard.errors import InputError, PolicyError
+from agentltl_guard.runtime.guard import Guard
+from agentltl_guard.runtime.session import Session
+
+from .conversations import Conversations, connection_of
+from .gate import WATCHED, Gate
+from .schemas import Catalog
+from .wire import Json, Request, shows_forms
+
+Context = ServerRequestContext[Any, Any]
+
+
+def guard_server(
+    server: MCPServer[Any] | Server[Any], guard: Guard, *, conversation: str | Callable[[Context], str] | None = None
+) -> None:
+    """Guard every tool of `server`. Call it last, after adding the tools and any other middleware.
+
+    `conversation` is a session id, or a function from the request to one. It overrides what clients say.
+    """
+    catalog = _Signatures(guard, server) if isinstance(server, MCPServer) else Catalog(guard)
+    server.middleware.append(_Middleware(catalog, conversation))
+
+
+class _Signatures(Catalog):
+    """The tools' own validators know more than their schemas say."""
+
+    def __init__(self, guard: Guard, server: MCPServer[Any]) -> None:
+        super().__init__(guard)
+        self.tools = server._tool_manager  # the SDK has no public way to a tool's validator
+        if tools := self.tools.list_tools():
+            guard.declare_tools({tool.name: tool.parameters for tool in tools})
+
+    async def arguments(self, request: Request, tool: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        found = self.tools.get_tool(tool)
+        if found is None:
+            return await super().arguments(request, tool, given)
+        if self.guard.tools.get(tool) is not found.parameters:  # added since
+            self.learn(
+                {"tools": [{"name": each.name, "inputSchema": each.parameters} for each in self.tools.list_tools()]}
+            )
+        if self.mismatch:
+            raise PolicyError(self.mismatch)
+        try:
+            validated = found.fn_metadata.validate_arguments(dict(given))
+        except ValidationError as error:
+            raise InputError(f"Its arguments are not valid: {error}") from None
+        except Exception as error:
+            raise InputError(f"Its arguments could not be read ({type(error).__name__}).") from None
+        return {name: _under_wire_names(value) for name, value in validated.items()}
+
+
+def _under_wire_names(value: Any) -> Any:
+    """Rules use the names in the schema, which for a model's field may be an alias."""
+    if isinstance(value, BaseModel) and not value.__pydantic_root_model__:
+        fields = type(value).model_fields
+        aliases = {
+            name: field.validation_alias for name, field in fields.items() if isinstance(field.validation_alias, str)
+        }
+        return {aliases.get(name, name): _under_wire_names(each) for name, each in value}
+    if isinstance(value, dict):
+        return {name: _under_wire_names(each) for name, each in value.items()}
+    return list(map(_under_wire_names, value)) if isinstance(value, list | tuple) else value
+
+
+class _Middleware:
+    def __init__(self, catalog: Catalog, conversation: str | Callable[[Context], str] | None) -> None:
+        self.gate, self.conversation, self.conversations = Gate(catalog), conversation, Conversations(catalog.guard)
+        self._lifespans: dict[int, object] = {}  # kept alive, so that no id is used twice
+
+    async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        if ctx.method not in WATCHED or ctx.request_id is None:
+            return await call_next(ctx)
+        return await self.gate.handle(_Request(self, ctx, call_next))
+
+    def session(self, ctx: Context, request: Request) -> Session:
+        if self.conversation is not None:
+            id = self.conversation if isinstance(self.conversation, str) else self.conversation(ctx)
+            return self.gate.guard.session(id or "")  # None would open a blank session for each call
+        if ctx.request is None:  # on stdio and in memory, the SDK runs the lifespan once for each connection
+            return self.conversations.find(request.meta, None, self._lifespan_id(ctx.lifespan_context))
+        connection = connection_of(ctx.request, request.is_stateless)
+        principal = authenticated_principal(ctx) or ""
+        return self.conversations.find(request.meta, ctx.request, connection and principal + connection, principal)
+
+    def _lifespan_id(self, lifespan: object) -> int:
+        return id(self._lifespans.setdefault(id(lifespan), lifespan))
+
+
+class _Request(Request):
+    def __init__(self, middleware: _Middleware, ctx: Context, call_next: CallNext) -> None:
+        super().__init__(ctx.method, ctx.params)
+        self.middleware, self.ctx, self.call_next = middleware, ctx, call_next
+
+    def session(self) -> Session:
+        return self.middleware.session(self.ctx, self)
+
+    async def forward(self, params: Mapping[str, Any]) -> Json:
+        return await self._next(self.ctx if params is self.params else replace(self.ctx, params=params))
+
+    async def list_tools(self, params: Json) -> Json:
+        return await self._next(replace(self.ctx, method="tools/list", params=params))
+
+    async def _next(self, ctx: Context) -> Json:
+        result = await self.call_next(ctx)
+        if isinstance(result, ErrorData):
+            raise MCPError.from_error_data(result)
+        return _dumped(result) if isinstance(result, BaseModel) else result or {}
+
+    async def elicit(self, question: Json) -> Mapping[str, Any] | None:
+        client = self.ctx.session
+        if not (
+            client.can_send_request and client.client_capabilities and shows_forms(_dumped(client.client_capabilities))
+        ):
+            return None
+        return _dumped(await client.elicit_form(question["message"], question["requestedSchema"], self.ctx.request_id))
+
+
+def _dumped(model: BaseModel) -> Json:
+    return model.model_dump(by_alias=True, mode="json", exclude_none=True)

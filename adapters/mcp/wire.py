@@ -1,0 +1,66 @@
+"""The shapes that MCP puts on the wire, and one request as the server, the client and the proxy all present it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.runtime.session import Session
+
+Json = dict[str, Any]
+
+PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
+CONNECTION_CLOSED, REQUEST_TIMEOUT, HEADER_MISMATCH, UNSUPPORTED_VERSION = -32000, -32001, -32020, -32022
+RESERVED = "io.modelcontextprotocol/"
+PATIENCE = 600  # seconds for a person to answer
+
+
+class Request(ABC):
+    """A request on its way to the tools. An error reply is raised, as an exception with the reply's `code`."""
+
+    def __init__(self, method: str, params: Mapping[str, Any] | None) -> None:
+        self.method, self.params = method, params or {}
+        self.meta = mapping(self.params.get("_meta"))
+
+    @property
+    def is_stateless(self) -> bool:
+        """Whether it speaks the current revision, which has no handshake and no requests from the server."""
+        return f"{RESERVED}protocolVersion" in self.meta
+
+    @abstractmethod
+    def session(self) -> Session: ...
+
+    @abstractmethod
+    async def forward(self, params: Mapping[str, Any]) -> Json:
+        """Send it on. `params` is `self.params` itself unless something had to change."""
+
+    @abstractmethod
+    async def list_tools(self, params: Json) -> Json: ...
+
+    @abstractmethod
+    async def elicit(self, question: Json) -> Mapping[str, Any] | None:
+        """Ask the user now. None: there is no way to."""
+
+
+@dataclass
+class ToolResult:
+    """A result in the shape that rules read."""
+
+    content: Any
+    structured_content: Any
+
+
+def mapping(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def refusal(request: Request, text: str) -> Json:
+    text = text if text.startswith(GUARD_MARK) else f"{GUARD_MARK} Refused: the tool did not run. {text}"
+    result = {"content": [{"type": "text", "text": text}], "isError": True}
+    return {**result, "resultType": "complete"} if request.is_stateless else result
+
+
+def shows_forms(capabilities: Any) -> bool:
+    modes = mapping(capabilities).get("elicitation")
+    return isinstance(modes, dict) and ("form" in modes or "url" not in modes)

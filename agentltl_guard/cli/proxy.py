@@ -1,0 +1,64 @@
+"""`agentltl-guard proxy`: guard an MCP server that knows nothing of it."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlsplit
+
+import typer
+
+from agentltl_guard.errors import InputError
+
+if TYPE_CHECKING:
+    from agentltl_guard.runtime.guard import Guard
+
+
+def proxy(
+    policy: Annotated[Path, typer.Argument(metavar="POLICY", help="The policy file.")],
+    server: Annotated[list[str], typer.Argument(metavar="-- SERVER...", help="The server's command line, or its URL.")],
+    conversation: Annotated[str | None, typer.Option(help="Put every call in the session with this id.")] = None,
+    store: Annotated[
+        str | None, typer.Option(help="Keep named conversations in sqlite:///PATH or redis://HOST.")
+    ] = None,
+    audit: Annotated[Path | None, typer.Option(help="Append every event to this file, as JSON Lines.")] = None,
+    host: Annotated[str, typer.Option(help="With a URL: the address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With a URL: the port; 0 picks a free one.")] = 8765,
+) -> None:
+    """Guard an MCP server: a command over stdio, or a URL over streamable HTTP."""
+    import logging
+    import warnings
+
+    from agentltl_guard.runtime.guard import Guard
+
+    logging.basicConfig(format="agentltl-guard: %(message)s")
+    logging.getLogger("agentltl_guard").setLevel(logging.INFO)
+    warnings.showwarning = lambda message, *_, **__: logging.warning("%s", message)
+    is_url = server[0].lower().startswith(("http://", "https://"))
+    if is_url and len(server) > 1:
+        raise InputError(f"Nothing may follow the server's URL, but {server[1]!r} does. Put options before `--`.")
+    if conversation == "":
+        raise InputError("--conversation needs a name.")
+    guard = Guard.from_file(policy, store=store, audit=audit)
+    if is_url:
+        return _listen(guard, server[0], conversation, host, port)
+    from agentltl_guard.adapters.mcp.stdio import proxy_stdio
+
+    raise typer.Exit(proxy_stdio(guard, server, conversation=conversation))
+
+
+def _listen(guard: "Guard", url: str, conversation: str | None, host: str, port: int) -> None:
+    import socket
+
+    from agentltl_guard.adapters.mcp import proxy_app
+
+    app = proxy_app(guard, url, conversation=conversation, any_host=host not in ("127.0.0.1", "localhost", "::1"))
+    import uvicorn
+
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host!r}, port {port}: {error.strerror}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    print(f"Listening on http://{address}{urlsplit(url).path}", file=sys.stderr, flush=True)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)).run([listener])
