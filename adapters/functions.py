@@ -1,0 +1,48 @@
+"""A user's plain function as a tool: its schema, and a model's arguments checked and coerced for it."""
+
+import inspect
+import json
+from collections.abc import Callable
+from typing import Any, get_type_hints
+
+from pydantic import ConfigDict, Field, ValidationError, create_model
+
+from agentltl_guard.adapters.turns import problems
+from agentltl_guard.errors import InputError
+
+
+class Function:
+    def __init__(self, name: str, call: Callable[..., Any]) -> None:
+        self.name, self.call = name, call
+        self.description = inspect.getdoc(call) or ""
+        self.is_async = inspect.iscoroutinefunction(call) or inspect.iscoroutinefunction(type(call).__call__)
+        if inspect.isgeneratorfunction(call) or inspect.isasyncgenfunction(call):
+            raise InputError(f"The tool {name!r} is a generator, but a model needs one answer.")
+        parameters = inspect.signature(call).parameters.values()
+        if any(p.kind is p.POSITIONAL_ONLY for p in parameters):
+            raise InputError(f"The tool {name!r} has positional-only parameters, but a model passes names.")
+        hints = get_type_hints(call, include_extras=True) if inspect.isroutine(call) else {}
+        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        # Fields go by position, as pydantic keeps names such as `schema` and `_id` for itself.
+        self._names = {f"field_{index}": p.name for index, p in enumerate(named)}
+        fields: dict[str, Any] = {
+            field: (hints.get(p.name, Any), Field(... if p.default is p.empty else p.default, alias=p.name))
+            for field, p in zip(self._names, named, strict=True)
+        }
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+        self._model = create_model(name, __config__=ConfigDict(extra="allow" if takes_any else "forbid"), **fields)
+        self.schema = self._model.model_json_schema()
+
+    def bind(self, given: Any) -> dict[str, Any]:
+        """From JSON text or data. Raises `ValueError` with words for the model."""
+        try:
+            given = json.loads(given.strip() or "{}") if isinstance(given, str) else given
+        except (ValueError, RecursionError):
+            raise ValueError("Its arguments are not valid JSON.") from None
+        if not isinstance(given, dict):
+            raise ValueError("Its arguments must be a JSON object.")
+        try:
+            parsed = self._model.model_validate(given)
+        except ValidationError as error:
+            raise ValueError(problems(error.errors())) from None
+        return (parsed.model_extra or {}) | {name: vars(parsed)[field] for field, name in self._names.items()}

@@ -1,0 +1,118 @@
+"""Where a graph's run stands: its session, and the model turn that its messages end with."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from threading import Lock
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
+from langchain_core.messages.tool import ToolCall
+from langgraph.config import get_config
+from langgraph.types import interrupt
+
+from agentltl_guard.adapters.dialogue import calling_tool, hear, join, open_session
+from agentltl_guard.adapters.turns import Outcome, Request, Turn
+from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.runtime.guard import Guard
+from agentltl_guard.runtime.session import Session
+
+_YES = ("approve", {"type": "approve"})
+
+# The sessions of runs without a thread. LangGraph makes one stream writer for each invocation, so they go with it.
+_invocations: WeakKeyDictionary[object, dict[Guard, Session]] = WeakKeyDictionary()
+_opening = Lock()
+
+
+class Step:
+    def __init__(self, guard: Guard, runtime: Any, messages: Sequence[Any]) -> None:
+        self.guard, self.info, self.passage = guard, runtime.execution_info, guard.passage.get()
+        self.messages = messages if all(isinstance(m, BaseMessage) for m in messages) else convert_to_messages(messages)
+        self.session = open_session(guard) or self._own_session(runtime)
+        self.is_nested = bool(calling_tool(self.session))
+        self.turn = Turn(self.session, self.info.checkpoint_ns.rpartition("|")[0] if self.info else "")
+
+    def _own_session(self, runtime: Any) -> Session:
+        if self.info is None:
+            return self.guard.current_session("ToolNode")
+        if self.info.thread_id is not None:
+            return self.guard.session(str(self.info.thread_id))
+        with _opening:
+            sessions = _invocations.setdefault(runtime.stream_writer, {})
+            return sessions.get(self.guard) or sessions.setdefault(self.guard, self.guard.session())
+
+    def follow(self, end: int | None = None) -> bool:
+        """Bring the session up to date with the messages before `end`. True if it has just joined the run."""
+        messages = self.messages[:end]
+        start = _last_turn(messages) + 1
+        while start < len(messages) and isinstance(messages[start], ToolMessage):
+            start += 1
+        self.turn.close(partial(_outcome_of, messages))
+        if self.is_nested:
+            return False
+        joined = join(self.turn, lambda: [m for m in messages[:start] if m.type != "human" or _is_users(m)])
+        latest = enumerate(messages[start:], start)
+        hear(self.turn, [(m.id or f"{index}", str(m.text)) for index, m in latest if _is_users(m)])
+        return joined
+
+    def reserve(self, request_for: Callable[[ToolCall], Request | None], id: str | None) -> None:
+        """The first call of the turn to get here reserves them all. The checkpoint is the same on resuming."""
+        position = _last_turn(self.messages)
+        calls = getattr(self.messages[position], "tool_calls", []) if position >= 0 else []
+        answered = {m.tool_call_id for m in self.messages[position + 1 :] if isinstance(m, ToolMessage)}
+        calls = [call for call in calls if call["id"] not in answered]
+        is_listed = any(call["id"] == id for call in calls)
+        with self.turn.lock:
+            if self.info is None or not self.turn.is_reserved(self.info.checkpoint_id):
+                joined = self.follow(position if is_listed else None)
+                requests = list(filter(None, map(request_for, calls))) if is_listed else []
+                self.turn.reserve(self.info.checkpoint_id if self.info else "", requests, inherited=joined)
+
+    def ask(self, request: Request) -> bool:
+        """Pause for a person if a rule wants one. A resumed run must ask again to get the answer."""
+        question = self.turn.question(request)
+        if question is None or not get_config()["configurable"].get("__pregel_checkpointer"):
+            return False
+        self.turn.answer(request, _is_yes(interrupt(question)))
+        return True
+
+    def keep_refusal(self, request: Request) -> None:
+        """A session rebuilt from the messages may see no reason to ask any more, but a person's no still holds."""
+        policy = self.guard.policy
+        if self.turn.is_inherited and policy.machines_in("ask", "retry") and not self.turn.question(request):
+            pad = get_config()["configurable"]["__pregel_scratchpad"]
+            answer = pad.resume[0] if pad.resume else pad.get_null_resume(False)
+            if answer is False or answer in ("reject", {"type": "reject"}):
+                self.turn.answer(request, False)
+
+
+def messages_in(state: Any, key: str = "messages") -> Sequence[Any]:
+    if isinstance(state, list):
+        return [] if state and isinstance(state[-1], dict) and state[-1].get("type") == "tool_call" else state
+    return (state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)) or []
+
+
+def _is_yes(answer: object) -> bool:
+    return answer is True or answer in _YES
+
+
+def _is_users(message: BaseMessage) -> bool:
+    """Not the guard's own message, nor a summary that middleware wrote."""
+    is_inserted = "lc_source" in message.additional_kwargs
+    return isinstance(message, HumanMessage) and not is_inserted and not message.text.startswith(GUARD_MARK)
+
+
+def _last_turn(messages: Sequence[BaseMessage]) -> int:
+    for position in range(len(messages) - 1, -1, -1):
+        if isinstance(message := messages[position], AIMessage) and message.tool_calls:
+            return position
+    return -1
+
+
+def _outcome_of(messages: Sequence[BaseMessage], id: str) -> Outcome | None:
+    answer = next((m for m in reversed(messages) if isinstance(m, ToolMessage) and m.tool_call_id == id), None)
+    return None if answer is None or answer.text.startswith(GUARD_MARK) else outcome(answer)
+
+
+def outcome(message: ToolMessage) -> Outcome:
+    return message.content, (message.text or True) if message.status == "error" else None

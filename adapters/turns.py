@@ -1,0 +1,227 @@
+"""The calls of one model turn, from their reservation in the model's order to their execution in any order.
+
+The record is a note in the session, so a run can pause in one process and resume in another.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from threading import Lock, RLock
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
+
+from agentltl_guard.logic.core import digest
+from agentltl_guard.runtime.decision import Decision, Violation, decided
+from agentltl_guard.runtime.modes import argument_prints
+from agentltl_guard.runtime.session import Session
+from agentltl_guard.runtime.wrappers import Passage
+
+R = TypeVar("R")
+Outcome = tuple[Any, object]  # a result, and the error if it is a failure
+Slot = dict[str, Any]  # one call of the turn, as JSON data
+
+# A slot's states, in the order in which calls that share an id take them.
+HELD, PAUSED, ASKING, REFUSED, USED = STATES = ("held", "paused", "asking", "refused", "used")
+
+_locks: WeakKeyDictionary[Session, RLock] = WeakKeyDictionary()
+_making_lock = Lock()
+
+
+class Request(NamedTuple):
+    id: str | None
+    tool: str
+    arguments: Any  # as the tool will get them
+
+
+class Turn:
+    """The latest turn of one agent. Agents that work in the same session each have their own `lane`."""
+
+    def __init__(self, session: Session, lane: str = "") -> None:
+        self.session, self.lane = session, lane
+        with _making_lock:
+            self.lock = _locks.get(session) or _locks.setdefault(session, RLock())
+
+    def is_reserved(self, key: str) -> bool:
+        return bool(self._read().get("key") == key)
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether the session first met the run in the middle of this turn, when some calls may already have run."""
+        return bool(self._read().get("inherited"))
+
+    def reserve(self, key: str, requests: list[Request], *, inherited: bool = False) -> None:
+        with self.lock:
+            self.close()
+            calls, ids = [request[1:] for request in requests], [request.id for request in requests]
+            slots = list(map(_slot, requests, self.session.begin_turn(calls, ids)))
+            self._write({"key": key, "inherited": inherited, "slots": slots})
+
+    def admit(self, request: Request) -> Decision:
+        """Judge a call that is about to run. Each execution counts, whatever its id."""
+        with self.lock:
+            turn = self._read()
+            slot = _find(turn, request)
+            state, is_same = slot.get("state"), slot.get("print") == _print(request)
+            if state in (ASKING, REFUSED) and is_same:
+                return self._decision(slot, request.arguments)
+            if state in (HELD, PAUSED) and slot["tool"] == request.tool:
+                decision = self.session.claim(self._decision(slot), request.arguments)
+            else:
+                if state in (HELD, PAUSED):  # a person chose another tool
+                    self._give_up(slot)
+                decision = self.session.begin(*request[1:], call_id=request.id, hold=True, retry=bool(turn))
+            if decision.allowed:
+                slot.update(state=USED, call=decision.call, **({"question": None} if state == USED else {}))
+            elif state != USED:  # a retry is never put to a person: resuming would repeat the attempts before it
+                slot.update(_slot(request, decision))
+            else:
+                slot["question"] = None
+            if turn:
+                self._write(turn)
+            return decision
+
+    def question(self, request: Request) -> dict[str, Any] | None:
+        """What a person is, or was, asked about this call."""
+        question = _find(self._read(), request).get("question")
+        return question and {"tool": request.tool, "tool_call_id": request.id, "args": request.arguments, **question}
+
+    def answer(self, request: Request, approved: bool) -> None:
+        """A person's answer. It may be given again, as a resumed run does, and a no holds for the rest of the turn."""
+        with self.lock:
+            turn = self._read()
+            slot = _find(turn, request)
+            if approved and slot.get("state") == ASKING and slot["print"] == _print(request):
+                self.session.approve(self._decision(slot, request.arguments))
+                decision = self.session.begin(*request[1:], call_id=request.id, hold=True, retry=True)
+            elif not approved and slot.get("state") in (ASKING, HELD):
+                self._give_up(slot)
+                violations = self._decision(slot).violations
+                decision = decided("call", request.tool, "block", violations=violations, reason="A person declined it.")
+            else:
+                return
+            slot.update(_slot(request, decision), question=slot["question"])
+            self._write(turn)
+
+    def close(self, outcome_of: Callable[[str], Outcome | None] = lambda id: None, *, every_lane: bool = False) -> None:
+        """Hand back the places of calls that never ran. `outcome_of` tells which ran before the turn was inherited."""
+        with self.lock:
+            turns = self.session.note("turns") or {}
+            closing = [lane for lane in turns if every_lane or lane == self.lane]
+            for turn in map(turns.pop, closing):
+                for slot in turn["slots"]:
+                    if turn["inherited"] and slot["state"] == HELD and (outcome := outcome_of(slot["id"])):
+                        self.session.end(self._decision(slot), *outcome)
+                    else:
+                        self._give_up(slot)
+            if closing:
+                self.session.note("turns", turns or None)
+
+    def pause(self, decision: Decision) -> None:
+        """The tool itself has paused the run. It stays counted, and `admit` takes it up again."""
+        with self.lock:
+            turn = self._read()
+            slot = next((slot for slot in turn.get("slots", ()) if slot["call"] == decision.call), None)
+            if slot is None or all(each.call != decision.call for each in self.session.running()):
+                self.session.settle(decision)
+            else:
+                slot["state"] = PAUSED
+                self._write(turn)
+
+    def _give_up(self, slot: Slot) -> None:
+        if slot["state"] == HELD:
+            self.session.release(self._decision(slot))
+        elif slot["state"] == PAUSED:
+            self.session.settle(self._decision(slot))
+
+    def _decision(self, slot: Slot, arguments: Any = None) -> Decision:
+        policy = self.session.guard.policy
+        rules = [rule for rule in policy.rules if rule.id in slot["rules"]] if slot["rules"] else []
+        violations = tuple(Violation(rule.id, policy.mode_of(rule), "broken", (), rule) for rule in rules)
+        details = slot["refusal"] or {"call": slot["call"]}
+        return decided("call", slot["tool"], violations=violations, arguments=arguments or {}, **details)
+
+    def _read(self) -> dict[str, Any]:
+        turn: dict[str, Any] = (self.session.note("turns") or {}).get(self.lane, {})
+        return turn
+
+    def _write(self, turn: dict[str, Any]) -> None:
+        self.session.note("turns", {**(self.session.note("turns") or {}), self.lane: turn})
+
+
+def _slot(request: Request, decision: Decision) -> Slot:
+    rules = [violation.rule for violation in decision.violations]
+    slot: Slot = {"id": request.id, "tool": request.tool, "print": _print(request), "call": decision.call}
+    slot |= {"state": HELD, "rules": rules, "refusal": None, "question": None}
+    if not decision.allowed:
+        refusal = {name: getattr(decision, name) for name in ("action", "message", "fingerprint")}
+        slot |= {"state": REFUSED, "refusal": refusal | {"approvable": list(decision.approvable)}}
+    if decision.action == "ask":
+        slot |= {"state": ASKING, "question": {"rules": rules, "message": decision.message}}
+    return slot
+
+
+def _print(request: Request) -> str:
+    return digest(request.tool, argument_prints(request.arguments))
+
+
+def _find(turn: Mapping[str, Any], request: Request) -> Slot:
+    slots: list[Slot] = [slot for slot in turn.get("slots", ()) if slot["id"] == request.id]
+    if len(slots) > 1:
+        wanted = _print(request)
+        slots.sort(key=lambda slot: (slot["print"] != wanted, STATES.index(slot["state"])))
+    return slots[0] if slots else {}
+
+
+def not_run(tool: str, reason: str) -> Decision:
+    """The answer to a call that could not even be judged. It leaves no trace."""
+    return decided("call", tool, "block", reason=reason[:2000])
+
+
+def problems(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's errors, for the model."""
+    lines = (f"{'.'.join(map(str, error['loc']))}: {error['msg']}" for error in errors)
+    return f"Its arguments are invalid. {'; '.join(lines)}."
+
+
+class Execution:
+    """An admitted call. It is ended once, also if a decorated tool takes it over. `pauses` are not failures."""
+
+    def __init__(
+        self,
+        turn: Turn,
+        decision: Decision,
+        outcome: Callable[[Any], Outcome] = lambda result: (result, None),
+        pauses: tuple[type[BaseException], ...] = (),
+    ) -> None:
+        self.turn, self.outcome, self.pauses = turn, outcome, pauses
+        self.passage = Passage(turn.session, decision)
+
+    def run(self, start: Callable[[], R]) -> R:
+        current = self.turn.session.guard.passage
+        token = current.set(self.passage)
+        try:
+            result = start()
+        except BaseException as error:
+            self._end(None, error)
+            raise
+        finally:
+            current.reset(token)
+        self._end(*self.outcome(result))
+        return result
+
+    async def arun(self, start: Callable[[], Awaitable[R]]) -> R:
+        session = self.turn.session
+        token = session.guard.passage.set(self.passage)
+        try:
+            result = await start()
+        except BaseException as error:
+            await session.offload(self._end, None, error)
+            raise
+        finally:
+            session.guard.passage.reset(token)
+        await session.offload(self._end, *self.outcome(result))
+        return result
+
+    def _end(self, result: Any, error: object) -> None:
+        if isinstance(error, self.pauses):
+            self.turn.pause(self.passage.decision)
+        else:
+            self.passage.end(result, error)

@@ -1,0 +1,387 @@
+"""What every adapter does alike. The drivers are found in drivers/; driving.py says what one is."""
+
+import json
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from agentltl_guard import PolicyError
+from agentltl_guard.marks import GUARD_MARK
+from tests.adapters.driving import Use
+from tests.adapters.shop import guard_of
+
+MODULES = sorted(path.stem for path in Path(__file__).with_name("drivers").glob("[!_]*.py"))
+DRIVERS = [driver for module in MODULES for driver in import_module(f"tests.adapters.drivers.{module}").DRIVERS]
+
+CHECK_FIRST = {"before": ["check", "deploy"], "why": "Nothing unchecked goes out."}
+TWO_PAYMENTS = {"at_most": {"call": "pay", "times": 2}}
+ASK_TO_DEPLOY = {"never": "deploy", "mode": "ask"}
+CHECK, DEPLOY = Use("check"), Use("deploy")
+
+
+def pay(amount, id=None):
+    return Use("pay", {"amount": amount}, id)
+
+
+def adapters(*flags):
+    able = [driver for driver in DRIVERS if driver.can >= set(flags)]
+    return pytest.mark.parametrize("start", able, indirect=True, ids=lambda driver: driver.name)
+
+
+@pytest.fixture
+def start(request, shop):
+    started = []
+
+    def start(guard, functions=shop.functions, *args, **options):
+        started.append(request.param(guard, functions, *args, **options))
+        return started[-1]
+
+    yield start
+    for agent in started:
+        agent.close()
+
+
+def assert_each_call_has_one_answer(agent):
+    assert Counter(answer.id for answer in agent.answers()) == Counter(call.id for call in agent.issued)
+
+
+# 1. Refusals
+
+
+@adapters()
+def test_a_refused_tool_does_not_run_and_the_model_reads_why(start, shop):
+    agent = start(guard_of(CHECK_FIRST))
+    agent.run([DEPLOY], [CHECK], [DEPLOY])
+    assert shop.ran == [("check", True), ("deploy", "prod")]
+    assert GUARD_MARK in agent.answer(0) and "Nothing unchecked goes out." in agent.answer(0)
+    assert "deployed" in agent.answer(2)
+    assert_each_call_has_one_answer(agent)
+
+
+@adapters()
+def test_many_refusals_do_not_end_the_run(start, shop):
+    agent = start(guard_of(CHECK_FIRST))
+    agent.run(*[[DEPLOY]] * 5, [pay(1)])
+    assert shop.ran == [("pay", 1)]
+
+
+@adapters()
+def test_conversations_share_no_history(start, shop):
+    guard = guard_of(CHECK_FIRST)
+    start(guard, shop.functions, "ann").run([CHECK])
+    start(guard, shop.functions, "bob").run([DEPLOY])
+    assert shop.did("deploy") == []
+
+
+@adapters("users")
+def test_a_stop_lasts_until_the_user_speaks(start, shop):
+    agent = start(guard_of({"never": "deploy", "mode": "stop"}))
+    agent.run([DEPLOY], [pay(1)])
+    agent.run([pay(2)])
+    assert shop.ran == [("pay", 2)]
+
+
+@adapters("users")
+def test_each_message_from_the_user_is_one_state(start, shop):
+    said_yes = {"state": "user", "where": {"text": "yes*"}}
+    agent = start(guard_of({"before": {"first": said_yes, "then": "pay", "since": "pay"}}))
+    agent.run([pay(1)], text="Pay it.")
+    agent.run(text="yes, do")
+    agent.run([pay(2)], [pay(3)], text="Well?")
+    assert shop.did("pay") == [2]
+
+
+# 2. Turns
+
+
+@adapters()
+def test_the_first_two_of_eight_run(start, shop):
+    for attempt in range(3):
+        shop.ran.clear()
+        agent = start(guard_of(TWO_PAYMENTS), shop.functions, f"chat{attempt}")
+        agent.run([pay(amount) for amount in range(8)])
+        assert shop.did("pay") == [0, 1]
+        assert_each_call_has_one_answer(agent)
+
+
+@adapters("turns")
+def test_a_prerequisite_in_the_same_turn_does_not_count(start, shop):
+    agent = start(guard_of(CHECK_FIRST))
+    agent.run([CHECK, Use("deploy", {"env": "early"})], [DEPLOY])
+    assert shop.did("deploy") == ["prod"]
+    assert "again" in agent.answer(1)
+
+
+@adapters()
+def test_warn_lets_the_same_call_through_in_the_next_turn(start, shop):
+    agent = start(guard_of({"never": "deploy", "mode": "warn"}))
+    agent.run([DEPLOY], [DEPLOY])
+    assert shop.did("deploy") == ["prod"] and GUARD_MARK in agent.answer(0)
+
+
+@adapters("turns")
+def test_repeating_a_call_within_a_turn_does_not_override_warn(start, shop):
+    start(guard_of({"never": "deploy", "mode": "warn"})).run([DEPLOY, DEPLOY])
+    assert shop.ran == []
+
+
+# 3. Arguments
+
+
+@adapters()
+def test_defaults_are_judged(start, shop):
+    start(guard_of({"never": {"tool": "deploy", "with": {"env": "prod"}}})).run([DEPLOY, Use("deploy", {"env": "dev"})])
+    assert shop.did("deploy") == ["dev"]
+
+
+@adapters()
+def test_coerced_arguments_are_judged(start, shop):
+    start(guard_of({"never": {"tool": "pay", "with": {"amount": 5}}})).run([pay("5"), pay("05"), pay(6)])
+    assert shop.did("pay") == [6]
+
+
+@adapters("turns")
+def test_a_call_that_never_runs_takes_no_place(start, shop):
+    agent = start(guard_of(TWO_PAYMENTS))
+    agent.run([pay("lots"), pay(1)], [pay(2), pay(3)])
+    assert shop.did("pay") == [1, 2]
+    assert_each_call_has_one_answer(agent)
+
+
+@adapters()
+def test_invalid_arguments_and_unknown_tools_unlock_nothing(start, shop):
+    agent = start(guard_of({"before": ["check*", "deploy"]}))
+    agent.run([Use("check", {"ok": "perhaps"})], [Use("check_twice")], [DEPLOY], [pay(1)])
+    assert shop.ran == [("pay", 1)]
+    assert_each_call_has_one_answer(agent)
+
+
+@adapters("malformed")
+@pytest.mark.parametrize("beside", [[], [pay(0)]], ids=["alone", "beside another"])
+def test_malformed_json_is_answered_and_unlocks_nothing(start, shop, beside):
+    agent = start(guard_of(CHECK_FIRST))
+    agent.run([Use("check", '{"ok": tr'), *beside], [DEPLOY], [pay(1)])
+    assert shop.did("check") == shop.did("deploy") == [] and 1 in shop.did("pay")
+    assert_each_call_has_one_answer(agent)
+
+
+@adapters("reuses_ids")
+def test_a_call_id_reused_in_later_turns_hides_nothing(start, shop):
+    start(guard_of(TWO_PAYMENTS)).run(*[[pay(1, "same")]] * 4)
+    assert shop.did("pay") == [1, 1]
+
+
+@adapters("reuses_ids")
+def test_a_call_id_reused_within_a_turn_hides_nothing(start, shop):
+    start(guard_of(TWO_PAYMENTS)).run([pay(amount, "same") for amount in (1, 1, 1, 2)])
+    assert shop.did("pay") == [1, 1]
+
+
+# 4. Failures
+
+
+@adapters()
+def test_a_failure_unlocks_nothing(start, shop):
+    agent = start(guard_of(CHECK_FIRST))
+    agent.run([Use("check", {"ok": False})], [DEPLOY])
+    assert shop.ran == [("check", False)]
+    assert_each_call_has_one_answer(agent)
+
+
+@adapters()
+def test_a_failure_counts_against_a_limit(start, shop):
+    start(guard_of({"at_most": {"call": "check", "times": 1}})).run([Use("check", {"ok": False})], [CHECK])
+    assert shop.ran == [("check", False)]
+
+
+@adapters()
+@pytest.mark.parametrize(("status", "deployed"), [("green", ["prod"]), ("red", [])])
+def test_results_are_read(start, shop, status, deployed):
+    start(guard_of({"before": [{"tool": "check", "result": {"status": status}}, "deploy"]})).run([CHECK], [DEPLOY])
+    assert shop.did("deploy") == deployed
+
+
+# 5. Finishing
+
+
+@adapters("finish")
+def test_an_agent_is_sent_back_to_pay_what_it_owes(start, shop):
+    ending = start(guard_of({"finally": "check"})).run("All done.", [CHECK])
+    assert shop.ran == [("check", True)] and ending.debt is None
+
+
+@adapters("finish")
+def test_send_backs_are_bounded_and_the_conversation_goes_on(start, shop):
+    agent = start(guard_of({"finally": "check"}), send_backs=2)
+    ending = agent.run()
+    assert agent.model_calls == 3 and ending.debt["rules"] == ["r0"] and "check" in ending.debt["message"]
+    assert agent.run("Not yet.", "Nor now.", [CHECK]).debt is None
+    assert shop.ran == [("check", True)]
+
+
+@adapters("finish", "users")
+def test_a_send_back_is_not_a_message_from_the_user(start, shop):
+    agent = start(guard_of({"finally": "check"}, {"at_most": {"call": "pay", "times": 1, "since": {"state": "user"}}}))
+    agent.run([pay(1)], "Done.", [pay(2)], [CHECK])
+    assert shop.ran == [("pay", 1), ("check", True)]
+
+
+# 6. Pausing and resuming
+
+
+@adapters()
+@pytest.mark.parametrize("approved", [True, False])
+def test_the_guards_approver_answers_an_ask(start, shop, approved):
+    asked = []
+    agent = start(guard_of(ASK_TO_DEPLOY, approver=lambda decision: asked.append(decision.tool) or approved))
+    if agent.run([DEPLOY], [pay(1)]).asking:
+        agent.resume(False)
+    assert shop.did("deploy") == ["prod"] * approved and asked == ["deploy"] and shop.did("pay") == [1]
+
+
+@adapters("pauses")
+@pytest.mark.parametrize("approved", [True, False])
+@pytest.mark.parametrize("process", ["same", "new", "new, with a store"])
+def test_pausing_counts_each_call_once(start, shop, tmp_path, approved, process):
+    store = f"sqlite:///{tmp_path}/guard.db" if "store" in process else None
+    rules = (ASK_TO_DEPLOY, TWO_PAYMENTS, {"at_most": {"call": "deploy", "times": 1}})
+    agent = start(guard_of(*rules, store=store))
+    assert agent.run([pay(1), DEPLOY]).asking == (agent.issued[1].id,)
+    assert shop.did("deploy") == []
+    if process != "same":
+        agent = agent.restarted(guard_of(*rules, store=store))
+    agent.script = [[pay(2), pay(3)]]
+    assert agent.resume(approved) == (None, ())
+    assert shop.did("deploy") == ["prod"] * approved and shop.did("pay") == [1, 2]
+    assert_each_call_has_one_answer(agent)
+
+
+@adapters("pauses")
+def test_an_approval_is_for_one_call(start, shop):
+    agent = start(guard_of(ASK_TO_DEPLOY))
+    agent.run([DEPLOY], [DEPLOY])
+    assert agent.resume(True).asking == (agent.issued[1].id,)
+    assert shop.did("deploy") == ["prod"]
+
+
+@adapters("pauses")
+@pytest.mark.parametrize("process", ["same", "new"])
+def test_a_no_holds_when_the_reason_to_ask_has_gone(start, shop, process):
+    now = [0.0]
+    rule = {"at_most": {"call": "pay", "times": 1, "within": "1m"}, "mode": "ask"}
+    agent = start(guard_of(rule, clock=lambda: now[0]))
+    assert agent.run([pay(1)], [pay(2)]).asking
+    now[0] += 3600
+    if process == "new":
+        agent = agent.restarted(guard_of({**rule, "at_most": {"call": "pay", "times": 5}}))
+    agent.resume(False)
+    assert shop.did("pay") == [1]
+
+
+@adapters("pauses", "finish")
+def test_a_paused_run_that_is_never_resumed_holds_nothing_up(start, shop):
+    agent = start(guard_of(ASK_TO_DEPLOY, TWO_PAYMENTS))
+    assert agent.run([pay(1), DEPLOY]).asking
+    agent.abandon()
+    assert agent.run([pay(2), pay(3)]) == (None, ())
+    assert shop.ran == [("pay", 1), ("pay", 2)]
+
+
+@adapters("history")
+def test_a_resumed_conversation_remembers_its_past(start, shop):
+    agent = start(guard_of(CHECK_FIRST, TWO_PAYMENTS))
+    agent.run([pay(1), pay("lots")], [CHECK])
+    agent.restarted(guard_of(CHECK_FIRST, TWO_PAYMENTS)).run([pay(2), pay(3), DEPLOY])
+    assert shop.did("pay") == [1, 2] and shop.did("deploy") == ["prod"]
+
+
+@adapters("history")
+def test_failures_and_refusals_in_a_resumed_past_stay_what_they_were(start, shop):
+    rules = (CHECK_FIRST, TWO_PAYMENTS, {"never": {"tool": "pay", "with": {"amount": 9}}})
+    agent = start(guard_of(*rules))
+    agent.run([Use("check", {"ok": False}), pay(9), pay(1)])
+    agent.restarted(guard_of(*rules)).run([DEPLOY, pay(2), pay(3)])
+    assert shop.did("deploy") == [] and shop.did("pay") == [1, 2]
+
+
+@adapters("history")
+def test_a_resumed_past_is_judged_by_the_arguments_that_the_tools_got(start, shop):
+    rule = {"at_most": {"call": {"tool": "deploy", "with": {"env": "prod"}}, "times": 1}}
+    agent = start(guard_of(rule))
+    agent.run([DEPLOY])
+    agent.restarted(guard_of(rule)).run([DEPLOY])
+    assert shop.did("deploy") == ["prod"]
+
+
+@adapters("history")
+def test_a_stored_past_is_not_counted_again(start, shop, tmp_path):
+    store = f"sqlite:///{tmp_path}/guard.db"
+    agent = start(guard_of(TWO_PAYMENTS, store=store))
+    agent.run([pay(1)])
+    agent.restarted(guard_of(TWO_PAYMENTS, store=store)).run([pay(2), pay(3)])
+    assert shop.did("pay") == [1, 2]
+
+
+# 7. Set-up
+
+
+@adapters()
+def test_rules_are_checked_against_the_schemas(start, shop):
+    with pytest.raises(PolicyError, match="no argument 'amout'. Did you mean 'amount'"):
+        start(guard_of({"never": {"tool": "pay", "with": {"amout": 5}}})).run([pay(5)])
+    assert shop.ran == []
+
+
+@adapters("hosted")
+def test_a_rule_on_a_tool_that_cannot_be_intercepted_is_an_error(start, shop):
+    with pytest.raises(PolicyError, match="cannot intercept the tool 'web_search'"):
+        start(guard_of({"never": "web_*"}), hosted=True).run([pay(1)])
+    assert shop.ran == []
+    start(guard_of(TWO_PAYMENTS), hosted=True).run([pay(1)])
+    assert shop.ran == [("pay", 1)]
+
+
+@adapters("hides")
+def test_tools_that_are_certain_to_be_refused_can_be_hidden(start, shop):
+    agent = start(guard_of(CHECK_FIRST), hide_tools=True)
+    agent.run([DEPLOY], [CHECK], [DEPLOY])
+    assert ["deploy" in names for names in agent.offered] == [False, False, True, True]
+    assert shop.did("deploy") == ["prod"]
+    assert_each_call_has_one_answer(agent)
+
+
+@adapters("explains")
+def test_the_rules_can_be_put_in_the_system_prompt(start):
+    agent = start(guard_of(CHECK_FIRST), explain_rules=True)
+    agent.run([CHECK])
+    assert "Be brief." in agent.prompt and agent.prompt.count("Nothing unchecked goes out.") == 1
+
+
+# 8. One meaning
+
+
+@adapters()
+def test_live_verdicts_equal_a_replay_of_the_record(start, shop, tmp_path):
+    from agentltl_guard.traces.readers import read_runs
+    from agentltl_guard.traces.scoring import replay_trace
+
+    guard = guard_of(CHECK_FIRST, TWO_PAYMENTS, audit=tmp_path / "audit.jsonl")
+    agent = start(guard)
+    agent.run([DEPLOY, pay(1)], [Use("check", {"ok": False})], [DEPLOY], [CHECK, pay("2"), pay(3)], [DEPLOY])
+    refused = [(n, call.tool) for n, call in enumerate(agent.issued) if GUARD_MARK in agent.answer(n)]
+    assert refused == [(0, "deploy"), (3, "deploy"), (6, "pay")]
+    (run,) = read_runs(tmp_path / "audit.jsonl")
+    replay = replay_trace(run, guard.policy)
+    assert replay.calls == 8 and [(each.index, each.tool) for each in replay.refused] == refused
+
+
+@adapters()
+def test_a_decorated_tool_counts_once(start, shop, tmp_path):
+    guard = guard_of(TWO_PAYMENTS, CHECK_FIRST, audit=tmp_path / "audit.jsonl")
+    agent = start(guard, [guard.tool(function) for function in shop.functions])
+    agent.run([pay(1)], [Use("check", {"ok": False})], [pay(2), pay(3), DEPLOY])
+    assert shop.did("pay") == [1, 2] and shop.did("deploy") == []
+    events = Counter(json.loads(line)["event"] for line in (tmp_path / "audit.jsonl").read_text().splitlines())
+    assert (events["begin"], events["end"]) == (5, 3)
