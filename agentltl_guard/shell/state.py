@@ -1,0 +1,74 @@
+"""What is known at one point of a line, on every path that leads there."""
+
+from agentltl_guard.shell.nodes import Node
+from agentltl_guard.shell.values import Place, Value
+
+
+class Shell:
+    """The shell's own state. It is never changed in place. A variable that is not listed is unknown."""
+
+    __slots__ = ("functions", "options", "place", "variables")
+
+    def __init__(
+        self, place: Place, options: frozenset[str], variables: dict[str, Value], functions: dict[str, Node]
+    ) -> None:
+        self.place, self.options, self.variables, self.functions = place, options, variables, functions
+
+    def at(self, place: Place) -> "Shell":
+        return Shell(place, self.options, self.variables, self.functions)
+
+    def knowing(self, variables: dict[str, Value]) -> "Shell":
+        return Shell(self.place, self.options, variables, self.functions)
+
+    def __or__(self, other: "Shell") -> "Shell":
+        if other is self:
+            return self
+        variables = {name: value for name, value in self.variables.items() if other.variables.get(name) == value}
+        functions = {name: body for name, body in self.functions.items() if other.functions.get(name) is body}
+        return Shell(self.place | other.place, self.options & other.options, variables, functions)
+
+    def same_as(self, other: "Shell") -> bool:
+        return all(getattr(self, name) == getattr(other, name) for name in self.__slots__)
+
+
+class State:
+    """Sets of commands are bit masks. A state that is not `live` cannot be reached; its commands are still listed."""
+
+    __slots__ = ("begun", "failed", "live", "shell", "succeeded")
+
+    def __init__(self, shell: Shell, begun: int = 0, succeeded: int = 0, failed: int = 0, live: bool = True) -> None:
+        self.shell, self.begun, self.succeeded, self.failed, self.live = shell, begun, succeeded, failed, live
+
+    def within(self, shell: Shell) -> "State":
+        return State(shell, self.begun, self.succeeded, self.failed, self.live)
+
+    def plus(self, begun: int, succeeded: int = 0, failed: int = 0) -> "State":
+        return State(self.shell, self.begun | begun, self.succeeded | succeeded, self.failed | failed, self.live)
+
+    def dead(self) -> "State":
+        return State(self.shell, self.begun, self.succeeded, self.failed, False)
+
+    def __or__(self, other: "State") -> "State":
+        """What holds on both paths."""
+        if self.live != other.live:
+            return self if self.live else other
+        succeeded, failed = self.succeeded & other.succeeded, self.failed & other.failed
+        return State(self.shell | other.shell, self.begun & other.begun, succeeded, failed, self.live)
+
+
+Ends = tuple[State, State]  # after a status of 0, and after any other
+
+
+def either(*all_ends: Ends) -> Ends:
+    good, bad = all_ends[0]
+    for other_good, other_bad in all_ends[1:]:
+        good, bad = good | other_good, bad | other_bad
+    return good, bad
+
+
+def surely(state: State) -> Ends:
+    return state, state.dead()
+
+
+def whichever(ends: Ends) -> State:
+    return ends[0] | ends[1]
