@@ -1,11 +1,13 @@
 """CTL by labelling: each operator is one pass over the edges."""
 
+from array import array
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import chain
 
 from agentltl_guard.logic.conditions import glob_matcher
 from agentltl_guard.logic.ctl import CtlFormula
-from agentltl_guard.workflows.findings import Finding, shortened
+from agentltl_guard.workflows.findings import Basis, Finding, shortened
 from agentltl_guard.workflows.model import Kripke
 
 States = set[int]
@@ -33,17 +35,20 @@ class Checker:
     def __init__(self, kripke: Kripke) -> None:
         self.kripke, self.successors = kripke, kripke.successors
         self.everywhere = set(range(len(self.successors)))
-        self.predecessors: list[list[int]] = [[] for _ in self.successors]
-        for state, targets in enumerate(self.successors):
-            for target in targets:
-                self.predecessors[target].append(state)
+        # The edges into each state, as a linked list in flat arrays: a list for each state takes twice as long.
+        sources = array("i", [state for state, targets in enumerate(self.successors) for _ in targets])
+        latest, earlier = array("i", [-1]) * len(self.successors), array("i")
+        for edge, target in enumerate(chain.from_iterable(self.successors)):
+            earlier.append(latest[target])
+            latest[target] = edge
+        self._incoming = latest, earlier, sources
         self.states: Callable[[CtlFormula], States] = cache(self._states)
 
     def check(self, rule: str, formula: CtlFormula) -> Finding:
-        basis = "possibilistic" if _rests_on_a_path(formula) else "sound"
+        basis: Basis = "possibilistic" if _rests_on_a_path(formula) else "sound"
         failure = self._failure(formula, True)
         if failure is None:
-            return Finding(rule, "holds", basis)  # type: ignore[arg-type]
+            return Finding(rule, "holds", basis)
         formula, wanted, path = *failure[:2], failure[2][:1]
         # Of an invariant, the counterexample stops at the state that fails, and the reason goes on from there.
         invariant = formula.operator == ("AG" if wanted else "EF")
@@ -51,7 +56,8 @@ class Checker:
             formula = formula.operands[0]
             path = self._path(failure[2], self.everywhere, self._where(formula, not wanted))
         onward, endless = self._evidence(formula, not wanted, path[-1])
-        reason = f"`{formula}` {'fails' if wanted else 'holds'} {'there' if invariant else 'from the start'}."
+        where = "once the run ends there" if path[-1] in self.kripke.ended else "there"
+        reason = f"`{formula}` {'fails' if wanted else 'holds'} {where if invariant else 'from the start'}."
         if invariant and (names := self._names(onward)):
             reason += f" The run can go on: {shortened(names)}."
         if endless:
@@ -59,7 +65,7 @@ class Checker:
             reason += " The run ends there." if self.successors[last] == [last] else " It can then loop forever."
         path = [state for state in path + onward * (not invariant) if state not in self.kripke.ended]
         nodes = [self.kripke.nodes[state] for state in path]
-        return Finding(rule, "violated", basis, self._names(path), reason, nodes)  # type: ignore[arg-type]
+        return Finding(rule, "violated", basis, self._names(path), reason, nodes)
 
     def _names(self, path: list[int]) -> list[str]:
         return [str(self.kripke.names[state]) for state in path if state not in self.kripke.ended]
@@ -101,7 +107,7 @@ class Checker:
             case "->":  # staying at the last step does not set off a trigger again
                 return every - first | last | (self.kripke.ended if _is_timeless(formula.operands[0]) else set())
             case "EX":
-                return {source for state in first for source in self.predecessors[state]}
+                return {state for state in every if not first.isdisjoint(self.successors[state])}
             case "AX":
                 return {state for state in every if first.issuperset(self.successors[state])}
             case "EF" | "EU":
@@ -116,9 +122,11 @@ class Checker:
         needed = [*map(len, self.successors)] if all_paths else [1] * len(self.successors)
         for state in goal if keep is self.everywhere else goal | self.everywhere - keep:
             needed[state] = 0
-        found, predecessors = [*goal], self.predecessors
+        found, (latest, earlier, sources) = [*goal], self._incoming
         for state in found:
-            for source in predecessors[state]:
+            edge = latest[state]
+            while edge >= 0:
+                source, edge = sources[edge], earlier[edge]
                 needed[source] -= 1
                 if not needed[source]:
                     found.append(source)

@@ -15,10 +15,15 @@ Lane = dict[str, None]
 Follows = dict[str | None, set[str | None]]  # in one lane; None is the start as a key, and the end as a member
 
 
+class _Procedure(f.And):
+    self_evident = True  # no step is admitted that leaves the end out of reach, so the engine need not search
+    wording = "The steps of the workflow follow its edges, each after the one before has succeeded, to its end."
+
+
 def as_formula(model: Model, states: bool) -> f.Formula:
     lanes = _lanes(model)
     tables = zip(lanes, _follows(model, lanes), strict=True)
-    return f.And(*(part for lane, follows in tables for part in _lane_formulas(lane, follows, states)))
+    return _Procedure(*(part for lane, follows in tables for part in _lane_formulas(lane, follows, states)))
 
 
 def _lanes(model: Model) -> list[Lane]:
@@ -76,9 +81,9 @@ def _follows(model: Model, lanes: list[Lane]) -> list[Follows]:
         for extra in sorted(set().union(*(each for _, each in now)) - names, key=str):
             if all(extra in each for lane, each in now if not extra or extra in lane):
                 raise InputError(
-                    f"The workflow cannot be a rule: whether {repr(extra) if extra else 'the end'} may come next depends "
-                    "on more than the last step of each arm. Give repeated steps their own names, and start a loop "
-                    "around a parallel block with a step."
+                    f"The workflow cannot be a rule: whether {repr(extra) if extra else 'the end'} may come next "
+                    "depends on more than the last step of each arm. Give repeated steps their own names, and start "
+                    "a loop around a parallel block with a step."
                 )
     return tables
 
@@ -98,11 +103,15 @@ def _lane_formulas(lane: Lane, follows: Follows, states: bool) -> list[f.Formula
     for last in lane:
         for name in follows.get(last, ()):
             sources[name].append(last)
+    leads_to_end = {*sources[None]}
+    while more := {last for name in leads_to_end for last in sources[name]} - leads_to_end:
+        leads_to_end |= more
     demands = [] if states else [begun(every) >> ~f.Running(begun(every))]
     for name in lane:
         ways = [earlier(f.Since(~done(every), done(sources[name])))] if sources[name] else []
         ways += [~earlier(f.Once(done(every)))] * (name in follows[None])
-        demands.append(begun([name]) >> f.Or(*ways or [f.FALSE]))
+        is_trap = sources[None] and name not in leads_to_end
+        demands.append(begun([name]) >> (f.FALSE if is_trap or not ways else f.Or(*ways)))
     ends: list[f.Formula] = [f.Globally(~done(every))] * (None in follows[None])
     if sources[None]:
         ends.append(f.Eventually(done(sources[None]) & ~f.Next(f.Eventually(done(every)))))

@@ -8,7 +8,8 @@ from typing import Any, Literal
 from agentltl_guard.errors import did_you_mean
 from agentltl_guard.workflows.model import Model
 
-_MAX_SHOWN = 40
+Basis = Literal["sound", "possibilistic"]
+_MAX_SHOWN = 16
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Finding:
 
     rule: str
     verdict: Literal["holds", "violated", "out-of-scope", "undecided"]
-    basis: Literal["sound", "possibilistic"] | None = None
+    basis: Basis | None = None
     counterexample: list[str] | None = None
     reason: str = ""
     nodes: Sequence[Hashable] = field(default=(), repr=False, compare=False)  # of the counterexample, for drawing

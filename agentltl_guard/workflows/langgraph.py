@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cache, partial
-from itertools import combinations
+from itertools import combinations, product
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -32,7 +32,8 @@ class Route(NamedTuple):
         nodes = [target for target in self.targets if target != _END]
         least = 0 if self.several or _END in self.targets else 1
         for size in range(least, 1 + (len(nodes) if self.several or repeated else 1)):
-            yield from (frozenset((node, self.sends) for node in chosen) for chosen in combinations(nodes, size))
+            for chosen, sent in product(combinations(nodes, size), {False, self.sends}):
+                yield frozenset((node, sent) for node in chosen)
 
 
 def from_langgraph(compiled: Any) -> Model:
@@ -46,12 +47,26 @@ def _is_compiled(value: Any) -> bool:
     return hasattr(getattr(value, "builder", None), "waiting_edges")
 
 
-def _clues(runnable: Any) -> tuple[str, set[str]]:
-    """A function's return annotation, and the names that its code uses."""
+def _function(runnable: Any) -> Any:
     function = getattr(runnable, "func", None) or getattr(runnable, "afunc", None) or runnable
     while isinstance(function, partial):
-        function = function.args[1] if function.func.__name__ == "run_in_executor" else function.func
-    function = inspect.unwrap(function if inspect.isroutine(function) or not callable(function) else function.__call__)
+        function = function.func
+    return inspect.unwrap(function if inspect.isroutine(function) or not callable(function) else function.__call__)
+
+
+def _goes_to_several(runnable: Any) -> bool:
+    """Whether a `goto` is given a list, directly or through a variable. Without the source, any list counts."""
+    try:
+        source = inspect.getsource(_function(runnable))
+    except (OSError, TypeError):
+        return "list" in _clues(runnable)[1]
+    variables = "|".join(["goto", *re.findall(r"\bgoto\s*=\s*(\w+)", source)])
+    return bool(re.search(rf"\b({variables})(\s*(:[^=\n]*)?=\s*(\[|list\(|sorted\(|\([^()]*,)|\.append)", source))
+
+
+def _clues(runnable: Any) -> tuple[str, set[str]]:
+    """A function's return annotation, and the names that its code uses."""
+    function = _function(runnable)
     words: set[str] = set()
     parts = [getattr(function, "__code__", None)]
     for part in parts:
@@ -112,14 +127,7 @@ class _Rounds:
             return []
         always = node.ends and re.fullmatch(r"[\w.]*Command\[.*\]", returns) and not self.routes[name]
         targets = node.ends and [*node.ends, *([] if always else [_END])]
-        return [self._route(name, targets, "Send" in words or self._goes_to_list(node), "Send" in words)]
-
-    @staticmethod
-    def _goes_to_list(node: Any) -> bool:
-        try:
-            return bool(re.search(r"goto\s*=\s*[\[(]", inspect.getsource(node.runnable.func or node.runnable.afunc)))
-        except (AttributeError, OSError, TypeError):
-            return False
+        return [self._route(name, targets, "Send" in words or _goes_to_several(node.runnable), "Send" in words)]
 
     def _route(self, source: str, targets: Iterable[str] | None, several: bool, sends: bool) -> Route:
         if not targets:
@@ -138,6 +146,8 @@ class _Rounds:
             return ((*self.path, name), side) if name in self.inner else (self.path, name)
 
         edges = [(source, each) for source, routes in self.routes.items() for route in routes for each in route.targets]
+        leading = {source for source, _ in edges}.union(*(sources for sources, _ in self.joins))
+        edges += [(name, _END) for name in self.nodes if name not in leading]
         diagram.edges.extend((node(source, _END), node(target, _START)) for source, target in dict.fromkeys(edges))
         for sources, target in self.joins:
             join = (self.path, sources, target)
@@ -159,8 +169,8 @@ class _Rounds:
         for routing in routings:
             waiting = deferred | {name for name, sent in routing if self.nodes[name].defer and not sent}
             now = frozenset((name, sent) for name, sent in routing if sent or name not in waiting)
-            if not now:  # deferred nodes run when nothing else can
-                now, waiting = frozenset((name, False) for name in waiting), frozenset()
+            if all(sent for _, sent in now):  # deferred nodes wait for edges, but not for a Send
+                now, waiting = now | {(name, False) for name in waiting}, frozenset()
             kept = frozenset(pair for pair in arrived if pair[0] not in full or pair[0][1] in waiting)
             arms = tuple(arm for trigger in sorted(now) for arm in self._arms(*trigger))
             yield Fork(arms, self._after(now, kept, waiting)) if now else None

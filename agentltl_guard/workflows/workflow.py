@@ -49,7 +49,6 @@ class Workflow:
     def as_rule(self, id: str = "workflow", *, states: bool = False, **options: Any) -> Rule:
         """Calls of the steps, or with `states` reported states, may only follow the edges, and must reach an end.
         Other names pass. `options` are those of `Rule`."""
-        options.setdefault("why", "Steps must follow the declared workflow to its end.")
         return Rule(id, as_formula(self.model, states), **options)
 
 

@@ -58,3 +58,10 @@ def test_arms_overlap_a_join_waits_and_a_failed_step_is_tried_again():
 def test_a_workflow_that_no_rule_matches_exactly_is_refused(steps):
     with pytest.raises(InputError, match="cannot be a rule"):
         Workflow(steps=steps).as_rule()
+
+
+def test_a_step_from_which_no_end_can_be_reached_is_refused():
+    workflow = Workflow(initial="a", nodes=["a", "b", "spin"], edges=[["a", "b"], ["a", "spin"], ["spin", "spin"]])
+    session = Guard([workflow.as_rule()]).session()
+    session.end(session.begin("a"))
+    assert session.allowed_tools(workflow.steps) == ["b"]

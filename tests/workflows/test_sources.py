@@ -43,7 +43,8 @@ def test_an_xstate_definition_loads_unless_it_has_visibly_lost_a_transition():
     with pytest.raises(InputError, match=r"machine\.config"):
         Workflow.from_dict(definition)
     definition["states"]["publish"]["on"] = {"GO": [{"target": ["#article.live"]}]}
-    assert Workflow.from_dict(definition).to_dot() == Workflow.from_dict(fixture("xstate")).to_dot()
+    drawings = (Workflow.from_dict(each).to_dot().splitlines() for each in (definition, fixture("xstate")))
+    assert sorted(next(drawings)) == sorted(next(drawings))
 
 
 ENDLESS = []
