@@ -66,7 +66,12 @@ if TYPE_CHECKING:
     from agentltl_guard.logic.text import parse
 
 # Loaded on first use, because they bring heavy libraries with them.
-_LAZY = {"parse": "logic.text", "CTL": "logic.ctl"}
+_LAZY = {
+    "CTL": "logic.ctl",
+    "parse": "logic.text",
+    **dict.fromkeys(["Report", "replay_trace", "verify_trace"], "traces.scoring"),
+    **dict.fromkeys(["Workflow", "verify"], "workflows"),
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -150,6 +150,6 @@ class Player:
             decision = self.conversation.begin(event.name, event.data)
             self.calls[event.call] = decision.call
             return decision
-        if self.calls[event.call] is not None:
+        if self.calls[event.call]:
             return self.conversation.end(self.calls[event.call], event.result, not event.ok)
         return None

@@ -13,6 +13,7 @@ from agentltl_guard.logic import shorthands as s
 from agentltl_guard.logic.conditions import Var
 
 TESTS = {name: getattr(operator, name) for name in ("eq", "ne", "gt", "ge", "lt", "le")}
+NO_NUMBER = float("nan")  # stands for text, which is neither above nor below a number
 
 
 class Event(NamedTuple):
@@ -64,11 +65,13 @@ def names_a_call(formula):
 class Run:
     def __init__(self, events):
         self.events = events
-        seen = sorted({value for e in events for value in (*e.data.values(), *(e.result or {}).values())} | {0, 9})
-        # Quantifiers range over all values: each one seen, and a few unseen ones in every gap.
-        self.domain = sorted({value + offset for value in seen for offset in (-0.25, 0, 0.25, 0.5)})
 
     def satisfies(self, formula):
+        seen = {value for e in self.events for value in (*e.data.values(), *(e.result or {}).values())}
+        # Quantifiers range over all values: each one seen, and unseen ones wherever they could differ.
+        tests = [test for part in formula.walk() for each in getattr(part, "conditions", ()) for test in each.tests]
+        orders = any(name not in ("eq", "ne") and isinstance(operand, Var) for name, operand in tests)
+        self.domain = {*seen, 0, 9, NO_NUMBER, *(value + 0.5 for value in seen if orders)}
         names = sorted(f.free_variables(formula))
         valuations = product(self.domain, repeat=len(names))
         return all(self.holds(formula, None, dict(zip(names, values, strict=True))) for values in valuations)

@@ -71,7 +71,9 @@ class WayOut:
         self.running = {self.world.mask_of(seen, keys) & followed: tool for _, tool, seen in calls}
         self.attempt = attempt and (attempt[0], Letter(self.world.mask_of(attempt[1], keys), "", {}))
         self.firm = tuple(index for index, part in enumerate(parts) if part.machine in firm)
-        self.needed = tuple(index for index, part in enumerate(parts) if part.machine in firm or part in broken)
+        # Where a firm rule refuses, the other rules are left to whoever may override them.
+        own = [] if any(part.machine in firm for part in broken) else broken
+        self.needed = tuple(index for index, part in enumerate(parts) if part.machine in firm or part in own)
 
     def steps(self) -> list[Step] | None:
         """None if there is no way. Raises LimitError if that cannot be worked out."""

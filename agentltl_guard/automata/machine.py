@@ -36,6 +36,8 @@ class Machine:
         self.registers: list[Register] = [*([atoms.in_flight] if atoms.in_flight.tracked else []), *atoms.registers]
         self.has_deadlines = any(isinstance(register, Deadlines) for register in self.registers)
         self.timed = any(isinstance(r, Deadlines | Stopwatch) or getattr(r, "window", None) for r in self.registers)
+        conditions = (condition for sensor in self.sensors for condition in sensor.conditions)
+        self.reads_files = any(test.operator == "exists" for condition in conditions for test in condition.tests)
         self.automaton = Automaton(self.name, root, [bit for _, bit in atoms.in_flight.levels])
         self.initial = self.automaton.initial
         # Whether the rule can ever mind an event that matches none of its atoms.

@@ -41,6 +41,11 @@ class Monitor(Cells):
             self._log(event, mark, holder)
         return breaches
 
+    def is_calm(self) -> bool:
+        """Whether an event that concerns no rule can be left out."""
+        data = self.data
+        return not (self.scoped.restless or data.get(STIRRED) or data.get(JOURNAL))
+
     def is_restless(self) -> bool:
         return self.scoped.restless != (self.data.get(STIRRED) or frozenset())
 

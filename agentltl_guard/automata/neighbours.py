@@ -13,8 +13,8 @@ MAX_PARTS = 256
 
 class Neighbours:
     def __init__(self, machines: Iterable[Machine]) -> None:
-        self.machines = [machine for machine in machines if not machine.nested]
-        self.by_name = {machine.name: machine for machine in self.machines}
+        self.by_name = {machine.name: machine for machine in machines}
+        self.machines = [machine for machine in self.by_name.values() if not machine.nested]
         self._named: dict[str, list[tuple[Machine, Sensor]]] = {}
         for machine in self.machines:
             for sensor in machine.sensors:

@@ -1,6 +1,6 @@
 """The machines of one policy, indexed by tool name, so that a call costs only the rules that can react to it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from agentltl_guard.automata.cells import Facts, Seen
@@ -18,10 +18,10 @@ _PLAIN_RESULTS = frozenset([type(None), dict, int, float, bool])
 class Plan:
     """How to read the events of one name."""
 
-    __slots__ = ("endings", "fixed", "fixed_endings", "name", "readers")
+    __slots__ = ("direct", "endings", "fixed", "fixed_endings", "name", "readers")
 
-    def __init__(self, name: str, sensors: list[tuple[Machine, PatternSensor]]) -> None:
-        self.name = name
+    def __init__(self, name: str, sensors: list[tuple[Machine, PatternSensor]], direct: bool) -> None:
+        self.name, self.direct = name, direct
         by_machine: dict[Machine, list[PatternSensor]] = {}
         for machine, sensor in sensors:
             by_machine.setdefault(machine, []).append(sensor)
@@ -83,7 +83,8 @@ class _Parsed:
 
 
 class _Plans(dict[str, Plan]):
-    def __init__(self, sensors: Iterable[tuple[Machine, PatternSensor]]) -> None:
+    def __init__(self, sensors: Iterable[tuple[Machine, PatternSensor]], indirect: Collection[str] = ()) -> None:
+        self.indirect = indirect
         self.named: dict[str, list[tuple[Machine, PatternSensor]]] = {}
         self.globbed: list[tuple[Machine, PatternSensor]] = []
         for machine, sensor in sensors:
@@ -99,7 +100,7 @@ class _Plans(dict[str, Plan]):
         if len(self) > _MAX_PLANS:
             self.clear()
         sensors = [*self.named.get(name, ()), *(pair for pair in self.globbed if pair[1].concerns(name))]
-        plan = self[name] = Plan(name, sensors)
+        plan = self[name] = Plan(name, sensors, name not in self.indirect)
         return plan
 
 
@@ -114,10 +115,13 @@ class Scoped:
 
 
 class Program:
-    def __init__(self, machines: Iterable[Machine], failed_when: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, machines: Iterable[Machine], failed_when: tuple[str, ...] = (), indirect: Collection[str] = ()
+    ) -> None:
+        """The arguments of `indirect` tools are a shell line or paths, which the caller must prepare."""
         self.machines = {machine.name: machine for machine in machines}
         every = self.machines.values()
-        self.calls = _Plans((machine, sensor) for machine in every for sensor in machine.atoms.calls)
+        self.calls = _Plans(((machine, sensor) for machine in every for sensor in machine.atoms.calls), indirect)
         # A shell line stands for its commands, so "*" means those and not the line as well.
         self.lines = _Plans(
             (m, s) for m in every for s in m.atoms.calls if "*" not in s.names or hasattr(s, "predicate")

@@ -166,6 +166,6 @@ def _constraint_holds(constraint: tuple[str, str], value: Value) -> bool | None:
     if name == "ne":
         return True
     exact = number(argument)
-    if exact is None or value is None:
+    if exact is None:
         return None
-    return (exact > value) == (name in ("gt", "ge"))
+    return value is not None and (exact > value) == (name in ("gt", "ge"))

@@ -27,7 +27,7 @@ def plain(value: Any) -> Any:
     """The value as a scalar, a list, a dict or Unknown. What is inside is left as it is."""
     if isinstance(value, Enum):
         return plain(value.value)
-    if isinstance(value, _SCALARS) or type(value) in (dict, list):
+    if isinstance(value, _SCALARS) or type(value) in (dict, list, _UnknownArguments):
         return value
     if isinstance(value, Mapping):
         return dict(value)
@@ -50,6 +50,24 @@ def plain(value: Any) -> Any:
     if type(value).__module__ in ("uuid", "ipaddress", "pydantic.networks"):
         return str(value)
     return Unknown(type(value).__name__)
+
+
+class _UnknownArguments(dict[str, Any]):
+    def get(self, name: str, default: Any = None) -> Any:
+        return Unknown()
+
+    def values(self) -> Any:
+        return [Unknown()]
+
+
+def as_arguments(arguments: Any) -> dict[str, Any]:
+    """The data of a call or a state."""
+    if isinstance(arguments, _UnknownArguments | Unknown):
+        return _UnknownArguments()
+    data = {} if arguments is None else plain(arguments)
+    if not isinstance(data, dict):
+        raise TypeError(f"Expected a mapping of argument names to values, got {type(arguments).__name__}.")
+    return data
 
 
 def number(value: Any) -> Decimal | None:

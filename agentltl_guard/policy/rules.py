@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
@@ -25,6 +26,10 @@ Predicates = Mapping[str, Callable[[str, Mapping[str, Any]], object]]
 
 MODES: tuple[Mode, ...] = ("stop", "block", "ask", "retry", "warn", "log")  # strongest first
 SHELL_TOOLS = {"Bash": "command", "bash": "command"}
+FILE_TOOLS = {
+    **dict.fromkeys(["Read", "Write", "Edit", "MultiEdit"], "file_path"),
+    **{"NotebookEdit": "notebook_path", "Grep": "path", "Glob": "path"},
+}
 
 
 def check_choice(what: str, value: object, choices: Sequence[str]) -> None:
@@ -132,6 +137,13 @@ class Policy:
 
         return policy_from_file(path, predicates or {})
 
+    def only(self, rules: Iterable[Rule]) -> "Policy":
+        """Some of the rules, with the same settings and automata."""
+        policy = copy(self)
+        policy.rules = tuple(rules)
+        policy.machines = {rule.id: self.machines[rule.id] for rule in policy.rules if rule.id in self.machines}
+        return self if policy.rules == self.rules else policy
+
     def mode_of(self, rule: Rule) -> Mode:
         return rule.mode or self.mode
 
@@ -159,7 +171,7 @@ class Policy:
 
     @cached_property
     def program(self) -> Program:
-        return Program(self.machines.values(), self.failed_when)
+        return Program(self.machines.values(), self.failed_when, {*self.shell_tools, *FILE_TOOLS})
 
     def machines_in(self, *modes: Mode) -> list[Machine]:
         rules = (rule for rule in self.rules if self.mode_of(rule) in modes and rule.id in self.machines)

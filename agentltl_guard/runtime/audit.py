@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from agentltl_guard.errors import StoreError
-from agentltl_guard.logic.values import canonical, message_text, plain
+from agentltl_guard.logic.values import canonical, message_text, plain, result_data
 from agentltl_guard.marks import Unknown
 from agentltl_guard.runtime.telemetry import log
 
@@ -30,11 +30,16 @@ class AuditLog:
         """One append for each line, so that the lines of several processes do not mix."""
         entry = {"agentltl_guard": VERSION, "session": session, "time": time, "event": event, **details}
         if "result" in entry:
-            entry["result"] = message_text(entry["result"])
+            entry["result"] = _recorded(entry["result"])
         try:
             os.write(self._file, f"{json.dumps(entry, default=_as_json, skipkeys=True)}\n".encode())
         except (OSError, ValueError, RecursionError) as error:
             log("error", "audit line lost", error=str(error), session=session, lost=event)
+
+
+def _recorded(result: Any) -> Any:
+    """What rules read of a result. Text stays text, since `failed_when` reads that."""
+    return message_text(result) if getattr(result, "structured_content", None) is None else result_data(result)
 
 
 def _as_json(value: Any) -> Any:

@@ -33,7 +33,7 @@ class Decision:
     violations: tuple[Violation, ...] = ()
     subject: Subject = "call"
     tool = ""  # or the name of the state or outcome
-    call: int | None = None  # the number of an admitted call
+    call = 0  # the number of an admitted call
     arguments: Mapping[str, Any] = MappingProxyType({})  # kept only with a violation, for whoever must approve
     reason = ""  # why, where no rule is the cause
     rewritten: str | None = None  # a shell line that says the same without hiding an exit status

@@ -26,7 +26,7 @@ class Attempt(NamedTuple):
 
 
 class History:
-    __slots__ = ("calls", "monitor", "monitors", "policy", "program", "project")
+    __slots__ = ("calls", "cwd", "monitor", "monitors", "policy", "program", "project")
 
     def __init__(self, policy: Policy, cells: dict[Key, Any], project_cells: dict[Key, Any] | None) -> None:
         self.policy, self.program = policy, policy.program
@@ -34,6 +34,7 @@ class History:
         self.project = None if project_cells is None else Monitor(self.program.project, project_cells)
         self.monitors = (self.monitor,) if self.project is None else (self.monitor, self.project)
         self.calls: dict[int, Running] = {}
+        self.cwd: str | None = None
 
     def apply(self, event: Event, holder: int | None = None) -> list[Breach]:
         return [breach for monitor in self.monitors for breach in monitor.apply(event, holder)]
@@ -49,20 +50,25 @@ class History:
         for monitor, mark in zip(self.monitors, marks, strict=False):
             monitor.revert(mark)
 
-    def read(self, tool: str, arguments: Any, cwd: str | None) -> Attempt:
-        line = lines.read_line(self.policy, tool, arguments, cwd) if tool in self.policy.shell_tools else None
-        plans = self.program.lines if line and line.source and line.source.commands else self.program.calls
-        return Attempt(tool, arguments, plans[tool].read(arguments), line)
+    def read(self, tool: str, arguments: Any) -> Attempt:
+        plan = self.program.calls[tool]
+        if plan.direct:
+            return Attempt(tool, arguments, plan.read(arguments), None)
+        if tool not in self.policy.shell_tools:
+            return Attempt(tool, arguments, plan.read(lines.with_paths(self.policy, tool, arguments, self.cwd)), None)
+        line = lines.read_line(self.policy, tool, arguments, self.cwd)
+        plan = self.program.lines[tool] if line and line.splits else plan
+        return Attempt(tool, arguments, plan.read(arguments), line)
 
-    def try_line(self, line: Line, call: int, now: float) -> list[tuple[str, Breach]]:
+    def try_line(self, line: Line, call: int, now: float) -> list[tuple[int, Breach]]:
         """What each command would break, if it came to run."""
         found = list(line.unbounded)
         marks = self.mark()
-        for index, text in enumerate(line.texts):
+        for index in range(len(line.commands)):
             outcomes = lines.assumed_outcomes(line.commands, index)
             for event in lines.history(self.program, line.commands, call, now, outcomes, None, last=index):
                 breaches = self.apply(event)
-            found += [(text, breach) for breach in breaches]
+            found += [(index, breach) for breach in breaches]
             self.revert(marks)
         return found
 

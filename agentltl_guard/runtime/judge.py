@@ -2,53 +2,52 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from agentltl_guard.automata.cells import Key, Seen
 from agentltl_guard.automata.monitor import Breach
 from agentltl_guard.logic.core import CALL, STATE, digest
 from agentltl_guard.policy.rules import Policy
-from agentltl_guard.runtime.decision import Action, Cause, Decision, Subject, Violation, decided
+from agentltl_guard.runtime.decision import Cause, Decision, Subject, Violation, decided
 from agentltl_guard.runtime.history import Attempt, History, Later, Running
 from agentltl_guard.runtime.modes import ANY_TURN, UNREADABLE, Leniency, argument_prints, strongest
+from agentltl_guard.runtime.standing import CLEAR
 
 Violations = tuple[Violation, ...]
 _MAX_VALUES = 5
 
 
+class Terms(NamedTuple):
+    """On which a call is judged."""
+
+    call: int
+    turn: int
+    now: float
+    late: Violations = ()  # deadlines that passed before it
+    hold: bool = False
+    commit: bool = True
+    advises: bool = True
+    waived: Collection[str] = ()  # rules already overridden for this very call
+    later: Later | None = None  # the history to play again after a rewritten call
+    displaces: bool = False  # it has changed, so it must leave room for those later calls
+
+
 class Judge(History):
-    __slots__ = (
-        *("enforces", "fault", "hindrance", "leniency", "look_ahead", "notes", "observed", "outcome"),
-        *("rewritten", "stopped", "turn", "unsettled"),
-    )
+    __slots__ = ("enforces", "leniency", "look_ahead", "standing")
 
     def __init__(self, policy: Policy, cells: dict[Key, Any], project: dict[Key, Any] | None, enforces: bool) -> None:
         super().__init__(policy, cells, project)
         self.enforces, self.look_ahead = enforces, policy.look_ahead if enforces else None
-        self.turn = self.rewritten = 0  # the current turn, and the last in which history was rewritten
-        self.leniency = Leniency()
-        self.notes: dict[str, Any] = {}
-        self.observed = False
-        self.outcome: str | None = None
-        self.stopped: tuple[str, ...] = ()  # the rules that stopped the session
-        self.unsettled: tuple[str, ...] = ()  # edited rules whose stored state cannot be carried over
-        self.fault = ""
-        self.hindrance: bool | None = None  # None unless one of the four above may refuse a call
+        self.leniency, self.standing = Leniency(), CLEAR
 
     def hinder(self, **changes: Any) -> None:
-        for name, value in changes.items():
-            setattr(self, name, value)
-        self.hindrance = True if self.outcome or self.stopped or self.unsettled or self.fault else None
-
-    def close(self, outcome: str) -> None:
-        self.monitor.data.clear()
-        self.monitors = tuple(monitor for monitor in self.monitors if monitor is self.project)
-        self.leniency, self.notes = Leniency(), {}
-        self.hinder(outcome=outcome)
+        standing = self.standing._replace(**changes)
+        self.standing = CLEAR if standing == CLEAR else standing
 
     def latch(self, violations: Violations) -> Violations:
         if self.enforces and (rules := [each.rule for each in violations if each.mode == "stop"]):
-            self.hinder(stopped=tuple(dict.fromkeys([*self.stopped, *rules])))
+            self.hinder(stopped=tuple(dict.fromkeys([*self.standing.stopped, *rules])))
         return violations
 
     @contextmanager
@@ -63,209 +62,151 @@ class Judge(History):
         return [debt for monitor in self.monitors for debt in monitor.debts()]
 
     def violations(self, breaches: Iterable[Breach], cause: Cause = "broken", part: str = "") -> Violations:
-        found: dict[str, Violation] = {}
+        found = []
         for machine, keys in breaches:
-            named = (
-                {n: v for n, v in zip(machine.variables, key[1:], strict=False) if v and v[0] != "\0"} for key in keys
-            )
-            values = tuple(each for each, _ in zip(filter(None, named), range(_MAX_VALUES), strict=False))
+            pairs = (zip(machine.variables, key[1:], strict=False) for key in keys)
+            named = ({name: value for name, value in each if value and value[0] != "\0"} for each in pairs)
+            values = tuple(islice(filter(None, named), _MAX_VALUES))
             for rule in self.policy.rules_by_machine[machine.name]:
                 mode = self.policy.mode_of(rule)
                 if cause != "conflict" or mode in ("stop", "block"):
-                    found.setdefault(rule.id, Violation(rule.id, mode, cause, values, rule, part))
-        return tuple(found.values())
+                    found.append(Violation(rule.id, mode, cause, values, rule, part))
+        return _distinct(found)
 
     def conflict(self, now: float, seen: Seen | None) -> list[Breach]:
         if self.look_ahead is None:
             return []
-        return self.look_ahead.conflict(
-            self.monitor, now, [(call, facts) for call, _, facts in self.running_facts()], seen
-        )
+        calls = [(call, facts) for call, _, facts in self.running_facts()]
+        return self.look_ahead.conflict(self.monitor, now, calls, seen)
 
-    def admit(
-        self,
-        attempt: Attempt,
-        call: int,
-        turn: int,
-        now: float,
-        hold: bool,
-        late: Violations,
-        *,
-        commit: bool = True,
-        advises: bool = True,
-        waived: Collection[str] = (),
-        later: Later | None = None,
-        displaces: bool = False,
-    ) -> Decision:
-        """`later` is history to replay after a rewritten call. One that `displaces` must leave room for those calls."""
+    def _unless_trapped(self, conflict: list[Breach], now: float, start: list[int]) -> list[Breach]:
+        """A session that was trapped before the writes from `start` on is held to each rule alone."""
+        monitor, mark = self.monitor, len(self.monitor.undo)
+        for key, old in reversed(monitor.undo[start[0] : mark]) if conflict else ():
+            monitor.put(key, old)
+        trapped = bool(conflict and self.conflict(now, None))
+        monitor.revert(mark)
+        return [] if trapped else conflict
+
+    def _is_firm(self, breaches: list[Breach]) -> bool:
+        return any(machine in self.policy.firm for machine, _ in breaches)
+
+    def admit(self, attempt: Attempt, terms: Terms) -> Decision:
         tool, arguments, seen, line = attempt
-        touched = [seen, *(c.seen for c in (line.commands if line else ()))]
-        if self.hindrance and (refusal := self._hindered("call", tool, late, touched)) is not None:
-            self.revert()
-            return refusal
-        start = self.mark()
-        splits = line is not None and line.source is not None and bool(line.source.commands)
-        running: Running = (tool, seen, turn, now, line.commands if line and splits else None, None)
-        in_line = self.try_line(line, call, now) if line else []
-        conflict: list[Breach] = []
-        if line and line.commands and self.look_ahead and not in_line:
-            self.try_success(line, call, now)
-            conflict = self.conflict(now, None)
-            self.revert(start)
-        breaches = self.record_call(call, running, hold)
-        breaches += [each for each in self.replay(later or []) if displaces and each[0].name in seen]
-        if not (splits or _firm(self.violations(breaches))):
-            self.calls[call] = running
-            try:
-                conflict = self.conflict(now, seen)
-            finally:
-                del self.calls[call]
-        if conflict and self._was_trapped(now, start):
-            conflict = []
-        violations = self.violations(breaches) + tuple(
-            v for text, b in in_line for v in self.violations([b], part=text)
-        )
-        violations = _distinct(violations + self.violations(conflict, "conflict") + late)
-        decision = self._weighed(
-            "call", tool, arguments, violations, turn, waived, commit, line.unreadable if line else None
-        )
-        if decision.allowed and commit:
-            overridden = (*(each.rule for each in violations), *([UNREADABLE] if line and line.unreadable else []))
+        call, turn, now = terms.call, terms.turn, terms.now
+        if self.standing is not CLEAR:
+            touched = [seen, *(command.seen for command in (line.commands if line else ()))]
+            if (refusal := self.standing.refusal(self.policy, "call", tool, terms.late, touched)) is not None:
+                return refusal
+        running: Running = (tool, seen, turn, now, line.commands if line and line.splits else None, None)
+        breaches, in_line, conflict = self._try_call(attempt, running, terms)
+        parts = (self.violations([breach], part=line.texts[index]) for index, breach in in_line if line)
+        found = [self.violations(breaches), *parts, self.violations(conflict, "conflict"), terms.late]
+        violations, unreadable = _distinct(each for some in found for each in some), line and line.unreadable
+        decision = self._weighed("call", tool, arguments, violations, terms, unreadable)
+        if decision.allowed and terms.commit:
+            overridden = (*(each.rule for each in violations), *([UNREADABLE] if unreadable else []))
             self.calls[call] = (*running[:5], (argument_prints(arguments), overridden) if overridden else None)
             decision.call = call
             self.keep()
             return decision
         self.revert()
-        if not decision.allowed and advises:
-            first = (
-                next(
-                    (
-                        c.seen
-                        for c, text in zip(line.commands, line.texts, strict=True)
-                        if in_line and text == in_line[0][0]
-                    ),
-                    seen,
-                )
-                if line
-                else seen
-            )
-            self._advise(decision, now, [*breaches, *(each for _, each in in_line[:1]), *conflict], (CALL, first))
-            decision.rewritten = self._rewritten(attempt, call, now) if in_line else None
+        if not decision.allowed and terms.advises:
+            culprit = line.commands[in_line[0][0]].seen if line and in_line else seen
+            self._advise(decision, now, [*breaches, *(each for _, each in in_line[:1]), *conflict], (CALL, culprit))
+            decision.rewritten = self._with_pipefail(attempt, terms) if in_line else None
         return decision
 
-    def _rewritten(self, attempt: Attempt, call: int, now: float) -> str | None:
+    def _try_call(
+        self, attempt: Attempt, running: Running, terms: Terms
+    ) -> tuple[list[Breach], list[tuple[int, Breach]], list[Breach]]:
+        """Record it. Returns what the call breaks, what each command of its line breaks, and rules in conflict."""
+        line, call, now, start = attempt.line, terms.call, terms.now, self.mark()
+        in_line, conflict = self.try_line(line, call, now) if line else [], []
+        if line and line.commands and self.look_ahead and not self._is_firm([breach for _, breach in in_line]):
+            self.try_success(line, call, now)
+            conflict = self._unless_trapped(self.conflict(now, None), now, start)
+            self.revert(start)
+        breaches = self.record_call(call, running, terms.hold)
+        displaced = self.replay(terms.later or [])
+        breaches += [each for each in displaced if terms.displaces and each[0].name in attempt.seen]
+        if self.look_ahead and running[4] is None and not self._is_firm(breaches):
+            self.calls[call] = running
+            try:
+                conflict = self.conflict(now, attempt.seen)
+            finally:
+                del self.calls[call]
+            conflict = self._unless_trapped(conflict, now, start)
+        return breaches, in_line, conflict
+
+    def _with_pipefail(self, attempt: Attempt, terms: Terms) -> str | None:
         """The line with `pipefail`, if that alone would let it through."""
-        text = attempt.line.source.with_pipefail if attempt.line else None
-        line = self.read(attempt.tool, {self.policy.shell_tools[attempt.tool]: text}, None).line if text else None
-        return text if line and not self.try_line(line, call, now) else None
+        text = attempt.line.with_pipefail if attempt.line else None
+        line = self.read(attempt.tool, {self.policy.shell_tools[attempt.tool]: text}).line if text else None
+        return text if line and not self.try_line(line, terms.call, terms.now) else None
 
-    def _was_trapped(self, now: float, start: list[int]) -> bool:
-        """Before the event that is being tried. Such a session is held to each rule alone."""
-        monitor, mark = self.monitor, len(self.monitor.undo)
-        for key, old in reversed(monitor.undo[start[0] : mark]):
-            monitor.put(key, old)
-        trapped = bool(self.conflict(now, None))
-        monitor.revert(mark)
-        return trapped
-
-    def admit_state(self, name: str, data: Any, seen: Seen, now: float, late: Violations) -> Decision:
-        if self.hindrance and (refusal := self._hindered("state", name, late, [seen])) is not None:
-            return refusal
+    def admit_state(self, name: str, data: Any, now: float, late: Violations) -> Decision:
+        seen = self.program.states[name].read(data)
+        if self.standing is not CLEAR:
+            touched = [] if name == "user" else [seen]  # what the user has said cannot be taken back
+            if (refusal := self.standing.refusal(self.policy, "state", name, late, touched)) is not None:
+                return refusal
         start = self.mark()
         breaches = self.apply((STATE, 1, now, seen))
-        conflict = [] if _firm(self.violations(breaches)) else self.conflict(now, seen)
-        conflict = [] if conflict and self._was_trapped(now, start) else conflict
-        violations = _distinct(self.violations(breaches) + self.violations(conflict, "conflict") + late)
-        decision = self._weighed("state", name, data, violations, ANY_TURN)
+        conflict = [] if self._is_firm(breaches) else self._unless_trapped(self.conflict(now, seen), now, start)
+        violations = _distinct([*self.violations(breaches), *self.violations(conflict, "conflict"), *late])
+        decision = self._weighed("state", name, data, violations, Terms(0, ANY_TURN, now))
         if decision.allowed:
-            self.observed = True
             self.keep()
         else:
             self.revert()
             self._advise(decision, now, breaches + conflict, (STATE, seen))
         return decision
 
-    def admit_finish(
-        self, subject: Subject, outcome: str, now: float, violations: Violations, breaches: list[Breach]
-    ) -> Decision:
-        if subject == "end_turn" and self.hindrance:  # an agent that cannot call anything must be able to hand back
-            return decided(subject, outcome, violations=violations)
-        if (self.fault or self.unsettled) and (
-            refusal := self._hindered(subject, outcome, violations, None)
-        ) is not None:
-            return refusal
+    def admit_finish(self, subject: Subject, now: float, violations: Violations, breaches: list[Breach]) -> Decision:
+        if self.standing is not CLEAR:
+            if subject == "end_turn":  # an agent that cannot call anything must be able to hand back
+                return decided(subject, "completed", violations=violations)
+            if (refusal := self.standing.refusal(self.policy, subject, "completed", violations, None)) is not None:
+                return refusal
         if self.calls and self.enforces:
             tools = ", ".join(sorted({repr(running[0][:100]) for running in self.calls.values()}))
-            decision = decided(subject, outcome, "block", violations=violations, reason=f"Still running: {tools}.")
+            decision = decided(subject, "completed", "block", violations=violations, reason=f"Still running: {tools}.")
         else:
-            decision = self._weighed(subject, outcome, {}, violations, ANY_TURN)
+            decision = self._weighed(subject, "completed", {}, violations, Terms(0, ANY_TURN, now))
         if not decision.allowed:
             self._advise(decision, now, breaches, None)
         return decision
 
-    def _hindered(self, subject: Subject, name: str, late: Violations, touched: list[Seen] | None) -> Decision | None:
-        if self.outcome is not None or self.fault:
-            reason = self.fault or f"The session has finished as {self.outcome!r}."
-            return decided(subject, name, "block", violations=late, reason=reason)
-        rules = {rule.id: rule for rule in self.policy.rules}
-        if self.stopped and subject == "call":
-            causes = tuple(Violation(id, "stop", "broken", (), rules[id]) for id in self.stopped if id in rules)
-            return decided(subject, name, "stop", violations=_distinct(late + causes), reason="The session is stopped.")
-        machines = {id: self.policy.machines[id] for id in self.unsettled if self.policy.mode_of(rules[id]) != "log"}
-        for id, machine in machines.items():
-            if touched is None or machine.stepwise or any(machine.name in seen for seen in touched):
-                reason = (
-                    f"Rule {id!r} was edited, and what it had recorded cannot be carried over. "
-                    "A person must restore the rule, or restart it for this session."
-                )
-                return decided(subject, name, "block", violations=late, reason=reason)
-        return None
-
     def _weighed(
-        self,
-        subject: Subject,
-        name: str,
-        data: Any,
-        violations: Violations,
-        turn: int,
-        waived: Collection[str] = (),
-        commit: bool = True,
-        unreadable: str | None = None,
+        self, subject: Subject, name: str, data: Any, violations: Violations, terms: Terms, unreadable: object = None
     ) -> Decision:
+        reason = f"The line cannot be read: {unreadable}. Write its commands out plainly." if unreadable else ""
         if not (self.enforces and (violations or unreadable)):
-            return decided(subject, name, violations=violations)
+            return decided(subject, name, violations=violations, reason=reason)
         fingerprint = digest(subject, name, argument_prints(data))
-        actions = self.leniency.weigh(self.policy, violations, fingerprint, turn, waived)
-        reason = ""
-        if unreadable and UNREADABLE not in (*waived, *self.leniency.approved.get(fingerprint, ())):
+        actions = self.leniency.weigh(self.policy, violations, fingerprint, terms.turn, terms.waived)
+        if unreadable and UNREADABLE not in (*terms.waived, *self.leniency.approved.get(fingerprint, ())):
             actions[UNREADABLE] = "ask"
-            reason = f"The line cannot be read: {unreadable}. Write its commands out plainly."
-        action: Action = strongest(actions)
-        if commit and actions:
-            self.leniency.note_refusal(actions, fingerprint, turn)
+        if terms.commit and actions:
+            self.leniency.note_refusal(actions, fingerprint, terms.turn)
             if subject in ("call", "state"):
                 self.latch(violations)
-        elif commit:
+        elif terms.commit:
             self.leniency.note_admission(fingerprint)
         approvable = tuple(rule for rule in actions if actions[rule] == "ask")
         details = {"arguments": dict(data), "fingerprint": fingerprint, "approvable": approvable, "reason": reason}
-        return decided(subject, name, action, violations=violations, **details)
+        return decided(subject, name, strongest(actions), violations=violations, **details)
 
     def _advise(self, decision: Decision, now: float, breaches: list[Breach], attempt: tuple[int, Seen] | None) -> None:
         from agentltl_guard.automata.advice import WayOut
 
-        refusing = [each for each in breaches if any(v.mode != "log" for v in self.violations([each]))]
-        if refusing:
-            decision.search = WayOut(
-                self.policy.neighbours, self.policy.firm, self.monitors, now, self.running_facts(), refusing, attempt
-            )
+        neighbours, firm = self.policy.neighbours, self.policy.firm
+        if refusing := [each for each in breaches if each[0].name in neighbours.by_name]:
+            decision.search = WayOut(neighbours, firm, self.monitors, now, self.running_facts(), refusing, attempt)
 
 
-def _firm(violations: Violations) -> bool:
-    return any(violation.mode in ("stop", "block") for violation in violations)
-
-
-def _distinct(violations: Violations) -> Violations:
+def _distinct(violations: Iterable[Violation]) -> Violations:
     first: dict[str, Violation] = {}
     for violation in violations:
         first.setdefault(violation.rule, violation)

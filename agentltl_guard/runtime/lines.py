@@ -1,5 +1,6 @@
 """A shell line as events. It is judged command by command, and recorded as all of them running at once until it ends."""
 
+import os
 import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from agentltl_guard.automata.progression import only_maybe
 from agentltl_guard.automata.sensors import FAILURE, SUCCESS, UNKNOWN_OUTCOME
 from agentltl_guard.automata.totals import Counter
 from agentltl_guard.logic.core import CALL, END
-from agentltl_guard.policy.rules import Policy
+from agentltl_guard.policy.rules import FILE_TOOLS, Policy
 
 MAX_COMMANDS = 256  # that concern some rule; each is judged after those before it, so the cost is quadratic
 
@@ -29,9 +30,25 @@ class Inner(NamedTuple):
 class Line(NamedTuple):
     commands: tuple[Inner, ...]
     texts: list[str]
-    unbounded: list[tuple[str, Breach]]  # limits that a loop could exceed
+    unbounded: list[tuple[int, Breach]]  # limits that a command in a loop could exceed
     unreadable: str | None
-    source: Any
+    splits: bool = False  # it has commands, even if none concerns a rule
+    with_pipefail: str | None = None
+
+
+def _folders(policy: Policy, cwd: str | None) -> tuple[str, str]:
+    """The working directory and the project."""
+    project = policy.root or cwd or os.getcwd()
+    return cwd or project, project
+
+
+def with_paths(policy: Policy, tool: str, arguments: dict[str, Any], cwd: str | None) -> dict[str, Any]:
+    """A coding agent's file tools must name a file as its shell lines do."""
+    from agentltl_guard.shell import path_value
+
+    name = FILE_TOOLS[tool]
+    path = arguments.get(name)
+    return {**arguments, name: path_value(path, *_folders(policy, cwd))} if isinstance(path, str) else arguments
 
 
 def read_line(policy: Policy, tool: str, arguments: Any, cwd: str | None) -> Line | None:
@@ -43,13 +60,13 @@ def read_line(policy: Policy, tool: str, arguments: Any, cwd: str | None) -> Lin
     if not isinstance(text, str):
         if text is None and not any(isinstance(value, str | list | dict) for value in arguments.values()):
             return None
-        return Line((), [], [], f"its argument {name!r} holds no command line", None)
-    source = policy.splitter.split(text, cwd or policy.root, policy.root or cwd)
+        return Line((), [], [], f"its argument {name!r} holds no command line")
+    source = policy.splitter.split(text, *_folders(policy, cwd))
     program = policy.program
     read = {index: program.calls[command.tool].read(command.args) for index, command in enumerate(source.commands)}
     order = _rounds(source.commands, [index for index, seen in read.items() if seen or program.stepwise])
     if len(order) > MAX_COMMANDS:
-        return Line((), [], [], f"the rules concern more than {MAX_COMMANDS} of its commands", source)
+        return Line((), [], [], f"the rules concern more than {MAX_COMMANDS} of its commands")
     inner, unbounded, latest = [], [], dict[int, int]()
     for place, index in enumerate(order):
         command, again = source.commands[index], index in latest
@@ -57,9 +74,10 @@ def read_line(policy: Policy, tool: str, arguments: Any, cwd: str | None) -> Lin
         after = tuple(at for at in range(place) if order[at] in command.after or (again and order[at] >= index))
         certain, proved, decides = (flag and not again for flag in (command.certain, command.proved, command.decides))
         inner.append(Inner(command.tool, read[index], needs, after, certain, proved, decides))
-        unbounded += [(command.text, breach) for breach in _limits(program, read[index])] if again else []
+        unbounded += [(place, breach) for breach in _limits(program, read[index])] if again else []
         latest[index] = place
-    return Line(tuple(inner), [source.commands[index].text for index in order], unbounded, source.unreadable, source)
+    texts = [source.commands[index].text for index in order]
+    return Line(tuple(inner), texts, unbounded, source.unreadable, bool(source.commands), source.with_pipefail)
 
 
 def _rounds(commands: Any, indexes: list[int]) -> list[int]:

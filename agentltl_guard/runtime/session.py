@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar
 
 from agentltl_guard.errors import SessionError, did_you_mean
 from agentltl_guard.logic.formulas import OUTCOMES
-from agentltl_guard.runtime.conversation import ENDED, Conversation
+from agentltl_guard.runtime.calls import ENDED
+from agentltl_guard.runtime.conversation import Conversation
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.telemetry import log
 from agentltl_guard.runtime.waiting import answer_now, in_thread
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 Arguments = Mapping[str, Any] | None
 Calls = Sequence[tuple[str, Arguments]]
 Outcome = Literal["completed", "failed", "cancelled", "timed_out"]
-P, R, F = ParamSpec("P"), TypeVar("R"), TypeVar("F", bound=Callable[..., Any])
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Session:
@@ -204,7 +207,7 @@ class Session:
             return self._state.note(name, value)
 
     def catch_up(self, play: Callable[[Conversation], object]) -> bool:
-        """If nothing has happened in this session yet, let `play` record a past that was not enforced here."""
+        """If no call has begun yet, let `play` record a past that was not enforced here."""
         with self._lock:
             return self._state.catch_up(play)
 
@@ -285,7 +288,7 @@ class Session:
         """The caller was cancelled while a call was being admitted, so nobody will run it."""
         for decision in outcome if isinstance(outcome, list) else [outcome]:
             decision = getattr(decision, "decision", decision)
-            if isinstance(decision, Decision) and decision.call is not None:
+            if isinstance(decision, Decision) and decision.call:
                 self.release(decision)
 
     def __enter__(self) -> Self:

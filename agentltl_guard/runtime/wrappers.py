@@ -23,15 +23,23 @@ class Passage:
     While it is the guard's current passage, the next layer that sees the same tool takes the call over.
     """
 
-    __slots__ = ("decision", "entered", "layers", "session", "taken")
+    __slots__ = ("decision", "entered", "layers", "pauses", "session", "taken")
 
-    def __init__(self, session: Session, decision: Decision, layers: tuple[object, ...] = ()) -> None:
+    def __init__(
+        self,
+        session: Session,
+        decision: Decision,
+        layers: tuple[object, ...] = (),
+        pauses: tuple[type[BaseException], ...] = (),
+    ) -> None:
+        """After one of the exceptions in `pauses` the call stays running, for its adapter to resume or settle."""
+        self.pauses = pauses
         self.session, self.decision, self.layers, self.taken = session, decision, layers, False
         self.entered = session.guard.current.get()  # a block opened inside the call takes precedence over it
 
     def end(self, result: Any = None, error: object = None) -> None:
         """Unless an inner layer has taken the call over: that one saw the real outcome."""
-        if not self.taken:
+        if not self.taken and not (self.pauses and isinstance(error, self.pauses)):
             self.taken = True
             try:
                 self.session.end(self.decision, result, error)
@@ -39,7 +47,7 @@ class Passage:
                 log("error", "ending not stored", error=str(failure), session=self.session.id)
 
 
-def _enter(guard: "Guard", session: Session | None, tool: str, arguments: Any, layer: object, hold: bool) -> Passage:
+def enter(guard: "Guard", session: Session | None, tool: str, arguments: Any, layer: object, hold: bool) -> Passage:
     outer = guard.passage.get()
     if outer is None:
         session = session or guard.current_session(tool)
@@ -57,7 +65,9 @@ def _enter_inside(outer: Passage, session: Session, tool: str, arguments: Any, l
         takes_over = same and not outer.taken
         outer.taken = outer.taken or takes_over
     if takes_over:
-        return Passage(session, session.claim(outer.decision, arguments, inner_layer=True), (*outer.layers, layer))
+        return Passage(
+            session, session.claim(outer.decision, arguments, inner_layer=True), (*outer.layers, layer), outer.pauses
+        )
     return Passage(session, session.begin(tool, arguments, hold=hold, retry=same), (layer,))
 
 
@@ -65,7 +75,7 @@ async def _enter_async(
     guard: "Guard", session: Session | None, tool: str, arguments: Any, layer: object, hold: bool
 ) -> Passage:
     session = session or guard.current_session(tool)
-    return await session.offload(_enter, guard, session, tool, arguments, layer, True)
+    return await session.offload(enter, guard, session, tool, arguments, layer, True)
 
 
 def _run(passage: Passage, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -121,7 +131,7 @@ def guarded_executor(guard: "Guard", execute: F, session: Session | None) -> F:
 
     def run(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         tool, arguments = args if len(args) == 2 else request(args, kwargs)
-        passage = _enter(guard, session, tool, arguments, layer, tool in decorated)
+        passage = enter(guard, session, tool, arguments, layer, tool in decorated)
         token = passages.set(passage)
         try:
             return _run(passage, wrapped, args, kwargs)
@@ -131,7 +141,7 @@ def guarded_executor(guard: "Guard", execute: F, session: Session | None) -> F:
     async def run_async(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         tool, arguments = args if len(args) == 2 else request(args, kwargs)
         entry = (guard, session, tool, arguments, layer, tool in decorated)
-        passage = await _enter_async(*entry) if guard.may_wait else _enter(*entry)
+        passage = await _enter_async(*entry) if guard.may_wait else enter(*entry)
         return await _awaited(passage, lambda: wrapped(*args, **kwargs), True)
 
     return cast(F, wrapt.FunctionWrapper(execute, run_async if _is_async(execute) else run))
@@ -141,11 +151,11 @@ def guarded_tool(guard: "Guard", function: F, tool: str) -> F:
     layer, named = object(), _Binder(function)
 
     def run(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        return _run(_enter(guard, None, tool, named.bind(instance, args, kwargs), layer, False), wrapped, args, kwargs)
+        return _run(enter(guard, None, tool, named.bind(instance, args, kwargs), layer, False), wrapped, args, kwargs)
 
     async def enter_async(instance: Any, args: Any, kwargs: Any) -> Passage:
         entry = (guard, None, tool, named.bind(instance, args, kwargs), layer, False)
-        return await _enter_async(*entry) if guard.may_wait else _enter(*entry)
+        return await _enter_async(*entry) if guard.may_wait else enter(*entry)
 
     async def run_async(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
         return await _awaited(await enter_async(instance, args, kwargs), lambda: wrapped(*args, **kwargs), False)
@@ -156,7 +166,7 @@ def guarded_tool(guard: "Guard", function: F, tool: str) -> F:
     )
 
     def generate(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Generator[Any, Any, Any]:
-        passage, items = _enter(guard, None, tool, named.bind(instance, args, kwargs), layer, False), list[Any]()
+        passage, items = enter(guard, None, tool, named.bind(instance, args, kwargs), layer, False), list[Any]()
         try:
             generator = wrapped(*args, **kwargs)
             step, sent = generator.send, None
@@ -226,3 +236,6 @@ class _Binder:
             if self.rest:
                 arguments[self.rest] = args[len(names) :]
         return arguments
+
+
+_enter = enter

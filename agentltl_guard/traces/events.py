@@ -26,6 +26,13 @@ class Ended(NamedTuple):
     refused: bool = False
 
 
+class Settled(NamedTuple):
+    """A call was given up on: it has ended, and nobody knows how."""
+
+    index: int  # type: ignore[assignment]
+    time: float | None = None
+
+
 class Observed(NamedTuple):
     """A state. A message from the user is the state `user`, with `text`."""
 
@@ -45,7 +52,7 @@ class Resumed(NamedTuple):
     """A person lifted a stop. Being an empty tuple, it is falsy."""
 
 
-Event: TypeAlias = Began | Ended | Observed | Approved | Resumed
+Event: TypeAlias = Began | Ended | Settled | Observed | Approved | Resumed
 
 
 class Run(NamedTuple):

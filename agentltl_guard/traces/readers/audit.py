@@ -62,6 +62,9 @@ def _read_line(line: Record, run: Builder, running: dict[str | None, Call]) -> N
         else:
             error = "failed" if line.get("error") == "" else fields.error_text(line.get("error"))
             run.end(running.pop(call_id), line.get("result"), error, time, refused=False)
+    elif event == "settle":
+        if call_id in running:
+            run.settle(running.pop(call_id), time)
     elif event in ("state", "finish"):
         key = "name" if event == "state" else "outcome"
         if allowed:

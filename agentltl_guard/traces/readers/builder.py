@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentltl_guard.marks import GUARD_MARK, Unknown
-from agentltl_guard.traces.events import Began, Ended, Event, Observed
+from agentltl_guard.traces.events import Began, Ended, Event, Observed, Settled
 from agentltl_guard.traces.readers.fields import Record, arguments_of, label, name_of, refusal_in
 
 
@@ -23,7 +23,7 @@ class Call:
 
 class Builder:
     def __init__(self) -> None:
-        self._steps: list[list[Call] | tuple[Call, Ended] | Event] = []
+        self._steps: list[list[Call] | tuple[Call, Ended | Settled] | Event] = []
         self._turns: dict[Hashable, list[Call]] = {}
         self._waiting: dict[tuple[str | None, str | None], deque[Call]] = {}
         self.stray_results = 0
@@ -66,6 +66,9 @@ class Builder:
         call.answered = True
         self._steps.append((call, Ended(0, result, error, time, refused)))
 
+    def settle(self, call: Call, time: float | None) -> None:
+        self._steps.append((call, Settled(0, time)))
+
     def user(self, text: str, time: float | None = None) -> None:
         if not text.lstrip().startswith(GUARD_MARK):
             self.add(Observed("user", {"text": text}, time))
@@ -91,5 +94,5 @@ class Builder:
             elif isinstance(step, Event):
                 events.append(step)
             elif not step[0].dropped:
-                events.append(Ended(indexes[step[0]], *step[1][1:]))
+                events.append(step[1]._replace(index=indexes[step[0]]))
         return events
