@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from agentltl_guard.adapters.dialogue import field
-from agentltl_guard.adapters.dispatch import BaseDispatcher, Message, Reply, ToolCall
 from agentltl_guard.errors import InputError
 from agentltl_guard.runtime.session import Session
+
+from .dialogue import field
+from .dispatch import BaseDispatcher, Message, Reply, ToolCall
 
 
 class Dispatcher(BaseDispatcher):

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypedDict, TypeVar
+from typing import Any, TypedDict, TypeVar
 
-from agentltl_guard.adapters.turns import Execution, Turn
 from agentltl_guard.logic.values import plain
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.waiting import in_thread
 from agentltl_guard.traces.readers.messages import History
 
+from .turns import Execution, Turn
+
 R = TypeVar("R")
+Bind = Callable[[str, Any], Any]  # a tool's arguments as it gets them; raises ValueError if it could not run
 SEND_BACKS = 3
 
 
@@ -20,11 +22,6 @@ class Debt(TypedDict):
 
     rules: list[str]
     message: str
-
-
-class Finish(NamedTuple):
-    send_back: str | None = None  # a message for the model, which must go on
-    debt: Debt | None = None
 
 
 def _hand_back(outcome: object) -> None:
@@ -55,7 +52,7 @@ def calling_tool(session: Session) -> str:
     return str(passage.decision.call) if passage is not None and passage.session is session else ""
 
 
-def join(turn: Turn, past: Callable[[], Sequence[Any]]) -> bool:
+def join(turn: Turn, past: Callable[[], Sequence[Any]], bind: Bind) -> bool:
     """The first time that an adapter meets a session, and only then, record the history it is resumed from."""
     with turn.lock:
         if turn.session.note("joined"):
@@ -63,7 +60,7 @@ def join(turn: Turn, past: Callable[[], Sequence[Any]]) -> bool:
         if messages := past():
             from agentltl_guard.traces.playback import catch_up
 
-            catch_up(turn.session, messages)
+            catch_up(turn.session, messages, bind)
         turn.session.note("joined", True)
         return True
 
@@ -82,7 +79,7 @@ def hear(turn: Turn, said: Sequence[tuple[str | None, str]]) -> None:
             session.note("sent_back", None)
 
 
-def follow(turn: Turn, history: Sequence[Any] | str) -> None:
+def follow(turn: Turn, history: Sequence[Any] | str, bind: Bind, tidy: Callable[[list[Any]], list[Any]] = list) -> None:
     """For a history in a provider's format that the model is about to answer, or has just answered."""
     items = [{"role": "user", "content": history}] if isinstance(history, str) else history
     end = len(items)
@@ -94,7 +91,7 @@ def follow(turn: Turn, history: Sequence[Any] | str) -> None:
     latest = [plain(item) for item in items[start:end] if field(item, "role") == "user"]
     # Anthropic's tool results arrive in the user's messages too, and they belong to the past.
     results = [{"role": "user", "content": blocks} for item in latest if (blocks := _tool_results(item))]
-    join(turn, lambda: [*items[:start], *results])
+    join(turn, lambda: tidy([*items[:start], *results]), bind)
     hear(turn, [(None, text) for item in latest if (text := History().user(item, None)) is not None])
 
 
@@ -108,16 +105,16 @@ def _tool_results(message: dict[str, Any]) -> list[Any]:
     return [block for block in content if field(block, "type") == "tool_result"] if isinstance(content, list) else []
 
 
-def try_to_finish(turn: Turn, send_backs: int) -> Finish:
-    """The agent wants to hand back to the user. The session stays open either way."""
+def try_to_finish(turn: Turn, send_backs: int) -> tuple[bool, Debt | None]:
+    """Whether the agent must go on instead of handing back to the user, and what it owes. The session stays open."""
     with turn.lock:
         turn.close()
         decision = turn.session.end_turn()
-        if not decision.allowed and may_send_back(turn.session, send_backs):
-            return Finish(send_back=decision.message)
-        turn.session.note("sent_back", None)
+        goes_back = not decision.allowed and may_send_back(turn.session, send_backs)
+        if not goes_back:
+            turn.session.note("sent_back", None)
         rules = [violation.rule for violation in decision.violations]
-        return Finish(debt=Debt(rules=rules, message=decision.message) if rules or not decision.allowed else None)
+        return goes_back, Debt(rules=rules, message=decision.message) if rules or not decision.allowed else None
 
 
 def may_send_back(session: Session, send_backs: int) -> bool:

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from agentltl_guard.adapters.dialogue import SEND_BACKS, Debt, calling_tool, follow, off_loop, try_to_finish
-from agentltl_guard.adapters.functions import Function
-from agentltl_guard.adapters.toolbox import Toolbox, hosted_names
-from agentltl_guard.adapters.turns import Execution, Turn, not_run
 from agentltl_guard.errors import GuardError, InputError
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
+
+from .dialogue import SEND_BACKS, Debt, calling_tool, follow, off_loop, try_to_finish
+from .functions import Function
+from .toolbox import Toolbox, hosted_names
+from .turns import Execution, Turn, invalid
 
 Message = dict[str, Any]
 Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
@@ -56,7 +57,7 @@ class BaseDispatcher(ABC):
         named = functions.items() if isinstance(functions, Mapping) else [(f.__name__, f) for f in functions]
         self.guard, self.send_backs, self.hosted = guard, send_backs, list(hosted)
         self.functions = {name: Function(name, function) for name, function in named}
-        self._check = partial(Toolbox(guard).check, self.functions, lambda function: function.schema)
+        self._check = partial(Toolbox(guard).check, self.functions, lambda function: function.schema_by_name)
         self._check([name for definition in self.hosted for name in hosted_names(definition)])
 
     @abstractmethod
@@ -111,13 +112,15 @@ class BaseDispatcher(ABC):
             self._check(hosted)
         is_nested, answers = bool(calling_tool(turn.session)), Answers()
         if not is_nested:
-            follow(turn, history)
+            follow(turn, history, self._bind_past)
         if calls:
             self._reserve(turn.session, calls)
         elif not goes_on:
-            send_back, answers.debt = (None, None) if is_nested else try_to_finish(turn, self.send_backs)
-            answers += [{"role": "user", "content": send_back}] if send_back else []
-            answers.done = not send_back
+            goes_back, debt = (False, None) if is_nested else try_to_finish(turn, self.send_backs)
+            if goes_back and debt:
+                answers.append({"role": "user", "content": debt["message"]})
+            else:
+                answers.done, answers.debt = True, debt
         return calls, answers
 
     def _reserve(self, session: Session, calls: list[ToolCall]) -> None:
@@ -127,11 +130,14 @@ class BaseDispatcher(ABC):
                     raise ValueError(f"There is no such tool. The tools are: {', '.join(self.functions)}.")
                 call.arguments = self.functions[call.tool].bind(call.arguments)
             except ValueError as error:
-                call.decision = not_run(call.tool, str(error))
+                call.decision = invalid(call.tool, error)
         valid = [call for call in calls if call.decision is None]
         decisions = session.begin_turn([(call.tool, call.arguments) for call in valid], [call.id for call in valid])
         for call, decision in zip(valid, decisions, strict=True):
             call.decision = decision
+
+    def _bind_past(self, tool: str, arguments: Any) -> Any:
+        return self.functions[tool].bind(arguments) if tool in self.functions else arguments
 
     def _function(self, call: ToolCall) -> Function:
         if call.decision is not None and not call.decision.allowed:

@@ -5,9 +5,8 @@ import json
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
-from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic import ConfigDict, Field, create_model
 
-from agentltl_guard.adapters.turns import problems
 from agentltl_guard.errors import InputError
 
 
@@ -32,17 +31,20 @@ class Function:
         takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
         self._model = create_model(name, __config__=ConfigDict(extra="allow" if takes_any else "forbid"), **fields)
         self.schema = self._model.model_json_schema()
+        by_name = self._model.model_json_schema(by_alias=False)  # rules know a model's fields by name
+        self.schema_by_name = by_name | {"properties": {self._names[k]: v for k, v in by_name["properties"].items()}}
 
     def bind(self, given: Any) -> dict[str, Any]:
         """From JSON text or data. Raises `ValueError` with words for the model."""
-        try:
-            given = json.loads(given.strip() or "{}") if isinstance(given, str) else given
-        except (ValueError, RecursionError):
-            raise ValueError("Its arguments are not valid JSON.") from None
-        if not isinstance(given, dict):
-            raise ValueError("Its arguments must be a JSON object.")
-        try:
-            parsed = self._model.model_validate(given)
-        except ValidationError as error:
-            raise ValueError(problems(error.errors())) from None
+        parsed = self._model.model_validate(json_object(given))
         return (parsed.model_extra or {}) | {name: vars(parsed)[field] for field, name in self._names.items()}
+
+
+def json_object(given: Any) -> dict[str, Any]:
+    try:
+        given = json.loads(given.strip() or "{}") if isinstance(given, str) else given
+    except (ValueError, RecursionError):
+        raise ValueError("Its arguments are not valid JSON.") from None
+    if not isinstance(given, dict):
+        raise ValueError("Its arguments must be a JSON object.")
+    return given

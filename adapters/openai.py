@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from agentltl_guard.adapters.dialogue import field
-from agentltl_guard.adapters.dispatch import BaseDispatcher, Message, Reply, ToolCall
 from agentltl_guard.errors import InputError
 from agentltl_guard.logic.values import plain
 from agentltl_guard.runtime.session import Session
+
+from .dialogue import field
+from .dispatch import BaseDispatcher, Message, Reply, ToolCall
 
 # Built-in tools that the application runs, and where their items keep the arguments.
 _BUILT_IN = {"shell_call": "action", "local_shell_call": "action", "apply_patch_call": "operation"}

@@ -9,6 +9,8 @@ from agentltl_guard.logic.conditions import glob_matcher
 from agentltl_guard.policy.checks import Schema, named_calls
 from agentltl_guard.runtime.guard import Guard
 
+from .mcp.schemas import _object_as_received
+
 _MAX_CHECKED = 256
 
 
@@ -28,6 +30,8 @@ class Toolbox:
         key = (*tools, "", *hosted, "", *outputs)
         if key in self._checked:
             return
+        for tool in self.guard.policy.shell_tools.keys() & hosted:
+            raise PolicyError(f"The adapter cannot intercept the tool {tool!r}, so its commands would not be judged.")
         for rule, name, _ in named_calls(self.guard.policy):
             for tool in [*filter(glob_matcher(name), hosted), *(output for output in outputs if output == name)]:
                 problem = f"The adapter cannot intercept the tool {tool!r}, so the rule would not be enforced on it."
@@ -41,10 +45,7 @@ class Toolbox:
 
 def with_defaults(arguments: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
     """For a tool that is only known by its JSON Schema."""
-    properties = schema.get("properties", {}).items()
-    return {name: each["default"] for name, each in properties if isinstance(each, dict) and "default" in each} | dict(
-        arguments
-    )
+    return _object_as_received(arguments, schema, schema, 0)
 
 
 def hosted_names(definition: Mapping[str, Any]) -> list[str]:

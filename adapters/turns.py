@@ -3,13 +3,15 @@
 The record is a note in the session, so a run can pause in one process and resume in another.
 """
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from threading import Lock, RLock
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
+from pydantic import ValidationError
+
 from agentltl_guard.logic.core import digest
-from agentltl_guard.runtime.decision import Decision, Violation, decided
+from agentltl_guard.runtime.decision import Decision, Refused, Violation, decided
 from agentltl_guard.runtime.modes import argument_prints
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.wrappers import Passage
@@ -57,30 +59,43 @@ class Turn:
     def admit(self, request: Request) -> Decision:
         """Judge a call that is about to run. Each execution counts, whatever its id."""
         with self.lock:
-            turn = self._read()
+            turn = self._read() or {"key": None, "inherited": False, "slots": []}
             slot = _find(turn, request)
-            state, is_same = slot.get("state"), slot.get("print") == _print(request)
-            if state in (ASKING, REFUSED) and is_same:
+            state = slot.get("state")
+            if state in (ASKING, REFUSED) and slot["print"] == _print(request):
                 return self._decision(slot, request.arguments)
             if state in (HELD, PAUSED) and slot["tool"] == request.tool:
                 decision = self.session.claim(self._decision(slot), request.arguments)
             else:
-                if state in (HELD, PAUSED):  # a person chose another tool
-                    self._give_up(slot)
-                decision = self.session.begin(*request[1:], call_id=request.id, hold=True, retry=bool(turn))
-            if decision.allowed:
-                slot.update(state=USED, call=decision.call, **({"question": None} if state == USED else {}))
-            elif state != USED:  # a retry is never put to a person: resuming would repeat the attempts before it
-                slot.update(_slot(request, decision))
-            else:
+                self._give_up(slot)  # if it holds a place, a person chose another tool
+                decision = self.session.begin(*request[1:], call_id=request.id, hold=True, retry=True)
+            if state == USED:  # a retry is never put to a person: resuming would repeat the attempts before it
                 slot["question"] = None
-            if turn:
-                self._write(turn)
+            elif not slot:
+                turn["slots"].append(slot := _slot(request, decision))
+            elif not decision.allowed:
+                slot.update(_slot(request, decision))
+            if decision.allowed:
+                slot.update(state=USED, call=decision.call)
+            self._write(turn)
             return decision
 
+    def asking(self) -> list[str]:
+        """The ids of the calls that wait for a person."""
+        slots = self._read().get("slots", ()) if self.session.guard.approver is None else ()
+        return [slot["id"] for slot in slots if slot["state"] == ASKING]
+
+    def admit_approved(self, request: Request) -> Decision:
+        """Of a call that a person has approved in the framework's own way, as it now stands."""
+        decision = self.admit(request)
+        if decision.action != "ask":
+            return decision
+        self.answer(request, True)
+        return self.admit(request)
+
     def question(self, request: Request) -> dict[str, Any] | None:
-        """What a person is, or was, asked about this call."""
-        question = _find(self._read(), request).get("question")
+        """What a person is, or was, asked about this call. A guard with an approver has had its answer."""
+        question = _find(self._read(), request).get("question") if self.session.guard.approver is None else None
         return question and {"tool": request.tool, "tool_call_id": request.id, "args": request.arguments, **question}
 
     def answer(self, request: Request, approved: bool) -> None:
@@ -126,9 +141,9 @@ class Turn:
                 self._write(turn)
 
     def _give_up(self, slot: Slot) -> None:
-        if slot["state"] == HELD:
+        if slot.get("state") == HELD:
             self.session.release(self._decision(slot))
-        elif slot["state"] == PAUSED:
+        elif slot.get("state") == PAUSED:
             self.session.settle(self._decision(slot))
 
     def _decision(self, slot: Slot, arguments: Any = None) -> Decision:
@@ -175,10 +190,16 @@ def not_run(tool: str, reason: str) -> Decision:
     return decided("call", tool, "block", reason=reason[:2000])
 
 
-def problems(errors: Iterable[Mapping[str, Any]]) -> str:
-    """Pydantic's errors, for the model."""
-    lines = (f"{'.'.join(map(str, error['loc']))}: {error['msg']}" for error in errors)
-    return f"Its arguments are invalid. {'; '.join(lines)}."
+def invalid(tool: str, error: ValueError) -> Decision:
+    if not isinstance(error, ValidationError):
+        return not_run(tool, str(error))
+    problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+    return not_run(tool, f"Its arguments are invalid. {'; '.join(problems)}.")
+
+
+def refusal_text(refused: Refused, tool: str) -> str:
+    """If it is another tool that was refused, inside this one, then this one did run, and has failed."""
+    return str(refused) if refused.decision.tool == tool else f"Error: `{tool}` failed.\n{refused}"
 
 
 class Execution:
@@ -191,8 +212,8 @@ class Execution:
         outcome: Callable[[Any], Outcome] = lambda result: (result, None),
         pauses: tuple[type[BaseException], ...] = (),
     ) -> None:
-        self.turn, self.outcome, self.pauses = turn, outcome, pauses
-        self.passage = Passage(turn.session, decision)
+        self.turn, self.outcome = turn, outcome
+        self.passage = Passage(turn.session, decision, pauses=pauses)
 
     def run(self, start: Callable[[], R]) -> R:
         current = self.turn.session.guard.passage
@@ -221,7 +242,7 @@ class Execution:
         return result
 
     def _end(self, result: Any, error: object) -> None:
-        if isinstance(error, self.pauses):
+        if isinstance(error, self.passage.pauses):
             self.turn.pause(self.passage.decision)
         else:
             self.passage.end(result, error)

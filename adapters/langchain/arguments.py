@@ -6,8 +6,9 @@ from typing import Any
 from langchain_core.tools import BaseTool, Tool
 from pydantic import BaseModel, create_model
 
-from agentltl_guard.adapters.toolbox import with_defaults
 from agentltl_guard.marks import Unknown
+
+from ..toolbox import with_defaults
 
 
 class Signature:

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
@@ -12,13 +11,15 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from agentltl_guard.adapters.dialogue import SEND_BACKS, Debt, may_send_back, off_loop, try_to_finish
-from agentltl_guard.adapters.langchain.steps import Step
-from agentltl_guard.adapters.langchain.tools import Gate, request_for, running_in
-from agentltl_guard.adapters.toolbox import Toolbox, hosted_names
-from agentltl_guard.adapters.turns import not_run
 from agentltl_guard.marks import GUARD_MARK
 from agentltl_guard.runtime.guard import Guard
+
+from ..dialogue import SEND_BACKS, Debt, may_send_back, off_loop, try_to_finish
+from ..toolbox import Toolbox, hosted_names
+from ..turns import not_run
+from .arguments import Signature
+from .steps import Step
+from .tools import Gate, running_in
 
 
 class GuardState(AgentState[Any]):
@@ -37,6 +38,7 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
         self._rules = guard.policy.describe() if explain_rules else ""
         self._toolbox = Toolbox(guard)
         self._gates: dict[str, Gate] = {}
+        self._signatures: dict[str, Signature] = {}
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -64,16 +66,16 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
 
     @hook_config(can_jump_to=["model"])
     def after_agent(self, state: GuardState, runtime: Any) -> dict[str, Any] | None:
-        step = Step(self.guard, runtime, state["messages"])
+        step = Step(self.guard, runtime, state["messages"], self._signatures)
         step.follow()
         answers = _answers_to_malformed(step.messages[-1]) if step.messages else []
         if step.is_nested:  # the agent that called this one has the last word
             return {"messages": answers} if answers else None
         if (answers or _ends_in_refusal(step.messages)) and may_send_back(step.session, self.send_backs):
             return {"jump_to": "model", "messages": answers}
-        send_back, debt = try_to_finish(step.turn, self.send_backs)
-        if send_back:
-            return {"jump_to": "model", "messages": [*answers, HumanMessage(send_back)]}
+        goes_back, debt = try_to_finish(step.turn, self.send_backs)
+        if goes_back and debt:
+            return {"jump_to": "model", "messages": [*answers, HumanMessage(debt["message"])]}
         update = {"guard_debt": debt} if debt or state.get("guard_debt") else {}
         return (update | {"messages": answers} if answers else update) or None
 
@@ -85,7 +87,7 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
         gates = {tool.name: self._gate(tool) for tool in request.tools if isinstance(tool, BaseTool)}
         hosted = [name for tool in request.tools if isinstance(tool, dict) for name in hosted_names(tool)]
         self._toolbox.check(gates, lambda gate: gate.signature.schema, hosted, _output_names(request.response_format))
-        step = Step(self.guard, request.runtime, request.state["messages"])
+        step = Step(self.guard, request.runtime, request.state["messages"], self._signatures)
         step.follow()
         if self.hide_tools:
             allowed = step.session.allowed_tools(gates)
@@ -99,14 +101,14 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
         """Later middleware sees only guarded tools, so its retries and edits are judged too."""
         runtime = replace(request.runtime, tools=[self._gate(each).guarded for each in request.runtime.tools])
         guarded = self._gate(tool).guarded
-        step = Step(self.guard, runtime, request.state["messages"])
-        step.reserve(partial(request_for, self._gates), request.tool_call["id"])
+        step = Step(self.guard, runtime, request.state["messages"], self._signatures)
+        step.reserve(request.tool_call["id"])
         return step, request.override(tool=guarded, runtime=runtime)  # type: ignore[call-arg]
 
     def _gate(self, tool: BaseTool) -> Gate:
         gate = self._gates.get(tool.name)
         if gate is None or gate.given is not tool:
-            gate = self._gates[tool.name] = Gate(self.guard, tool, self._gates)
+            gate = self._gates[tool.name] = Gate(self.guard, tool, self._signatures)
         return gate
 
     def _unknown(self, request: ToolCallRequest) -> ToolMessage:

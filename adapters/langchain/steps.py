@@ -1,6 +1,7 @@
 """Where a graph's run stands: its session, and the model turn that its messages end with."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from threading import Lock
 from typing import Any
@@ -11,13 +12,13 @@ from langchain_core.messages.tool import ToolCall
 from langgraph.config import get_config
 from langgraph.types import interrupt
 
-from agentltl_guard.adapters.dialogue import calling_tool, hear, join, open_session
-from agentltl_guard.adapters.turns import Outcome, Request, Turn
 from agentltl_guard.marks import GUARD_MARK
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 
-_YES = ("approve", {"type": "approve"})
+from ..dialogue import calling_tool, hear, join, open_session
+from ..turns import Outcome, Request, Turn
+from .arguments import Signature
 
 # The sessions of runs without a thread. LangGraph makes one stream writer for each invocation, so they go with it.
 _invocations: WeakKeyDictionary[object, dict[Guard, Session]] = WeakKeyDictionary()
@@ -25,7 +26,8 @@ _opening = Lock()
 
 
 class Step:
-    def __init__(self, guard: Guard, runtime: Any, messages: Sequence[Any]) -> None:
+    def __init__(self, guard: Guard, runtime: Any, messages: Sequence[Any], tools: Mapping[str, Signature]) -> None:
+        self.tools = tools
         self.guard, self.info, self.passage = guard, runtime.execution_info, guard.passage.get()
         self.messages = messages if all(isinstance(m, BaseMessage) for m in messages) else convert_to_messages(messages)
         self.session = open_session(guard) or self._own_session(runtime)
@@ -50,12 +52,12 @@ class Step:
         self.turn.close(partial(_outcome_of, messages))
         if self.is_nested:
             return False
-        joined = join(self.turn, lambda: [m for m in messages[:start] if m.type != "human" or _is_users(m)])
+        joined = join(self.turn, lambda: [m for m in messages[:start] if m.type != "human" or _is_users(m)], self._bind)
         latest = enumerate(messages[start:], start)
         hear(self.turn, [(m.id or f"{index}", str(m.text)) for index, m in latest if _is_users(m)])
         return joined
 
-    def reserve(self, request_for: Callable[[ToolCall], Request | None], id: str | None) -> None:
+    def reserve(self, id: str | None) -> None:
         """The first call of the turn to get here reserves them all. The checkpoint is the same on resuming."""
         position = _last_turn(self.messages)
         calls = getattr(self.messages[position], "tool_calls", []) if position >= 0 else []
@@ -65,24 +67,33 @@ class Step:
         with self.turn.lock:
             if self.info is None or not self.turn.is_reserved(self.info.checkpoint_id):
                 joined = self.follow(position if is_listed else None)
-                requests = list(filter(None, map(request_for, calls))) if is_listed else []
+                requests = list(filter(None, map(self.request_for, calls))) if is_listed else []
                 self.turn.reserve(self.info.checkpoint_id if self.info else "", requests, inherited=joined)
+
+    def request_for(self, call: ToolCall) -> Request | None:
+        """None for a call that will get an error instead of running."""
+        with suppress(KeyError, ValueError):
+            return Request(call["id"], call["name"], self.tools[call["name"]].bind(call["args"]))
+        return None
+
+    def _bind(self, tool: str, arguments: Any) -> Any:
+        return self.tools[tool].bind(arguments) if tool in self.tools else arguments
 
     def ask(self, request: Request) -> bool:
         """Pause for a person if a rule wants one. A resumed run must ask again to get the answer."""
         question = self.turn.question(request)
         if question is None or not get_config()["configurable"].get("__pregel_checkpointer"):
             return False
-        self.turn.answer(request, _is_yes(interrupt(question)))
+        self.turn.answer(request, interrupt(question) is True)
         return True
 
-    def keep_refusal(self, request: Request) -> None:
+    def keep_refusals(self, requests: list[Request]) -> None:
         """A session rebuilt from the messages may see no reason to ask any more, but a person's no still holds."""
-        policy = self.guard.policy
-        if self.turn.is_inherited and policy.machines_in("ask", "retry") and not self.turn.question(request):
+        if self.turn.is_inherited and self.info and self.guard.policy.machines_in("ask", "retry"):
             pad = get_config()["configurable"]["__pregel_scratchpad"]
-            answer = pad.resume[0] if pad.resume else pad.get_null_resume(False)
-            if answer is False or answer in ("reject", {"type": "reject"}):
+            answers = [answer for answer in [*pad.resume, pad.get_null_resume(False)] if answer is not None]
+            is_unexplained = len(answers) > sum(bool(self.turn.question(request)) for request in requests)
+            for request in requests if is_unexplained and any(answer is False for answer in answers) else ():
                 self.turn.answer(request, False)
 
 
@@ -90,10 +101,6 @@ def messages_in(state: Any, key: str = "messages") -> Sequence[Any]:
     if isinstance(state, list):
         return [] if state and isinstance(state[-1], dict) and state[-1].get("type") == "tool_call" else state
     return (state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)) or []
-
-
-def _is_yes(answer: object) -> bool:
-    return answer is True or answer in _YES
 
 
 def _is_users(message: BaseMessage) -> bool:

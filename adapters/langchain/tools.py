@@ -8,22 +8,21 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from langchain_core.messages import ToolMessage, convert_to_messages
-from langchain_core.messages.tool import ToolCall
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
-from pydantic import ValidationError
 
-from agentltl_guard.adapters.dialogue import off_loop, open_session
-from agentltl_guard.adapters.langchain.arguments import Signature
-from agentltl_guard.adapters.langchain.steps import Step, messages_in, outcome
-from agentltl_guard.adapters.toolbox import Toolbox
-from agentltl_guard.adapters.turns import Execution, Outcome, Request, Turn, not_run, problems
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.guard import Guard
+
+from ..dialogue import off_loop, open_session
+from ..toolbox import Toolbox
+from ..turns import Execution, Outcome, Request, Turn, invalid, refusal_text
+from .arguments import Signature
+from .steps import Step, messages_in, outcome
 
 
 class _Place(NamedTuple):
@@ -46,10 +45,12 @@ def running_in(step: Step, may_ask: bool) -> Iterator[None]:
 class Gate:
     """Stands in for the `run` and `arun` of one tool, which every other way to call it goes through."""
 
-    def __init__(self, guard: Guard, tool: BaseTool, siblings: Mapping[str, "Gate"]) -> None:
+    def __init__(self, guard: Guard, tool: BaseTool, siblings: dict[str, Signature]) -> None:
+        """`siblings` are the tools that can share a turn. This one is added to them."""
         earlier = getattr(tool.run, "__self__", None)
         self.tool: BaseTool = earlier.tool if isinstance(earlier, Gate) and earlier.guard is guard else tool
         self.guard, self.given, self.siblings, self.signature = guard, tool, siblings, Signature(self.tool)
+        siblings[tool.name] = self.signature
         self.guarded = self.tool.model_copy(update={"run": self.run, "arun": self.arun})
 
     def run(self, tool_input: Any, *args: Any, **options: Any) -> Any:
@@ -78,8 +79,7 @@ class Gate:
         try:
             request = Request(id, self.tool.name, self.signature.bind(given))
         except ValueError as error:
-            reason = problems(error.errors()) if isinstance(error, ValidationError) else str(error)
-            raise Refused(not_run(self.tool.name, reason)) from None
+            raise Refused(invalid(self.tool.name, error)) from None
         turn, decision = self._judge(request, config)
         if not decision.allowed:
             raise Refused(decision)
@@ -96,7 +96,7 @@ class Gate:
             return Turn(session, "alone"), session.begin(*request[1:], call_id=request.id, hold=True)
         step = place.step
         if place.may_ask:
-            step.keep_refusal(request)
+            step.keep_refusals([request])
         decision = step.turn.admit(request)
         if place.may_ask and step.ask(request) and decision.action == "ask":
             decision = step.turn.admit(request)
@@ -109,22 +109,14 @@ class Gate:
         messages = []
         with suppress(KeyError):
             messages = settings["__pregel_read"](["messages"]).get("messages", [])
-        step = Step(self.guard, settings["__pregel_runtime"], messages)
-        step.reserve(partial(request_for, self.siblings), request.id)
+        step = Step(self.guard, settings["__pregel_runtime"], messages, self.siblings)
+        step.reserve(request.id)
         return _Place(step, may_ask=False)
 
     def _answer(self, refused: Refused, id: str | None) -> ToolMessage:
         if id is None:
             raise refused
-        text = str(refused) if refused.decision.tool == self.tool.name else f"Error: {refused}"
-        return ToolMessage(text, tool_call_id=id, name=self.tool.name, status="error")
-
-
-def request_for(gates: Mapping[str, Gate], call: ToolCall) -> Request | None:
-    """None for a call that will get an error instead of running."""
-    with suppress(KeyError, ValueError):
-        return Request(call["id"], call["name"], gates[call["name"]].signature.bind(call["args"]))
-    return None
+        return ToolMessage(refusal_text(refused, self.tool.name), tool_call_id=id, name=self.tool.name, status="error")
 
 
 def _handing_over(run: Callable[..., Any], *args: Any, **options: Any) -> Any:
@@ -154,26 +146,25 @@ def _outcome(id: str | None, result: Any) -> Outcome:
     return None if isinstance(result, Command | ParentCommand) else result, None
 
 
-def gates_for(guard: Guard, tools: Iterable[BaseTool | Callable[..., Any]]) -> dict[str, Gate]:
-    gates: dict[str, Gate] = {}
-    for each in tools:
-        tool = each if isinstance(each, BaseTool) else as_tool(each)
-        gates[tool.name] = Gate(guard, tool, gates)
-    Toolbox(guard).check(gates, lambda gate: gate.signature.schema)
-    return gates
+def _guarded(
+    guard: Guard, tools: Iterable[BaseTool | Callable[..., Any]], signatures: dict[str, Signature]
+) -> list[BaseTool]:
+    gates = [Gate(guard, each if isinstance(each, BaseTool) else as_tool(each), signatures) for each in tools]
+    Toolbox(guard).check(signatures, lambda signature: signature.schema)
+    return [gate.guarded for gate in gates]
 
 
 def guard_tools(guard: Guard, tools: Iterable[BaseTool | Callable[..., Any]]) -> list[BaseTool]:
     """Guarded copies of the tools. A refused tool call is answered with an error; a bare call raises `Refused`."""
-    return [gate.guarded for gate in gates_for(guard, tools).values()]
+    return _guarded(guard, tools, {})
 
 
 class GuardedToolNode(ToolNode):
     """A `ToolNode` that takes the same options. It asks before any call runs, as resuming repeats the whole node."""
 
     def __init__(self, guard: Guard, tools: Sequence[BaseTool | Callable[..., Any]], **options: Any) -> None:
-        self._guard, self._gates = guard, gates_for(guard, tools)
-        super().__init__([gate.guarded for gate in self._gates.values()], **options)
+        self._guard, self._signatures = guard, dict[str, Signature]()
+        super().__init__(_guarded(guard, tools, self._signatures), **options)
 
     def _func(self, input: Any, config: RunnableConfig, runtime: Any) -> Any:
         with self._enter(input, config, runtime):
@@ -185,9 +176,11 @@ class GuardedToolNode(ToolNode):
 
     def _enter(self, input: Any, config: RunnableConfig, runtime: Any) -> AbstractContextManager[None]:
         calls, _ = self._parse_input(input)
-        step = Step(self._guard, runtime, messages_in(self._extract_state(input, config), self._messages_key))
-        step.reserve(partial(request_for, self._gates), calls[0]["id"] if calls else None)
-        for request in filter(None, (request_for(self._gates, call) for call in calls)):
-            step.keep_refusal(request)
+        messages = messages_in(self._extract_state(input, config), self._messages_key)
+        step = Step(self._guard, runtime, messages, self._signatures)
+        step.reserve(calls[0]["id"] if calls else None)
+        requests = list(filter(None, map(step.request_for, calls)))
+        step.keep_refusals(requests)
+        for request in requests:
             step.ask(request)
         return running_in(step, may_ask=False)

@@ -23,7 +23,7 @@ def as_text(arguments):
 
 class Chat(Driver):
     name = "openai-chat"
-    can = frozenset("turns finish users history malformed reuses_ids hides".split())
+    can = frozenset(["turns", "finish", "users", "history", "malformed", "reuses_ids", "hides"])
     dispatcher_class, client_class, web_search = Dispatcher, openai.OpenAI, {"type": "web_search"}
 
     def set_up(self):

@@ -35,7 +35,9 @@ class Model(BaseChatModel):
 
 class Middleware(Driver):
     name = "langchain"
-    can = frozenset("turns finish users pauses history hosted malformed reuses_ids hides explains".split())
+    can = frozenset(
+        ["turns", "finish", "users", "pauses", "history", "hosted", "malformed", "reuses_ids", "hides", "explains"]
+    )
 
     def set_up(self):
         self.saver, self.state = InMemorySaver(), {"messages": []}
@@ -113,7 +115,7 @@ class WithoutThread(Middleware):
 
 class Node(Middleware):
     name = "toolnode"
-    can = frozenset("turns users pauses history reuses_ids".split())
+    can = frozenset(["turns", "users", "pauses", "history", "reuses_ids"])
 
     def tool_node(self):
         return GuardedToolNode(self.guard, self.functions, handle_tool_errors=True)

@@ -1,0 +1,200 @@
+"""What the guard adds to a tool call in each framework. The model is scripted and the tool does nothing."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from agentltl_guard import Before, Call, CalledNTimes, Guard, Rule, Var
+from benchmarks.table import Row, best_seconds
+
+CALLS = 10  # in a run, one to a turn
+ROUNDS = 15
+ARGUMENTS = {"path": "a.txt"}
+
+
+def read(path: str) -> str:
+    """Read a file."""
+    return "text"
+
+
+def write(path: str) -> str:
+    """Write a file."""
+    return "written"
+
+
+def new_guard() -> Guard:
+    f = Var("f")
+    return Guard(
+        [
+            Rule("read-first", Before(Call("read", path=f), Call("write", path=f))),
+            Rule("few-writes", CalledNTimes("write", 100, "<=")),
+        ]
+    )
+
+
+def tool_at(turn: int) -> str | None:
+    return None if turn >= CALLS else "write" if turn % 2 else "read"
+
+
+def langchain() -> list[Callable[[], object]]:
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import AgentMiddleware
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.messages import AIMessage
+    from langchain_core.outputs import ChatGeneration, ChatResult
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode, tools_condition
+
+    from agentltl_guard.adapters.langchain import GuardedToolNode, GuardMiddleware
+
+    class Model(BaseChatModel):
+        _llm_type = "scripted"
+
+        def bind_tools(self, tools: Any, **options: Any) -> Any:
+            return self
+
+        def _generate(self, messages: Any, *args: Any, **options: Any) -> ChatResult:
+            tool = tool_at(len(messages) // 2)
+            calls = [{"name": tool, "args": ARGUMENTS, "id": f"c{len(messages)}"}] if tool else []
+            return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
+
+    class Empty(AgentMiddleware):
+        def wrap_tool_call(self, request: Any, handler: Any) -> Any:
+            return handler(request)
+
+    def graph_with(node: ToolNode) -> Any:
+        graph, model = StateGraph(MessagesState), Model()
+        graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]}).add_node("tools", node)
+        graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
+        return graph.compile()
+
+    tools = [read, write]
+    graphs = [create_agent(Model(), tools, middleware=m) for m in ([GuardMiddleware(new_guard())], [], [Empty()])]
+    graphs += map(graph_with, [GuardedToolNode(new_guard(), tools), ToolNode(tools)])
+    return [lambda graph=graph: graph.invoke({"messages": [("user", "Go.")]}) for graph in graphs]
+
+
+def sdk_client(kind: Any, reply: Callable[[str | None, str], Any]) -> Any:
+    import httpx2
+
+    def respond(request: Any) -> Any:
+        turn = len(json.loads(request.content)["messages"]) // 2
+        return httpx2.Response(200, json=reply(tool_at(turn), f"c{turn}"))
+
+    transport = httpx2.MockTransport(respond)
+    return kind(api_key="none", base_url="http://127.0.0.1:1", http_client=httpx2.Client(transport=transport))
+
+
+def loops(dispatcher: Any, ask: Callable[[Any], tuple[Any, Any]], by_hand: Any) -> list[Callable[[], object]]:
+    def run(answer: Callable[[Any, Any], Any]) -> None:
+        messages = [{"role": "user", "content": "Go."}]
+        for _ in range(CALLS + 1):
+            reply, said = ask(messages)
+            messages += [said, *answer(reply, messages)]
+
+    def guarded() -> None:
+        with dispatcher.guard.session():
+            run(dispatcher.dispatch)
+
+    return [guarded, lambda: run(by_hand)]
+
+
+def openai_chat() -> list[Callable[[], object]]:
+    from openai import OpenAI
+
+    from agentltl_guard.adapters.openai import Dispatcher
+
+    def reply(tool: str | None, id: str) -> Any:
+        call = {"id": id, "type": "function", "function": {"name": tool, "arguments": json.dumps(ARGUMENTS)}}
+        return {"choices": [{"message": {"role": "assistant", "tool_calls": [call] if tool else None}}]}
+
+    def ask(messages: Any) -> tuple[Any, Any]:
+        message = client.chat.completions.create(model="m", messages=messages, tools=tools).choices[0].message
+        return message, message
+
+    def by_hand(message: Any, _: Any) -> Any:
+        calls = [(c.id, globals()[c.function.name], json.loads(c.function.arguments)) for c in message.tool_calls or ()]
+        return [{"role": "tool", "tool_call_id": id, "content": tool(**arguments)} for id, tool, arguments in calls]
+
+    client, dispatcher = sdk_client(OpenAI, reply), Dispatcher(new_guard(), [read, write])
+    tools = dispatcher.chat_tools()
+    return loops(dispatcher, ask, by_hand)
+
+
+def anthropic() -> list[Callable[[], object]]:
+    from anthropic import Anthropic
+
+    from agentltl_guard.adapters.anthropic import Dispatcher
+
+    def reply(tool: str | None, id: str) -> Any:
+        call = {"type": "tool_use", "id": id, "name": tool, "input": ARGUMENTS}
+        return {"role": "assistant", "content": [call] if tool else []}
+
+    def ask(messages: Any) -> tuple[Any, Any]:
+        message = client.messages.create(model="m", max_tokens=99, messages=messages, tools=tools)
+        return message, {"role": "assistant", "content": message.content}
+
+    def by_hand(message: Any, _: Any) -> Any:
+        results = [(use.id, globals()[use.name](**use.input)) for use in message.content]
+        blocks = [{"type": "tool_result", "tool_use_id": id, "content": result} for id, result in results]
+        return [{"role": "user", "content": blocks}]
+
+    client, dispatcher = sdk_client(Anthropic, reply), Dispatcher(new_guard(), [read, write])
+    tools = dispatcher.tools()
+    return loops(dispatcher, ask, by_hand)
+
+
+def agents_sdk() -> list[Callable[[], object]]:
+    from agents import Agent, ModelResponse, Runner, Usage, function_tool, set_tracing_disabled
+    from agents.testing import ScriptedModel, assistant_message, function_call
+
+    from agentltl_guard.adapters.openai_agents import GuardedRunner
+
+    class Model(ScriptedModel):  # without the copies that it keeps of each request
+        async def get_response(self, system_instructions: Any, input: Any, *args: Any, **options: Any) -> Any:
+            tool = tool_at(len(input) // 2)
+            item = function_call(tool, ARGUMENTS, call_id=f"c{len(input)}") if tool else assistant_message("Done.")
+            return ModelResponse([item], Usage(), None)
+
+    def run_with(runner: Any) -> Callable[[], object]:
+        agent = Agent("files", model=Model(), tools=[function_tool(read), function_tool(write)])
+        return lambda: asyncio.run(runner.run(agent, "Go.", max_turns=CALLS + 1))
+
+    set_tracing_disabled(True)  # or the SDK would send traces to OpenAI
+    return [run_with(GuardedRunner(new_guard())), run_with(Runner)]
+
+
+def pydantic_ai() -> list[Callable[[], object]]:
+    from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.models.function import FunctionModel
+
+    from agentltl_guard.adapters.pydantic_ai import GuardCapability
+
+    async def respond(messages: Any, info: Any) -> ModelResponse:
+        tool = tool_at(len(messages) // 2)
+        return ModelResponse([ToolCallPart(tool, ARGUMENTS) if tool else TextPart("Done.")])
+
+    agents = [
+        Agent(FunctionModel(respond), tools=[read, write], capabilities=c) for c in ([GuardCapability(new_guard())], [])
+    ]
+    return [lambda agent=agent: asyncio.run(agent.run("Go.")) for agent in agents]
+
+
+def per_call(works: list[Callable[[], object]]) -> list[float]:
+    return [seconds / CALLS * 1e6 for seconds in best_seconds(*works, rounds=ROUNDS)]
+
+
+def rows() -> Iterator[Row]:
+    middleware, bare, empty, node, bare_node = per_call(langchain())
+    yield Row("A call in LangChain's `create_agent`", middleware, bare, "unguarded", "µs", 1.05)
+    yield Row("The same", middleware, empty, "middleware that does nothing", "µs")
+    yield Row("A call in LangGraph's `ToolNode`", node, bare_node, "unguarded", "µs", 1.05)
+    others = {"an OpenAI client loop": openai_chat, "an Anthropic client loop": anthropic}
+    for name, works in {**others, "the OpenAI Agents SDK": agents_sdk, "Pydantic AI": pydantic_ai}.items():
+        guarded, unguarded = per_call(works())
+        yield Row(f"A call in {name}", guarded, unguarded, "unguarded", "µs", 1.05)
+
+
+if __name__ == "__main__":
+    print(*rows(), sep="\n")
