@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from agentltl_guard.shell.commands import Walk
-from agentltl_guard.shell.nodes import Unreadable
+from agentltl_guard.shell.nodes import TooLarge, Unreadable
 from agentltl_guard.shell.options import Spec, tool_name
 from agentltl_guard.shell.programs import Programs
 from agentltl_guard.shell.values import Place, path_value
@@ -64,7 +64,7 @@ class Splitter:
         try:
             good, bad = walk.whole_line(Place.at(cwd, project))
             begun, proved, decides = (good | bad).begun, good.succeeded * good.live, bad.failed * bad.live
-        except Unreadable as cause:
+        except (Unreadable, TooLarge) as cause:
             walk.unreadable = str(cause)
         except RecursionError:
             walk.unreadable = "it is nested too deeply"

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 from agentltl_guard.shell.nodes import Composite, Expansion, Simple, Unreadable
 from agentltl_guard.shell.shapes import ANY, BELOW, DIGITS, NAME, ONE, VISIBLE, has_holes
@@ -103,7 +104,7 @@ def _first_braces(text: str) -> tuple[int, int, list[str]] | None:
             opened[-1].append(mark.start())
             if mark[0] == "}":
                 cuts = opened.pop()
-                choices = [text[left + 1 : right] for left, right in zip(cuts, cuts[1:], strict=False)]
+                choices = [text[left + 1 : right] for left, right in pairwise(cuts)]
                 choices = choices if len(choices) > 1 else _sequence(choices[0])
                 if choices and (first is None or cuts[0] < first[0]):
                     first = cuts[0], cuts[-1], choices

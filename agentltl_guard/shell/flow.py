@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from agentltl_guard.shell import nodes
-from agentltl_guard.shell.nodes import MAX_DEPTH, Node, Unreadable, Word
-from agentltl_guard.shell.state import Ends, Shell, State, either, surely, whichever
+from agentltl_guard.shell.nodes import MAX_DEPTH, Node, TooLarge, Word
+from agentltl_guard.shell.state import Ends, Shell, State, either, exits_with, whichever
 from agentltl_guard.shell.values import Pattern, Value
 
 MAX_STEPS = 10_000
@@ -40,12 +40,15 @@ class Flow(ABC):
     def expand(self, words: list[Word], state: State, *, whole: bool = False) -> tuple[list[Value], Ends]: ...
 
     def run(self, node: Node, state: State) -> Ends:
-        self.steps, self.depth = self.steps + 1, self.depth + 1
-        if self.steps > MAX_STEPS or self.depth > 2 * MAX_DEPTH:
-            raise Unreadable("it is nested too deeply or has too many commands")
+        self.descend()
         ends: Ends = getattr(self, type(node).__name__.lower())(node, state)
         self.depth -= 1
         return ends
+
+    def descend(self) -> None:
+        self.steps, self.depth = self.steps + 1, self.depth + 1
+        if self.steps > MAX_STEPS or self.depth > 2 * MAX_DEPTH:
+            raise TooLarge("it is nested too deeply or has too many commands")
 
     def since(self, first: int) -> int:
         """The mask of the commands from this index on."""
@@ -72,13 +75,14 @@ class Flow(ABC):
         self.exits, self.loops = outer
         return good.within(state.shell), bad.within(state.shell)
 
-    def detached(self, step: Step, state: State, shell: Shell | None = None) -> None:
+    def detached(self, step: Step, state: State, shell: Shell | None = None) -> Ends:
         first = len(self.calls)
         self.apart(step, state, shell)
         self.aside |= self.since(first)
+        return state, state
 
     def sequence(self, node: nodes.Sequence, state: State) -> Ends:
-        ends = surely(state)
+        ends = exits_with(state, True)
         for step in node.steps:
             ends = self.run(step, whichever(ends))
         return ends
@@ -110,19 +114,18 @@ class Flow(ABC):
     def subshell(self, node: nodes.Subshell, state: State) -> Ends:
         if node.background:
             self.detached(partial(self.run, node.body), state)
-            return surely(state)
+            return exits_with(state, True)
         return self.checked(self.apart(partial(self.run, node.body), state))
 
     def test(self, node: nodes.Test, state: State) -> Ends:
         state = whichever(self.expand([node.word], state, whole=True)[1])
-        state = state if getattr(node.word, "text", "").startswith("[[") else state.within(state.shell.knowing({}))
+        state = state if getattr(node.word, "text", "").startswith("[[") else state.knowing({})
         return self.checked((state, state))
 
     def function(self, node: nodes.Function, state: State) -> Ends:
         shell, self.defined[node.name] = state.shell, node.body
-        return surely(
-            state.within(Shell(shell.place, shell.options, shell.variables, shell.functions | {node.name: node.body}))
-        )
+        functions = shell.functions | {node.name: node.body}
+        return exits_with(state.within(Shell(shell.place, shell.options, shell.variables, functions)), True)
 
     def conditional(self, node: nodes.Conditional, state: State) -> Ends:
         good, bad = self.condition(node.test, state)
@@ -130,7 +133,7 @@ class Flow(ABC):
 
     def case(self, node: nodes.Case, state: State) -> Ends:
         state = whichever(self.expand(node.words, state, whole=True)[1])
-        ends = surely(state)
+        ends = exits_with(state, True)
         for branch in node.branches:
             ends = either(ends, self.run(branch, whichever(ends) if node.falls_through else state))
         return ends
@@ -149,7 +152,7 @@ class Flow(ABC):
         def turn(start: State, value: Value | None) -> Ends:
             variables = {name: each for name, each in start.shell.variables.items() if name != node.name}
             variables |= {} if value is None else {node.name: value}
-            return self.run(node.body, start.within(start.shell.knowing(variables)))
+            return self.run(node.body, start.knowing(variables))
 
         if (
             node.words is None
@@ -158,7 +161,7 @@ class Flow(ABC):
         ):
             only = values[0] if len(values) == 1 and isinstance(values[0], Pattern) and not values[0].splits else None
             return self.repeated(lambda start: (whichever(turn(start, only)), start), state)
-        ends, left = surely(state), list[State]()
+        ends, left = exits_with(state, True), list[State]()
         for value in values:
             self.loops.append((left, []))
             ends = turn(whichever(ends), value)
@@ -166,7 +169,7 @@ class Flow(ABC):
         return either(ends, *((each, each) for each in left))
 
     def repeated(self, turn: Callable[[State], tuple[State, State]], state: State) -> Ends:
-        """`turn` gives the states in which it goes round and in which it leaves. Forget what changes, until nothing does."""
+        """`turn` gives the states in which it goes round and in which it leaves. Forget what changes in it."""
         first, exits, repeats, self.repeats = len(self.calls), len(self.exits), self.repeats, True
         while True:
             self.loops.append(([], []))

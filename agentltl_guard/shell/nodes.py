@@ -9,6 +9,10 @@ class Unreadable(Exception):
     """What the line would run cannot be told. The message is the cause."""
 
 
+class TooLarge(Exception):
+    """The line is past a limit, so reading stops. The message is the cause."""
+
+
 class Expansion:
     """`$x`, `${x:-y}`, `$(a)`, `$((1))` or `<(a)`. `name` is set where it is nothing but a variable."""
 

@@ -29,10 +29,10 @@ class Spec:
     def __init__(self, tool: str, notation: str = "", parent: "Spec | None" = None) -> None:
         self.tool = tool
         self.options: dict[str, Argument] = dict(parent.shared) if parent else {}
-        self.shared = dict(self.options)  # the options that are also accepted after a subcommand
+        self.shared: dict[str, Argument] = dict(self.options)  # the options that are also accepted after a subcommand
         self.slots: list[Argument] = []
         self.after_dashes: Argument | None = None
-        self.traits = {name: "" for name in ("exact", "single") if parent and name in parent.traits}
+        self.traits: dict[str, str] = {name: "" for name in ("exact", "single") if parent and name in parent.traits}
         self.arguments: dict[str, Argument] = dict(parent.arguments) if parent else {}
         self.defaults: dict[str, Any] = dict(parent.defaults) if parent else {}
         for token in notation.split():

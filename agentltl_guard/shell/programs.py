@@ -1,7 +1,5 @@
 """The programs that are known, from the tables and from a policy's `tools:`, and the call that each one stands for."""
 
-import posixpath
-import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -12,14 +10,16 @@ from agentltl_guard.shell.options import COUNT, FLAG, LIST, PATH, SUFFIX, VALUE,
 from agentltl_guard.shell.quirks import AFTER, BEFORE
 from agentltl_guard.shell.shapes import has_holes
 from agentltl_guard.shell.tables import entries
-from agentltl_guard.shell.values import Place, Value, known_part
+from agentltl_guard.shell.values import Pattern, Place, Value, known_part
 
 COMMON_ARGUMENTS = ("redirect_to", "overwrite_to", "redirect_from", "extra_args")
+_SPELLINGS = {":": "true", ".": "source", "[": "test"}
 _KINDS = {"str": VALUE, "int": VALUE, "bool": FLAG, "count": COUNT, "list": LIST}
 _NARGS = {None: VALUE, "?": VALUE, 1: VALUE, "*": LIST, "+": LIST, "...": LIST}
-_PATH_NAMES = frozenset(
-    ["path", "paths", "file", "files", "file_path", "notebook_path", "directory", "sources", "destination", "destination_dir", "input", "output", "archive", "if", "of", "patches", "patchfile", "script_file", "program_file"]
-)
+_PATH_NAMES = {
+    "path", "paths", "file", "files", "file_path", "notebook_path", "directory", "sources", "destination", "input",
+    "destination_dir", "output", "archive", "if", "of", "patches", "patchfile", "script_file", "program_file",
+}  # fmt: skip
 _COMMAND_KEYS: dict[str, Any] = {
     "tool": str, "aliases": list, "posix": bool, "extend": bool, "options": list, "positionals": list,
     "subcommands": Mapping, "help": str, "description": str,
@@ -35,10 +35,14 @@ def _groups() -> frozenset[str]:
 
 
 def program_name(word: Value) -> str:
-    name = posixpath.basename(known_part(word))
-    if has_holes(name):
-        raise Unreadable(f"the program {getattr(word, 'text', word)[:60]!r} is not known until the line runs")
-    return re.sub(r"^(python|pip)[\d.]+$", r"\1", name) if name.startswith(("python", "pip")) else name
+    name = known_part(word).rpartition("/")[2]
+    if isinstance(word, Pattern) and has_holes(name):
+        raise Unreadable(f"the program {word.text[:60]!r} is not known until the line runs")
+    return (
+        name.rstrip("0123456789.")
+        if name.startswith(("python2", "python3", "pip2", "pip3")) and name[-1].isdigit()
+        else _SPELLINGS.get(name, name)
+    )
 
 
 class Programs:
@@ -77,6 +81,8 @@ class Programs:
     def call(self, name: str, words: list[Value], place: Place) -> tuple[str, dict[str, Any], Spec | None, Reading]:
         key, reading = self._key(name), Reading(place)
         if key not in self.notations:
+            if name.startswith("git-") and f"git {name[4:]}" in self.notations:  # as it is in git's own folder
+                return self.call("git", [name[4:], *words], place)
             return tool_name(name), {"argv": list(map(place.operand, words))}, None, reading
         spec = self.spec(key)
         rest = BEFORE[key](words) if key in BEFORE else words

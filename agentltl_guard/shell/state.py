@@ -17,9 +17,6 @@ class Shell:
     def at(self, place: Place) -> "Shell":
         return Shell(place, self.options, self.variables, self.functions)
 
-    def knowing(self, variables: dict[str, Value]) -> "Shell":
-        return Shell(self.place, self.options, variables, self.functions)
-
     def __or__(self, other: "Shell") -> "Shell":
         if other is self:
             return self
@@ -41,6 +38,9 @@ class State:
 
     def within(self, shell: Shell) -> "State":
         return State(shell, self.begun, self.succeeded, self.failed, self.live)
+
+    def knowing(self, variables: dict[str, Value]) -> "State":
+        return self.within(Shell(self.shell.place, self.shell.options, variables, self.shell.functions))
 
     def plus(self, begun: int, succeeded: int = 0, failed: int = 0) -> "State":
         return State(self.shell, self.begun | begun, self.succeeded | succeeded, self.failed | failed, self.live)
@@ -66,9 +66,9 @@ def either(*all_ends: Ends) -> Ends:
     return good, bad
 
 
-def surely(state: State) -> Ends:
-    return state, state.dead()
+def exits_with(state: State, success: bool) -> Ends:
+    return (state, state.dead()) if success else (state.dead(), state)
 
 
 def whichever(ends: Ends) -> State:
-    return ends[0] | ends[1]
+    return ends[0] if ends[0] is ends[1] else ends[0] | ends[1]

@@ -14,7 +14,7 @@ from typing import Any
 import tree_sitter
 
 from agentltl_guard.shell import nodes
-from agentltl_guard.shell.nodes import MAX_DEPTH, Node, Unreadable, Word
+from agentltl_guard.shell.nodes import MAX_DEPTH, Node, TooLarge, Unreadable, Word
 from agentltl_guard.shell.words import WordReader
 
 MAX_PARSED = 2_000_000  # characters, over all the times that a line and its inner scripts are parsed
@@ -24,28 +24,37 @@ _FLAT = frozenset(["list", "pipeline", "redirected_statement", "negated_command"
 _SIMPLE = frozenset(
     ["command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments", "file_redirect"]
 )
-# Escapes, `[`, `a#b` and anything but ASCII are word characters, and `<<<` and `<>` are redirections like any other.
-_MASKED = re.compile(rb"\\[^'\n]|\[(?<![^\s;&|(]\[)(?= )|#(?<=\w#)(?<!\d#)|[\0-\10\13-\37\177]|<<<|<>")
+_PRINTABLE = bytes(each if each in b"\t\n" or 32 <= each < 127 else ord("_") for each in range(256))
+# A hint that is quick to find, what to mask, and with what. All of it is a word, or a redirection like any other.
+_MASKS = (
+    (b"\\", rb"\\[^'\n]", b"__"),
+    (b"[ ", rb"\[(?<![^\s;&|(]\[) ", b"_ "),
+    (b"#", rb"#(?<=[A-Za-z_]#)", b"_"),
+    (b"<<<", rb"<<<", b"<  "),
+    (b"<>", rb"<>", b"< "),
+    (b"` `", rb"` `", b"___"),
+    (b"time ", rb"time(?<!\wtime)(?= +(?:[({!]|for |while |if ))", b"    "),
+)
 _REST_OF_LINE = (
     r"""(?:[^\n'"\\`$#]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^()\n]*\)|\$(?!\()|(?<!\s)#)*+(?:#[^\n]*)?(\n|\Z)"""
 )
 
 
 @cache
-def _language() -> tree_sitter.Language:
+def _grammar() -> tree_sitter.Parser:
     # The package's own __init__ imports importlib.resources, which would cost a hook more than all of the splitting.
     package: Any = find_spec("tree_sitter_bash")
     binding: Any = PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
     module = module_from_spec(binding)
     binding.loader.exec_module(module)
-    return tree_sitter.Language(module.language())
+    return tree_sitter.Parser(tree_sitter.Language(module.language()))  # it holds the GIL, so threads can share it
 
 
 class Parser:
     """Parses one line and the scripts inside it, within one budget."""
 
     def __init__(self) -> None:
-        self.grammar, self.budget, self.depth = tree_sitter.Parser(_language()), MAX_PARSED, 0
+        self.budget, self.depth = MAX_PARSED, 0
 
     def parse(self, text: str) -> Node:
         return _Source(text, self).read()
@@ -53,8 +62,8 @@ class Parser:
     def tree(self, source: bytearray) -> Tree:
         self.budget -= len(source) + 500
         if self.budget < 0:
-            raise Unreadable("it is too long and intricate")
-        return self.grammar.parse(bytes(source)).root_node
+            raise TooLarge("it is too long and intricate")
+        return _grammar().parse(bytes(source)).root_node
 
 
 class _Mended(Exception):
@@ -71,9 +80,10 @@ class _Source(WordReader):
         self.unread: set[int] = set()
 
     def read(self) -> Node:
-        source = _MASKED.sub(_mask, self.text.encode("ascii", "replace"))
-        if b"time " in source:
-            source = re.sub(rb"\btime(?= +(?:[({!]|for |while |if ))", b"    ", source)
+        source = self.text.encode("ascii", "replace").translate(_PRINTABLE)
+        for hint, pattern, mask in _MASKS:
+            if source.find(hint) >= 0:
+                source = re.sub(pattern, mask, source)
         self.masked = bytearray(source)
         self.root = self.parser.tree(self.masked)
         self._mask_here_documents()
@@ -98,7 +108,7 @@ class _Source(WordReader):
         if opener and opener.parent and opener.type in ("$(", "<(", ">("):
             return self._inside(opener.parent)
         end = start
-        while self.parser.budget > 0 and (end := self.text.find(")", end + 1)) > 0:  # where the grammar does not look
+        while (end := self.text.find(")", end + 1)) > 0:  # where the grammar does not look
             try:
                 script = self.script(f"( {self.text[start + 2 : end]})")
             except Unreadable:
@@ -116,7 +126,7 @@ class _Source(WordReader):
 
     def _mask_here_documents(self) -> None:
         """Blank each body, and leave `< DELIMITER` in the line."""
-        start, resume = -2, {}
+        start, resume = -2, dict[int, int]()
         while (start := self.masked.find(b"<<", start + 2)) >= 0:
             token = self.root.descendant_for_byte_range(start, start + 2)
             if not (token and token.parent and token.type in ("<<", "<<-")) or token.parent.type == "binary_expression":
@@ -124,6 +134,8 @@ class _Source(WordReader):
             end = self.at = start + 2 + self.text.startswith("<<-", start)
             written = self._take(r"""[ \t]*((?:[^\s'"\\;&|<>()$`]|\\\w|'[^'\n]*'|"[^"\\\n]*")++)(?![$`\\])""")
             delimiter = re.sub(r"""'(.*?)'|"(.*?)"|\\""", lambda quote: quote[1] or quote[2] or "", written)
+            if len(delimiter) > 200:
+                raise Unreadable("the delimiter of a here-document is too long")
             self._take(_REST_OF_LINE)
             first = resume.get(self.at, self.at)
             body, resume[self.at] = _body(self.text, first, delimiter, delimiter == written, end - start == 3)
@@ -136,7 +148,7 @@ class _Source(WordReader):
         self.parser.depth += 1
         try:
             if self.parser.depth > MAX_DEPTH:
-                raise Unreadable(f"it is nested more than {MAX_DEPTH} levels deep")
+                raise TooLarge(f"it is nested more than {MAX_DEPTH} levels deep")
             return _grouped(self._items(children[::-1]))
         finally:
             self.parser.depth -= 1
@@ -229,30 +241,26 @@ class _Source(WordReader):
         return nodes.Case(words, branches, falls_through)
 
 
-def _mask(found: re.Match[bytes]) -> bytes:
-    return b"<".ljust(len(found[0])) if found[0].startswith(b"<") else b"_" * len(found[0])
-
-
 def _body(text: str, start: int, delimiter: str, joins_lines: bool, strips_tabs: bool) -> tuple[str, int]:
     """The body of a here-document, and where the line goes on. Like bash, take the end of the text as a delimiter."""
-    lines, line = [], ""
-    for piece in text[start:].split("\n"):
-        start, line = start + len(piece) + 1, line + piece
-        if joins_lines and (len(piece) - len(piece.rstrip("\\"))) % 2:
-            line = line[:-1]
-            continue
-        line = line.lstrip("\t") if strips_tabs else line
-        if line == delimiter:
-            break
-        if line.startswith(delimiter) and ")" in line:  # inside $(…), bash ends the body here
-            raise Unreadable("a here-document in it has no clear end")
-        lines.append(line)
-        line = ""
-    return "\n".join([*lines, ""]), min(start, len(text))
+    rest = f"\n{text[start:]}\n"
+    spelling = rest.replace("\\\\", "__") if joins_lines else rest
+    gap = r"(?:\\\n)*" if joins_lines else ""
+    opening = r"\n(?<!\\\n)" if joins_lines else r"\n"
+    indent = rf"(?:{gap}\t)*" if strips_tabs else ""
+    found = re.search(rf"{opening}{indent}{gap}{gap.join(map(re.escape, delimiter))}{gap}(\n|.*\))", spelling)
+    if found and found[1] != "\n":  # inside $(…), bash ends the body here
+        raise Unreadable("a here-document in it has no clear end")
+    body = rest[: found.start() + 1] if found else rest
+    return (re.sub(r"\n\t+", "\n", body) if strips_tabs else body)[1:], min(
+        start + (found.end() - 1 if found else len(rest)), len(text)
+    )
 
 
 def _grouped(items: list[Node | str]) -> Node:
     """Bind `|` tighter than `!`, that tighter than `&&` and `||`, and those tighter than `;` and `&`."""
+    if len(items) == 1 and not isinstance(items[0], str):
+        return items[0]
     steps: list[Node] = []
     links: list[tuple[str, Node]] = []
     stages: list[Node] = []

@@ -12,7 +12,8 @@ _TOKEN = re.compile(
     r"""(?:[ \t]|\\\n)*+(?:
       (?P<redirect>(?:\d+|\{\w+\})?(?:<<<|<<-?|<[>&]|>[>|&]|[<>](?!\())|&>>?)
     | (?P<name>[A-Za-z_]\w*(?:\[[^\s;&|]*?\])?\+?)=
-    | (?:(?P<bare>[^\s'"\\$`;&|<>(){*?\[~\#]++)|'(?P<single>[^']*+)'|"(?P<double>[^"\\$`]*+)")(?=[ \t\n;&|)]|\Z)
+    | (?:(?P<bare>[^\s'"\\$`;&|<>(){*?\[~\#]++)|'(?P<single>[^']*+)'|"(?P<double>(?:[^"\\$`]++|\\[^"\\$`\n])*+)")
+      (?=[ \t\n;&|)]|\Z)
     | (?P<end>(?=[\n;&|()\#]|\Z))
     | (?P<word>))""",
     re.VERBOSE | re.ASCII,
@@ -52,8 +53,11 @@ class WordReader(ABC):
                     self.at += 1 + (text[self.at] == "\\")
                 target = self.word()
                 body = self.here_document(token.end()) if operator in ("<<", "<<-") else target
-                command.redirects.append((operator, body))
+                is_aside = operator.startswith("<<") and token[kind][0] not in "0<"  # text for another descriptor
+                command.redirects.append(("<<&" if is_aside else operator, body))
             elif kind == "name" and is_command and not command.words:
+                if "$(" in token[kind] or "`" in token[kind]:
+                    raise Unreadable("a substitution in a subscript is not supported")
                 command.assignments.append((token[kind], self.word()))
             elif kind in ("name", "word"):
                 self.at = token.start(kind)

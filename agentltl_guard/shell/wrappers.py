@@ -92,7 +92,7 @@ def _with_input(command: list[Value], mark: Any) -> list[Value]:
 def _filled(command: list[Value], mark: str, shapes: tuple[str, ...], *, many: bool) -> list[Value]:
     return [
         Pattern(
-            getattr(word, "text", word),
+            word if isinstance(word, str) else word.text,
             *(each.replace(mark, shape) for each in shapes_of(word) for shape in shapes),
             many=many,
         )
@@ -109,7 +109,7 @@ def _shell(reading: Reading, words: list[Value], stdin: Value | None) -> Iterato
     if "c" in options:
         script = operands[:1]
     elif operands and "s" not in options and not is_stream(operands[0]):
-        if known_part(operands[0]).startswith(ANY) and operands[1:] and known_part(operands[0]).endswith(ANY):
+        if known_part(operands[0]) == ANY and (operands[1:] or getattr(operands[0], "splits", False)):
             script_of(operands[:1])  # it may be -c
         return  # a file, which we cannot see into
     elif stdin is None or (operands and isinstance(operands[0], Pattern)):

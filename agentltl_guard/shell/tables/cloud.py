@@ -15,7 +15,8 @@ _KEY = "input:-in=/ output:-out=/ -text -noout -passin= -passout= -pubout -infor
 _VAULT = "-field= -format= -mount= -version="
 
 TABLE = f"""
-docker: @local @exact -H,--host= -c,--context= --config=/ -l,--log-level= -D,--debug --tlscacert=/ --tlscert=/ --tlskey=/
+docker: @local @exact -H,--host= -c,--context= --config=/ -l,--log-level= -D,--debug --tlscacert=/ --tlscert=/
+  --tlskey=/
 docker build: {_BUILD}
 docker run|create: {_RUN}
 docker exec: @posix {_PROCESS} --detach-keys= <container> <command*>

@@ -26,7 +26,8 @@ caffeinate: {_RUNS} -d -i -m -s -u -t= -w=
 chroot: {_RUNS} @skip:1 @shell --userspec= --groups= --skip-chdir {_IDLE}
 command: {_RUNS} -p idle:-v,-V
 doas: {_RUNS} -u= -a= -n shell:-s idle:-C,-L
-env: {_RUNS} @assigns @cd:chdir -i,--ignore-environment -0,--null -u,--unset= -C,--chdir= split:-S,--split-string=
+env: {_RUNS} @assigns @cd:chdir @last:split
+  -i,--ignore-environment -0,--null -u,--unset= -C,--chdir= split:-S,--split-string=
   -v,--debug -a,--argv0= {_IDLE}
 cross-env: {_RUNS} @assigns
 exec: {_RUNS} -c -l -a=
