@@ -1,6 +1,5 @@
 """`ask` as an elicitation: put at once, or in the current revision handed back for the client to repeat the call."""
 
-import json
 import secrets
 import time
 from collections.abc import Mapping
@@ -19,8 +18,7 @@ _MAX_OPEN = 1_000
 def question(decision: Decision) -> Json:
     """The values are shown whole and escaped: nobody should approve what they cannot see."""
     reasons = [f"Rule {each.rule!r}. {each.definition.why}".strip() for each in decision.violations]
-    arguments = json.dumps(dict(decision.arguments), default=repr, skipkeys=True)
-    lines = [f"Allow this call of {decision.tool!r}, once?", arguments, *reasons, decision.reason]
+    lines = [f"Allow this call of {decision.tool!r}, once?", repr(dict(decision.arguments)), *reasons, decision.reason]
     field = {"type": "boolean", "title": "Allow this call"}
     schema = {"type": "object", "properties": {"approve": field}, "required": ["approve"]}
     return {"mode": "form", "message": "\n".join(filter(None, lines)), "requestedSchema": schema}

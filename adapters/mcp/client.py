@@ -7,13 +7,15 @@ from weakref import WeakKeyDictionary
 
 from mcp.client import MCPMessage, SendNext
 from mcp.client.session import ClientRequestContext, ClientSession
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 from mcp_types import ElicitRequest, ElicitResult, ListToolsRequest, ListToolsResult, PaginatedRequestParams
 
+from agentltl_guard.errors import PolicyError
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 
+from .catalog import Catalog
 from .gate import WATCHED, Gate
-from .schemas import Catalog
 from .wire import Json, Request
 
 
@@ -32,9 +34,11 @@ class GuardMiddleware:
     async def __call__(self, message: MCPMessage[ClientSession], call_next: SendNext) -> Json:
         if message.method not in WATCHED:
             return await call_next(message)
-        if message.context not in self._gates:
-            self._gates[message.context] = Gate(Catalog(self.guard))
-        return await self._gates[message.context].handle(_Request(self, message, call_next))
+        gate = self._gates.get(message.context) or self._gates.setdefault(message.context, Gate(Catalog(self.guard)))
+        result = await gate.handle(_Request(self, message, call_next))
+        if gate.catalog.mismatch:  # for the programmer to mend, not the model
+            raise PolicyError(gate.catalog.mismatch)
+        return result
 
     def session(self, connection: ClientSession) -> Session:
         if self.conversation is not None:
@@ -56,6 +60,9 @@ class _Request(Request):
 
     async def forward(self, params: Mapping[str, Any]) -> Json:
         return await self.call_next(self.message if params is self.params else replace(self.message, params=params))
+
+    def is_failure(self, error: BaseException) -> bool:
+        return isinstance(error, MCPError) and not isinstance(error, RequestTimeoutError | ConnectionClosedError)
 
     async def list_tools(self, params: Json) -> Json:
         request = ListToolsRequest(params=PaginatedRequestParams(cursor=params.get("cursor")))

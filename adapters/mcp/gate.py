@@ -8,11 +8,11 @@ from weakref import WeakValueDictionary
 from agentltl_guard.errors import GuardError
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.session import Session
-from agentltl_guard.runtime.wrappers import Passage, _enter
+from agentltl_guard.runtime.wrappers import Passage, enter
 
 from .approvals import OpenQuestions, is_yes, question
+from .catalog import Catalog
 from .outcomes import TASK_METHODS, Outcomes
-from .schemas import Catalog
 from .wire import PATIENCE, RESERVED, Json, Request, refusal, shows_forms
 
 WATCHED = frozenset(["tools/call", "tools/list", *TASK_METHODS])
@@ -74,7 +74,7 @@ class Gate:
         if paused is not None and any(each.call == paused.decision.call for each in session.running()):
             return Passage(session, session.claim(paused.decision, arguments), (self,))
         try:
-            return _enter(self.guard, session, tool, arguments, self, True)
+            return enter(self.guard, session, tool, arguments, self, True)
         except Refused as refused:
             return Passage(session, refused.decision)
 

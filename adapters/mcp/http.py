@@ -188,19 +188,23 @@ class _Request(Relayed):
 
     async def _exchange(self, id: Any, headers: Mapping[str, str], body: bytes, *, is_own: bool) -> Json:
         async with self.relay.open("POST", headers, body) as upstream:
-            is_turned_away = upstream.status_code in (401, 403, 429)  # the client must see that, to log in or to wait
-            is_passed_on = not is_own or is_turned_away
-            if is_passed_on and not self.response.started:
-                self.response.head = (upstream.status_code, upstream.headers)
             async for data, reply in _messages(upstream):
-                if reply.get("id") == id or not _is_stream(upstream.headers):
-                    self.reply = (data or b"\n") if is_passed_on else None
-                    if upstream.is_client_error and (is_turned_away or reply.get("id") != id):
-                        raise _NotDelivered(INVALID_REQUEST, f"The server answered with status {upstream.status_code}.")
-                    if reply:
-                        return result_of(reply)
-                elif is_passed_on:
-                    await self.response.write(data)
+                is_last = reply.get("id") == id or not _is_stream(upstream.headers)
+                # The client must see that even for a request of ours: to log in, to wait, or to start a new session.
+                is_turned_away = upstream.status_code in (401, 403, 429) or (
+                    upstream.is_client_error and reply.get("id") != id
+                )
+                if is_turned_away or not is_own:
+                    if not self.response.started:
+                        self.response.head = (upstream.status_code, upstream.headers)
+                    if is_last:
+                        self.reply = data or b"\n"
+                    else:
+                        await self.response.write(data)
+                if is_turned_away:
+                    raise _NotDelivered(INVALID_REQUEST, f"The server answered with status {upstream.status_code}.")
+                if is_last and reply.get("id") == id:
+                    return result_of(reply)
         raise RpcError(CONNECTION_CLOSED, "The server's response ended without a reply.")
 
     async def tell_client(self, data: bytes) -> None:

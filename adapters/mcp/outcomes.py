@@ -14,7 +14,6 @@ from .wire import Json, Request, ToolResult, mapping
 
 TASK_METHODS = ("tasks/get", "tasks/result", "tasks/cancel")
 _NEVER_RAN = (wire.HEADER_MISMATCH, wire.UNSUPPORTED_VERSION)
-_MAY_HAVE_RUN = (None, wire.CONNECTION_CLOSED, wire.REQUEST_TIMEOUT)
 
 
 class Undelivered(Exception):
@@ -38,7 +37,7 @@ class Outcomes:
         try:
             result = await request.forward(params)
         except BaseException as error:
-            await _interrupted(passage, error)
+            await _interrupted(request, passage, error)
             raise
         finally:
             session.guard.passage.reset(token)
@@ -90,14 +89,13 @@ async def _end(passage: Passage, result: Mapping[str, Any]) -> None:
     await passage.session.offload(passage.end, read, "The tool reported an error." if result.get("isError") else None)
 
 
-async def _interrupted(passage: Passage, error: BaseException) -> None:
-    """Only an error reply shows that a call failed. After a cancellation or a timeout it may still have worked."""
-    session, code = passage.session, getattr(error, "code", None)
+async def _interrupted(request: Request, passage: Passage, error: BaseException) -> None:
+    session = passage.session
     if passage.taken:
         return
-    if isinstance(error, Undelivered) or code in _NEVER_RAN:
+    if isinstance(error, Undelivered) or getattr(error, "code", None) in _NEVER_RAN:
         await session.offload(session.release, passage.decision)
-    elif code in _MAY_HAVE_RUN:
-        session.settle(passage.decision)  # a cancelled task cannot wait
-    else:
+    elif request.is_failure(error):
         await session.offload(passage.end, None, error)
+    else:
+        session.settle(passage.decision)  # a cancelled task cannot wait

@@ -12,17 +12,16 @@ from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.telemetry import log
 
+from .catalog import Catalog
 from .conversations import Conversations
 from .gate import Gate
-from .schemas import Catalog
-from .wire import INVALID_REQUEST, PARSE_ERROR, Json, Request, mapping
+from .wire import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, Json, Request, mapping
 
 if TYPE_CHECKING:
     from starlette.requests import Request as HttpRequest
 
 MAX_MESSAGE = 64 * 1024 * 1024
 OWN_ID = "agentltl-guard-"  # starts the id of each request that the proxy itself makes
-INTERNAL_ERROR = -32603
 
 
 class RpcError(Exception):
@@ -32,6 +31,10 @@ class RpcError(Exception):
 
     def reply(self, id: Any = None) -> bytes:
         return encode({"id": id, "error": {"code": self.code, "message": f"{GUARD_MARK} {self}"}})
+
+
+class ErrorReply(RpcError):
+    """One that the server sent."""
 
 
 def encode(message: Json) -> bytes:
@@ -85,7 +88,7 @@ def reply_in(data: bytes) -> Mapping[str, Any]:
 def result_of(reply: Mapping[str, Any]) -> Json:
     if reply.get("error") is not None or not isinstance(reply.get("result"), dict):
         error = mapping(reply.get("error"))
-        raise RpcError(error.get("code", INTERNAL_ERROR), f"The server answered: {error.get('message')}")
+        raise ErrorReply(error.get("code", INTERNAL_ERROR), f"The server answered: {error.get('message')}")
     return dict(reply["result"])
 
 
@@ -144,6 +147,9 @@ class Relayed(Request):
             return self.relay.guard.session(self.relay.conversation)
         return self.relay.conversations.find(self.meta, self.http, self.connection)
 
+    def is_failure(self, error: BaseException) -> bool:
+        return isinstance(error, ErrorReply)
+
     def data_with(self, params: Mapping[str, Any]) -> bytes:
         return self.data if params is self.params else encode({**self.message, "params": params})
 
@@ -151,7 +157,7 @@ class Relayed(Request):
         if self.is_stateless or self.connection not in self.relay.with_forms:
             return None
         request = own_request("elicitation/create", question)
-        answer = self.relay.questions[request["id"]] = asyncio.get_running_loop().create_future()
+        answer = self.relay.questions[request["id"]] = asyncio.Future[Mapping[str, Any]]()
         try:
             await self.tell_client(encode(request))
             return await answer

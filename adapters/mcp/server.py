@@ -15,9 +15,9 @@ from agentltl_guard.errors import InputError, PolicyError
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 
+from .catalog import Catalog
 from .conversations import Conversations, connection_of
 from .gate import WATCHED, Gate
-from .schemas import Catalog
 from .wire import Json, Request, shows_forms
 
 Context = ServerRequestContext[Any, Any]
@@ -109,6 +109,9 @@ class _Request(Request):
 
     async def forward(self, params: Mapping[str, Any]) -> Json:
         return await self._next(self.ctx if params is self.params else replace(self.ctx, params=params))
+
+    def is_failure(self, error: BaseException) -> bool:
+        return isinstance(error, Exception)
 
     async def list_tools(self, params: Json) -> Json:
         return await self._next(replace(self.ctx, method="tools/list", params=params))

@@ -61,7 +61,7 @@ class _StdioRelay(Relay):
 
     async def run(self) -> None:
         assert self.server.stdout
-        self._read(self.input, self._client_said, MAX_MESSAGE + 1)
+        self._read(self.input, self._start, MAX_MESSAGE + 1)
         self._read(self.server.stdout, self._server_said, -1)
         await self.server_left.wait()
         for reply in self.awaited.values():
@@ -74,23 +74,23 @@ class _StdioRelay(Relay):
         await asyncio.gather(*filter(None, self.running.values()), return_exceptions=True)
         self.conversations.close(_CONNECTION)
 
-    def _read(self, stream: IO[bytes], handle: Callable[[bytes], Any], limit: int) -> None:
+    def _read(self, stream: IO[bytes], handle: Callable[[bytes], None], limit: int) -> None:
         """In a thread, which always drains the stream: so a write elsewhere may block, but never for good."""
         loop = asyncio.get_running_loop()
-
-        def start(line: bytes) -> None:
-            self.tasks.add(task := loop.create_task(handle(line)))
-            task.add_done_callback(self.tasks.discard)
 
         def pump() -> None:
             with suppress(RuntimeError):  # the loop has closed
                 while line := stream.readline(limit):
-                    loop.call_soon_threadsafe(start, line)
+                    loop.call_soon_threadsafe(handle, line)
                     while line and not line.endswith(b"\n"):  # the rest of a line that is too long
                         line = stream.readline(limit)
-                loop.call_soon_threadsafe(start, b"")
+                loop.call_soon_threadsafe(handle, b"")
 
         Thread(target=pump, daemon=True).start()
+
+    def _start(self, line: bytes) -> None:
+        self.tasks.add(task := asyncio.create_task(self._client_said(line)))
+        task.add_done_callback(self.tasks.discard)
 
     async def _client_said(self, line: bytes) -> None:
         if not line:
@@ -126,7 +126,7 @@ class _StdioRelay(Relay):
         self.server.terminate()
         self.server_left.set()
 
-    async def _server_said(self, line: bytes) -> None:
+    def _server_said(self, line: bytes) -> None:
         if not line:
             return self.server_left.set()
         reply = reply_in(line)

@@ -8,10 +8,11 @@ from typing import Any
 from agentltl_guard.marks import GUARD_MARK
 from agentltl_guard.runtime.session import Session
 
-Json = dict[str, Any]
+from ..schemas import Json as Json
+from ..schemas import mapping as mapping
 
-PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
-CONNECTION_CLOSED, REQUEST_TIMEOUT, HEADER_MISMATCH, UNSUPPORTED_VERSION = -32000, -32001, -32020, -32022
+PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INTERNAL_ERROR = -32700, -32600, -32601, -32603
+CONNECTION_CLOSED, HEADER_MISMATCH, UNSUPPORTED_VERSION = -32000, -32020, -32022
 RESERVED = "io.modelcontextprotocol/"
 PATIENCE = 600  # seconds for a person to answer
 
@@ -36,6 +37,10 @@ class Request(ABC):
         """Send it on. `params` is `self.params` itself unless something had to change."""
 
     @abstractmethod
+    def is_failure(self, error: BaseException) -> bool:
+        """Whether what `forward` raised shows that the call failed. After a timeout, say, it may still have worked."""
+
+    @abstractmethod
     async def list_tools(self, params: Json) -> Json: ...
 
     @abstractmethod
@@ -49,10 +54,6 @@ class ToolResult:
 
     content: Any
     structured_content: Any
-
-
-def mapping(value: Any) -> Mapping[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def refusal(request: Request, text: str) -> Json:

@@ -21,6 +21,7 @@ def proxy(
         str | None, typer.Option(help="Keep named conversations in sqlite:///PATH or redis://HOST.")
     ] = None,
     audit: Annotated[Path | None, typer.Option(help="Append every event to this file, as JSON Lines.")] = None,
+    lease: Annotated[str | None, typer.Option(help="Give up on a call that has run this long, such as 1h.")] = None,
     host: Annotated[str, typer.Option(help="With a URL: the address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="With a URL: the port; 0 picks a free one.")] = 8765,
 ) -> None:
@@ -38,7 +39,7 @@ def proxy(
         raise InputError(f"Nothing may follow the server's URL, but {server[1]!r} does. Put options before `--`.")
     if conversation == "":
         raise InputError("--conversation needs a name.")
-    guard = Guard.from_file(policy, store=store, audit=audit)
+    guard = Guard.from_file(policy, store=store, audit=audit, lease=lease)
     if is_url:
         return _listen(guard, server[0], conversation, host, port)
     from agentltl_guard.adapters.mcp.stdio import proxy_stdio
@@ -49,11 +50,13 @@ def proxy(
 def _listen(guard: "Guard", url: str, conversation: str | None, host: str, port: int) -> None:
     import socket
 
-    from agentltl_guard.adapters.mcp import proxy_app
-
-    app = proxy_app(guard, url, conversation=conversation, any_host=host not in ("127.0.0.1", "localhost", "::1"))
+    try:
+        from agentltl_guard.adapters.mcp import proxy_app
+    except ImportError as error:
+        raise InputError(str(error)) from None
     import uvicorn
 
+    app = proxy_app(guard, url, conversation=conversation, any_host=host not in ("127.0.0.1", "localhost", "::1"))
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -9,24 +9,21 @@ import pytest
 
 pytest.importorskip("mcp")
 
-from agentltl_guard.adapters.mcp import GuardMiddleware, guard_server
-from mcp import Client
+from mcp import Client, MCPError
 from mcp.server import MCPServer, Server
 from mcp_types import CallToolResult, ElicitResult, ListToolsResult, TextContent, Tool
 from pydantic import AfterValidator, BaseModel, Field
 
-from agentltl_guard import Guard, Policy, PolicyError
+from agentltl_guard import PolicyError
+from agentltl_guard.adapters.mcp import GuardMiddleware, guard_server
 from tests.adapters.mcp_support import CURRENT, PREVIOUS, YES, guarded, person, shop, text
+from tests.adapters.shop import guard_of
 
 everywhere = pytest.mark.parametrize("place", ["server", "client", "proxy"])
 on_both = pytest.mark.parametrize("mode", [CURRENT, PREVIOUS])
 LOGIN_FIRST = {"before": [{"tool": "login", "result": {"ok": True}}, "pay"]}
 PAY_ONCE = {"at_most": {"call": "pay", "times": 1}}
 ASK = {"never": "pay", "mode": "ask", "why": "Money leaves."}
-
-
-def guard_of(*rules, **options):
-    return Guard(Policy.from_dict({"rules": [{"id": f"r{n}", **rule} for n, rule in enumerate(rules)]}), **options)
 
 
 @everywhere
@@ -76,7 +73,7 @@ async def test_ask_is_an_elicitation_and_a_yes_holds_for_one_call(place, mode):
         results = [await client.call_tool("pay", {"amount": 7}) for _ in range(4)]
     assert [each.is_error for each in results] == [False, True, True, True] and ran == ["pay 7"]
     assert "did not approve" in text(results[1])
-    assert '"amount": 7' in user.questions[0] and "Money leaves." in user.questions[0]
+    assert "'amount': 7" in user.questions[0] and "Money leaves." in user.questions[0]
 
 
 @everywhere
@@ -158,6 +155,19 @@ async def test_a_cancelled_call_stays_counted_and_unlocks_nothing(place, mode):
         while session.running():
             await asyncio.sleep(0.01)
     assert not session.check("wait").allowed and not session.check("pay").allowed
+
+
+@everywhere
+@pytest.mark.parametrize("error", [MCPError(-32000, "down"), RuntimeError("down")], ids=["reply", "crash"])
+async def test_an_error_reply_is_a_failure(place, error):
+    async def call_tool(*_):
+        raise error
+
+    guard = guard_of({"at_most": {"call": {"tool": "pay", "succeeded": True}, "times": 1}})
+    async with guarded(place, Server("broken", on_call_tool=call_tool), guard) as client:
+        for _ in range(2):
+            with pytest.raises(MCPError):
+                await client.call_tool("pay")
 
 
 def paged_server(ran):

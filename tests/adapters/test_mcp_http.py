@@ -9,7 +9,6 @@ import pytest
 pytest.importorskip("mcp")
 
 import httpx2
-from agentltl_guard.adapters.mcp import guard_server, proxy_app
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.auth.provider import AccessToken
@@ -20,6 +19,7 @@ from starlette.responses import RedirectResponse, StreamingResponse
 from starlette.routing import Route
 
 from agentltl_guard import CalledNTimes, Guard, Rule
+from agentltl_guard.adapters.mcp import guard_server, proxy_app
 from tests.adapters.mcp_support import CURRENT, PREVIOUS, YES, listening, person, shop, text
 
 both_places = pytest.mark.parametrize("place", ["server", "proxy"])
@@ -109,6 +109,13 @@ async def test_the_proxy_passes_on_a_challenge_and_hands_the_place_back(serve):
         response = await http.post(url, json=CALL)
         assert response.status_code == 401 and "Bearer" in response.headers["www-authenticate"]
         assert await pays(url, times=2, Authorization="Bearer ann-1") == [True, False]
+
+
+async def test_an_expired_session_is_reported_even_to_the_proxys_own_listing(serve):
+    guard = Guard([Rule("small", "G !pay(amount=500)")])
+    async with AsyncExitStack() as stack, httpx2.AsyncClient() as http:
+        url = await serve(stack, "proxy", shop([]), guard)
+        assert (await http.post(url, json=CALL, headers={"Mcp-Session-Id": "gone"})).status_code == 404
 
 
 async def test_mirrored_headers_reach_the_server_and_a_resend_after_a_mismatch_counts_once(serve):

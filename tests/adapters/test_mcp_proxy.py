@@ -137,7 +137,8 @@ def wire_to(command):
 def test_messages_pass_byte_for_byte(proxy):
     with wire_to(proxy([BUILD_FIRST], ECHO)) as wire:
         for method in ("tools/call", "x/custom"):
-            line = f'{{ "method":"{method}", "id": "é", "params": {{"name":"build","n":1.10}}, "reply": {{"result": {{}}}} }}\n'
+            line = '{ "method":"M", "id": "é", "params": {"name":"build","n":1.10}, "reply": {"result": {}} }\n'
+            line = line.replace("M", method)
             assert wire.send(line.encode())["params"]["line"] == line
             assert wire.next() and wire.line == b'{"id" : "\\u00e9" , "result" : {}}\n'
 
@@ -180,6 +181,14 @@ def test_a_task_runs_until_its_result_is_fetched(proxy, handle, method, failed, 
             assert not wire.runs("deploy")
             wire.reaches_server(method, {"taskId": "t"}, {"result": outcome})
             assert wire.runs("deploy") is (outcome is done)
+
+
+def test_a_name_may_be_taken_up_during_a_call_but_never_dropped(proxy):
+    named = {"name": "build", "_meta": {"agentltl-guard/conversation": "a"}}
+    with wire_to(proxy([BUILD_FIRST], ECHO)) as wire:
+        assert wire.runs("build", None, id=7) and wire.reaches_server("tools/call", named)
+        wire.send({"id": 7, "reply": DONE})
+        assert wire.next() == {"id": 7, **DONE} and not wire.runs("build")
 
 
 def test_a_server_that_exits_leaves_no_call_unanswered(proxy):

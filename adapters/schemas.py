@@ -1,71 +1,34 @@
-"""The server's tools, and from their JSON Schemas the arguments that a tool will get."""
+"""The arguments that a tool will get, where all that is known of it is its JSON Schema."""
 
-import asyncio
 import json
 from collections.abc import Mapping
 from typing import Any
 
-from agentltl_guard.errors import LimitError, PolicyError
 from agentltl_guard.logic.values import check_nesting
 from agentltl_guard.marks import Unknown
-from agentltl_guard.runtime.guard import Guard
-from agentltl_guard.runtime.telemetry import log
 
-from .wire import METHOD_NOT_FOUND, RESERVED, Json, Request, mapping
+Json = dict[str, Any]
 
-_MAX_PAGES, _MAX_SECONDS, _MAX_REFERENCES = 100, 30, 8
+_MAX_REFERENCES = 8
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
-class Catalog:
-    def __init__(self, guard: Guard) -> None:
-        self.guard = guard
-        self.schemas: dict[str, Mapping[str, Any]] = {}
-        self.mismatch = ""  # how the rules contradict the tools
-
-    def learn(self, page: Mapping[str, Any]) -> None:
-        """Read one page of a listing. After the last, check the rules against it."""
-        for tool in map(mapping, page.get("tools") or ()):
-            if isinstance(tool.get("name"), str):
-                self.schemas[tool["name"]] = mapping(tool.get("inputSchema"))
-        if not page.get("nextCursor"):
-            try:
-                self.guard.declare_tools(self.schemas)
-                self.mismatch = ""
-            except PolicyError as error:
-                self.mismatch = f"The policy does not fit this server's tools. {error}"
-                log("error", "every call will be refused", error=self.mismatch)
-
-    async def arguments(self, request: Request, tool: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
-        policy = self.guard.policy
-        if tool not in self.schemas and (policy.program.calls[tool].readers or tool in policy.shell_tools):
-            await self._fetch(request)
-        if self.mismatch:
-            raise PolicyError(self.mismatch)
-        schema = self.schemas.get(tool, {})
-        return _object_as_received(given, next(iter(_options(schema, schema, 0))), schema, 0)
-
-    async def _fetch(self, request: Request) -> None:
-        """A client may call a tool that it has not listed."""
-        params: Json = {"_meta": {key: value for key, value in request.meta.items() if key.startswith(RESERVED)}}
-        try:
-            async with asyncio.timeout(_MAX_SECONDS):
-                for _ in range(_MAX_PAGES):
-                    self.learn(page := await request.list_tools(params))
-                    if not page.get("nextCursor"):
-                        return
-                    params = {**params, "cursor": page["nextCursor"]}
-        except TimeoutError:
-            pass
-        except Exception as error:
-            if getattr(error, "code", None) == METHOD_NOT_FOUND:
-                return
-            raise
-        raise LimitError(f"The server did not list its tools within {_MAX_PAGES} pages and {_MAX_SECONDS} seconds.")
+def as_received(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> Json:
+    """With defaults filled and types coerced. What cannot be foreseen is `Unknown`."""
+    if "properties" in schema:
+        return _object_as_received(arguments, schema, schema, 0)
+    received = _as_received(dict(arguments), dict(schema), schema, 0)
+    return received if isinstance(received, dict) else dict(arguments)
 
 
-def _as_received(value: Any, schema: Any, root: Mapping[str, Any], depth: int) -> Any:
-    """Servers differ in what they make of a value of the wrong type: it is read as JSON, or else is unknown."""
+def mapping(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _as_received(value: Any, schema: Json, root: Mapping[str, Any], depth: int) -> Any:
+    """Tools differ in what they make of a value of the wrong type: it is read as JSON, or else is unknown."""
+    if type(value) in (str, int) and schema.get("type") == _TYPES[type(value)]:  # nearly always
+        return value
     check_nesting(depth)
     options = _options(schema, root, 0)
     if isinstance(value, str) and not _fitting(value, options):
@@ -75,7 +38,7 @@ def _as_received(value: Any, schema: Any, root: Mapping[str, Any], depth: int) -
             return Unknown(value)
     fitting = _fitting(value, options)
     if not fitting:
-        return Unknown(json.dumps(value))
+        return Unknown(repr(value))
     if isinstance(value, list):
         items = {"anyOf": [option.get("items") for option in fitting]}
         return [_as_received(item, items, root, depth + 1) for item in value]
@@ -94,8 +57,9 @@ def _object_as_received(
         known = properties.get(name, others)
         received[name] = _as_received(each, known, root, depth) if isinstance(known, dict) else each
     # Some JSON decoders match names in any case.
-    strays = {name.casefold() for name in value.keys() - properties.keys()}
-    return received | {name: Unknown(name) for name in properties if name.casefold() in strays}
+    for stray in value.keys() - properties.keys():
+        received |= {name: Unknown(name) for name in properties if name.casefold() == stray.casefold()}
+    return received
 
 
 def _plausible(value: Json, options: list[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
