@@ -18,7 +18,7 @@ from agentltl_guard import Guard, Policy
 from agentltl_guard.adapters.mcp import GuardMiddleware, guard_server
 from benchmarks.table import Row
 
-CALLS = 1_500
+CALLS = 1_000
 READ, WRITE = ({"tool": tool, "with": {"path": "$p"}} for tool in ("read", "write"))
 POLICY = {
     "rules": [

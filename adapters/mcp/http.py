@@ -82,8 +82,9 @@ class _HttpRelay(Relay):
         http = HttpRequest(scope, receive)
         if rejection := await self.security.validate_request(http, is_post=http.method == "POST"):
             return await rejection(scope, receive, send)
-        body, response = await http.body() if http.method == "POST" else b"", _Response(send)
-        work, departure = asyncio.create_task(self._serve(http, body, response)), asyncio.ensure_future(receive())
+        body, response = await http.body(), _Response(send)
+        work = asyncio.create_task(self._serve(http, body if http.method == "POST" else b"", response))
+        departure = asyncio.ensure_future(receive())  # after the body, only a disconnection can come
         try:
             await asyncio.wait([work, departure], return_when=asyncio.FIRST_COMPLETED)
         finally:

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 def proxy(
     policy: Annotated[Path, typer.Argument(metavar="POLICY", help="The policy file.")],
-    server: Annotated[list[str], typer.Argument(metavar="-- SERVER...", help="The server's command line, or its URL.")],
+    server: Annotated[
+        list[str], typer.Argument(metavar="SERVER", help="After `--`: the server's command line, or its URL.")
+    ],
     conversation: Annotated[str | None, typer.Option(help="Put every call in the session with this id.")] = None,
     store: Annotated[
         str | None, typer.Option(help="Keep named conversations in sqlite:///PATH or redis://HOST.")

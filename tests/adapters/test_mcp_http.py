@@ -1,5 +1,6 @@
 """The conversation key, and what the HTTP proxy owes to HTTP."""
 
+import asyncio
 import socket
 from contextlib import AsyncExitStack
 from typing import Annotated
@@ -13,6 +14,8 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
+from mcp.server.mcpserver import Context
+from mcp_types import ToolListChangedNotification
 from pydantic import Field
 from starlette.applications import Starlette
 from starlette.responses import RedirectResponse, StreamingResponse
@@ -116,6 +119,33 @@ async def test_an_expired_session_is_reported_even_to_the_proxys_own_listing(ser
     async with AsyncExitStack() as stack, httpx2.AsyncClient() as http:
         url = await serve(stack, "proxy", shop([]), guard)
         assert (await http.post(url, json=CALL, headers={"Mcp-Session-Id": "gone"})).status_code == 404
+
+
+@pytest.mark.parametrize("mode", [CURRENT, PREVIOUS])
+async def test_change_notices_stream_through(serve, mode):
+    server, noticed = shop([]), asyncio.Event()
+
+    @server.tool()
+    async def change(ctx: Context) -> None:
+        await (ctx.notify_tools_changed() if mode == CURRENT else ctx.session.send_tool_list_changed())
+
+    async def notice(message):
+        if isinstance(message, ToolListChangedNotification):
+            noticed.set()
+
+    async with AsyncExitStack() as stack, asyncio.timeout(20):
+        url = await serve(stack, "proxy", server) + "?conversation=a"
+        client = await stack.enter_async_context(Client(url, mode=mode, message_handler=notice))
+        if mode == CURRENT:
+            await stack.enter_async_context(client.listen(tools_list_changed=True))
+        while not noticed.is_set():  # the stream may not be open yet
+            assert not (await client.call_tool("change")).is_error
+
+
+async def test_ending_a_session_reports_what_it_owed(serve, caplog):
+    async with AsyncExitStack() as stack:
+        await pays(await serve(stack, "proxy", shop([]), Guard([Rule("ship-it", "F ship")])), PREVIOUS)
+    assert "ship-it" in caplog.text
 
 
 async def test_mirrored_headers_reach_the_server_and_a_resend_after_a_mismatch_counts_once(serve):
