@@ -66,9 +66,9 @@ def _files_under(folder: str) -> list[str]:
     found: list[str] = []
     for parent, folders, names in os.walk(folder, onerror=lambda error: found.append(error.filename)):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        found += [os.path.join(parent, name) for name in names if _is_trace_name(name)]
+        found += [os.path.join(parent, name) for name in names if is_trace_name(name)]
     return sorted(found, key=lambda path: Path(path).parts)
 
 
-def _is_trace_name(name: str) -> bool:
+def is_trace_name(name: str) -> bool:
     return not name.startswith(".") and name.lower().removesuffix(".gz").endswith(_SUFFIXES)

@@ -1,0 +1,105 @@
+"""`check`: score recorded runs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from textwrap import indent
+from typing import TYPE_CHECKING, Annotated, TextIO
+
+import typer
+
+from agentltl_guard.cli.output import emit, say
+from agentltl_guard.cli.runs import AsJson, Jobs, PolicyFile, Quiet, Traces, each_run
+from agentltl_guard.errors import InputError, printable
+
+if TYPE_CHECKING:
+    from agentltl_guard.traces.summary import Summary
+
+_MIN_SCORE = "Fail only if a run scores below this. Without it, any broken rule fails."
+
+
+def check(
+    policy_file: PolicyFile,
+    traces: Traces,
+    as_json: AsJson = False,
+    quiet: Quiet = False,
+    min_score: Annotated[float | None, typer.Option(metavar="0..1", help=_MIN_SCORE)] = None,
+    junit_file: Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML.")] = None,
+    html_file: Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write one HTML page.")] = None,
+    jobs: Jobs = 1,
+) -> None:
+    """Score recorded runs, and show the evidence for each broken rule."""
+    from agentltl_guard.policy.rules import Policy
+    from agentltl_guard.traces.batch import Checked, checked
+    from agentltl_guard.traces.coverage import Coverage
+    from agentltl_guard.traces.junit import junit
+    from agentltl_guard.traces.page import page
+    from agentltl_guard.traces.summary import Summary, counted
+
+    def fails(run: Checked) -> bool:
+        return bool(run.violated) if min_score is None else round(run.score, 12) < min_score
+
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise InputError(f"--min-score must be from 0 to 1, not {min_score}.")
+    _check_outputs([path for path in (junit_file, html_file) if path], [str(policy_file), *traces])
+    policy = Policy.from_file(policy_file)
+    summary, bad, failed = Summary(policy), 0, 0
+    with ExitStack() as stack:
+        enter = stack.enter_context
+        reports = [enter(junit(enter(_created(junit_file)), fails))] if junit_file else []
+        reports += [enter(page(enter(_created(html_file)), summary))] if html_file else []
+        for run in each_run(partial(checked, policy, Coverage(policy), with_timeline=bool(html_file)), traces, jobs):
+            for add in reports:
+                add(run)
+            if not isinstance(run, Checked):
+                bad += 1
+                continue
+            summary.add(run)
+            failed += fails(run)
+            if as_json:
+                emit(run.to_dict())
+            elif run.violated and not quiet:
+                say(printable(f"{run.source}: {run.run}: score {run.score:.3f}"), "bold red")
+                say(indent(run.evidence(), "  ") + "\n")
+    if summary.runs and not as_json:
+        _print_summary(summary)
+        if min_score is not None:
+            say(f"Below the score of {min_score:g}: {counted(failed, 'run')}.")
+    if blind_spots := list(summary.blind_spots()):
+        say("\n  ".join(["Not matched or not judged:", *map(printable, blind_spots)]), "yellow", error=as_json)
+    if bad:
+        raise InputError(f"{counted(bad, 'input')} could not be scored.")
+    if failed:
+        raise typer.Exit(1)
+
+
+def _print_summary(summary: "Summary") -> None:
+    say("\n".join([*summary.table(), ""]))
+    if summary.runs > 1 and summary.broken:
+        say("\n  ".join(["Worst runs:", *summary.worst()]) + "\n")
+    say("\n".join(summary.totals()), "bold")
+
+
+def _check_outputs(outputs: list[Path], inputs: list[str]) -> None:
+    """`--html logs/*.json`, with the page's name forgotten, must not wipe a log."""
+    from agentltl_guard.traces.readers.files import is_trace_name
+
+    taken = set(map(os.path.realpath, inputs))
+    for path in outputs:
+        if os.path.realpath(path) in taken or is_trace_name(path.name):
+            raise InputError(f"{path}: a report needs a file of its own, with a name unlike a trace's.")
+        taken.add(os.path.realpath(path))
+
+
+@contextmanager
+def _created(path: Path) -> Iterator[TextIO]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8") as file:
+            yield file
+    except BrokenPipeError:  # of stdout
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None

@@ -1,0 +1,48 @@
+"""`replay`: what the live guard would have refused."""
+
+from collections import Counter
+from functools import partial
+from textwrap import indent
+
+import typer
+
+from agentltl_guard.cli.output import emit, say
+from agentltl_guard.cli.runs import AsJson, Jobs, PolicyFile, Quiet, Traces, each_run
+from agentltl_guard.errors import InputError, printable
+
+
+def replay(
+    policy_file: PolicyFile, traces: Traces, as_json: AsJson = False, quiet: Quiet = False, jobs: Jobs = 1
+) -> None:
+    """Show which recorded calls the live guard would have refused, and what it would have told the model."""
+    from agentltl_guard.policy.rules import Policy
+    from agentltl_guard.traces.batch import Replayed, replayed
+    from agentltl_guard.traces.summary import counted, share
+
+    total: Counter[str] = Counter()
+    by_rule: Counter[str] = Counter()
+    unjudged: dict[str, str] = {}
+    for run in each_run(partial(replayed, Policy.from_file(policy_file)), traces, jobs):
+        if not isinstance(run, Replayed):
+            total.update(bad=1)
+            continue
+        total.update(runs=1, calls=run.calls, refused=len(run.refused), hindered=bool(run.refused))
+        by_rule.update(rule for refusal in run.refused for rule in refusal.rules or ["(no rule)"])
+        unjudged |= run.unjudged
+        if as_json:
+            emit(run.to_dict())
+        elif run.refused and not quiet:
+            say(printable(f"{run.source}: {run.run}: {len(run.refused)} of {run.calls} calls refused"), "bold red")
+            for refusal in run.refused:
+                say(f"  #{refusal.index} {printable(refusal.tool[:100])}\n{indent(refusal.message, '    ')}\n")
+    if total["runs"] and not as_json:
+        for rule, times in by_rule.most_common():
+            say(f"{times:>6,}  {printable(rule)}")
+        calls, runs = share(total["refused"], total["calls"]), share(total["hindered"], total["runs"])
+        say(f"Refused: {calls} calls, in {runs} runs.", "bold")
+    for rule, reason in unjudged.items():
+        say(printable(f"{rule}: left out, because {reason}."), "yellow", error=as_json)
+    if total["bad"]:
+        raise InputError(f"{counted(total['bad'], 'input')} could not be replayed.")
+    if total["refused"]:
+        raise typer.Exit(1)
