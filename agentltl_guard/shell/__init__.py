@@ -14,7 +14,7 @@ from agentltl_guard.shell.values import Place, path_value
 __all__ = ["Command", "Line", "Splitter", "path_value", "tool_name"]
 
 MAX_LENGTH = 200_000
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]").search
+_SHELL_WITH_SCRIPT = re.compile(r"\S*\b(?:ba|z)sh(?= -\w*c )").match
 
 
 class Indexes(int):
@@ -57,32 +57,23 @@ class Splitter:
     def split(self, line: str, cwd: str | None = None, project: str | None = None) -> Line:
         if len(line) > MAX_LENGTH:
             return Line((), f"it is longer than {MAX_LENGTH:,} characters", None)
-        if _NOT_TEXT(line):
+        if "\0" in line or (not line.isascii() and re.search("[\ud800-\udfff]", line)):
             return Line((), "it holds a character that is not text", None)
         walk = Walk(self._programs, line)
         begun = proved = decides = 0
         try:
             good, bad = walk.whole_line(Place.at(cwd, project))
-            begun, proved, decides = (good | bad).begun, good.succeeded * good.live, bad.failed * bad.live
+            begun = (good.begun if good.live else -1) & (bad.begun if bad.live else -1) if good.live or bad.live else 0
+            proved, decides = good.succeeded * good.live, bad.failed * bad.live
         except (Unreadable, TooLarge) as cause:
             walk.unreadable = str(cause)
         except RecursionError:
             walk.unreadable = "it is nested too deeply"
-        commands = tuple(
-            Command(
-                tool,
-                args,
-                text,
-                Indexes(needs),
-                Indexes(after),
-                bool(begun >> at & 1),
-                repeats,
-                bool(proved >> at & 1),
-                bool(decides >> at & 1),
-            )
-            for at, (tool, args, text, needs, after, repeats) in enumerate(walk.calls)
-        )
-        return Line(commands, walk.unreadable, _with_pipefail(line) if walk.hides_status else None)
+        commands = []
+        for at, (tool, args, text, needs, after, repeats) in enumerate(walk.calls):
+            facts = begun >> at & 1 > 0, repeats, proved >> at & 1 > 0, decides >> at & 1 > 0
+            commands.append(Command(tool, args, text, Indexes(needs), Indexes(after), *facts))
+        return Line(tuple(commands), walk.unreadable, _with_pipefail(line) if walk.hides_status else None)
 
     @cached_property
     def _specs(self) -> dict[str, Spec]:
@@ -98,5 +89,5 @@ class Splitter:
 
 def _with_pipefail(line: str) -> str:
     """A new shell does not inherit the option, so a line that is `bash -c …` gets it there."""
-    rewritten, count = re.subn(r"^(\s*(?:\S*/)?(?:ba|z)sh)(?= -\w*c )", r"\1 -o pipefail", line)
-    return rewritten if count else f"set -o pipefail; {line}"
+    shell = _SHELL_WITH_SCRIPT(line)
+    return f"{shell[0]} -o pipefail{line[shell.end() :]}" if shell else f"set -o pipefail; {line}"

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from agentltl_guard.shell.flow import Flow
 from agentltl_guard.shell.nodes import Node, Unreadable
 from agentltl_guard.shell.shapes import ANY, has_holes
-from agentltl_guard.shell.state import Ends, Shell, State, either, exits_with
+from agentltl_guard.shell.state import UNSURE, Ends, Shell, State, either, exits_with
 from agentltl_guard.shell.syntax import Parser
 from agentltl_guard.shell.values import Value, known_part
 from agentltl_guard.shell.wrappers import is_stream, script_of, shell_options
@@ -16,7 +16,7 @@ _ASSIGN = {"export", "declare", "typeset", "local", "readonly", "read", "readarr
            "source", "printf", "wait"}  # fmt: skip
 BUILTINS = _ASSIGN | {"cd", "pushd", "popd", "set", "shopt", "true", "false", "exit", "return", "break", "continue",
                       "eval", "trap", "alias", "hash", "enable"}  # fmt: skip
-_HARMLESS_OPTIONS = {*"euxvf", "pipefail", "nounset", "xtrace"}
+_HARMLESS_OPTIONS = {*"euxvf?", "pipefail", "nounset", "xtrace"}
 _SHELLS_OWN = r"(?<![$\w])(?<!\$\{)(?:IFS|HOME|PWD|CDPATH)\b|(?:declare|typeset|local) -|readonly|\b(?:_|OLDPWD)="
 
 
@@ -90,7 +90,7 @@ class Builtins(Flow):
 
     def _set(self, words: list[Value] | None, state: State) -> Ends:
         shell = state.shell
-        options = frozenset() if words is None else shell_options(words, shell.options)[0]
+        options = UNSURE if words is None else shell_options(words, shell.options)[0]
         self.trapped |= not options.isdisjoint(("n", "noexec", "t", "onecmd"))
         state = state.within(Shell(shell.place, options, shell.variables, shell.functions))
         return exits_with(state, True) if words is not None and options <= _HARMLESS_OPTIONS else (state, state)

@@ -57,10 +57,10 @@ class Flow(ABC):
     def checked(self, ends: Ends) -> Ends:
         """Under `set -e`, a failure ends the shell."""
         good, bad = ends
-        if self.tested or "e" not in bad.shell.options:
+        if self.tested or bad.shell.options.isdisjoint("e?"):
             return ends
         self.exits.append((bad.dead(), bad))
-        return good, bad.dead()
+        return good, bad.dead() if "e" in bad.shell.options else bad
 
     def condition(self, node: Node, state: State) -> Ends:
         tested, self.tested = self.tested, True
@@ -107,9 +107,8 @@ class Flow(ABC):
             begun, succeeded = begun | (good | bad).begun, succeeded | good.succeeded
             self.around |= self.since(first)
         self.around = around
-        return self.checked(
-            (good.plus(begun, succeeded), state.plus(begun)) if pipefail else (good.plus(begun), bad.plus(begun))
-        )
+        bad = state if pipefail or "?" in state.shell.options else bad
+        return self.checked((good.plus(begun, succeeded if pipefail else 0), bad.plus(begun)))
 
     def subshell(self, node: nodes.Subshell, state: State) -> Ends:
         if node.background:

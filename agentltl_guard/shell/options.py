@@ -13,7 +13,7 @@ _SLOT = re.compile(r"<(--)?(\w+)(\*?)([/~]?)(?:!([\w,]+))?>").fullmatch
 
 
 def tool_name(text: str) -> str:
-    return re.sub(r"\W+", "_", text).strip("_") or text
+    return text if text.isidentifier() else re.sub(r"\W", "_", text)
 
 
 class Argument:
@@ -169,7 +169,7 @@ class Reading:
                     args[option.name] = (
                         _either(anything) if option.kind in (FLAG, SUFFIX) else self._typed(option, anything)
                     )
-        deep = "deep" in spec.traits and any(not name or args.get(name) for name in spec.traits["deep"].split(","))
+        deep = spec.traits.get("deep") == "" or any(map(args.get, spec.traits.get("deep", "").split(",")))
         operands = self.operands
         if spec.after_dashes and self.dashes is not None:
             operands, paths = operands[: self.dashes], operands[self.dashes :]
@@ -186,7 +186,7 @@ class Reading:
             if slot.kind == LIST:
                 end = max(len(operands) - (len(slots) - at - 1), 0)
                 taken = operands[: end + (end < len(operands) and getattr(operands[end], "many", False))]
-                args[slot.name] = [*self.found.get(slot.name, ()), *(self._typed(slot, each, deep) for each in taken)]
+                args[slot.name] = self.found.get(slot.name, []) + [self._typed(slot, each, deep) for each in taken]
                 operands = operands[end:]
             elif operands:
                 word = operands[0]

@@ -168,7 +168,7 @@ def _apply(entry: Mapping[str, Any], spec: Spec) -> None:
         flags = option.get("flags")
         if not flags or not all(isinstance(flag, str) and flag.startswith("-") and flag.strip("-") for flag in flags):
             raise PolicyError(f"tools: {where}: an option needs 'flags' that start with a dash, got {flags!r:.60}.")
-        name = option.get("dest") or tool_name(next((flag for flag in flags if flag.startswith("--")), flags[0]))
+        name = option.get("dest") or tool_name(next((flag for flag in flags if flag.startswith("--")), flags[0]).lstrip("-"))
         spec.add(flags, argument(option, name, _KINDS[option.get("type", "str")]), option.get("global", False))
     slots = [_checked(each, _SLOT_KEYS, where) for each in entry.get("positionals", ())]
     if not all(slot.get("name") for slot in slots):

@@ -1,7 +1,16 @@
 """What is known at one point of a line, on every path that leads there."""
 
+from typing import Any
+
 from agentltl_guard.shell.nodes import Node
 from agentltl_guard.shell.values import Place, Value
+
+
+UNSURE = frozenset("?")  # among the options: others may be on too
+
+
+def _common(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    return ours if ours is theirs else {name: value for name, value in ours.items() if theirs.get(name) == value}
 
 
 class Shell:
@@ -20,9 +29,9 @@ class Shell:
     def __or__(self, other: "Shell") -> "Shell":
         if other is self:
             return self
-        variables = {name: value for name, value in self.variables.items() if other.variables.get(name) == value}
-        functions = {name: body for name, body in self.functions.items() if other.functions.get(name) is body}
-        return Shell(self.place | other.place, self.options & other.options, variables, functions)
+        variables, functions = _common(self.variables, other.variables), _common(self.functions, other.functions)
+        options = self.options if self.options == other.options else self.options & other.options | UNSURE
+        return Shell(self.place | other.place, options, variables, functions)
 
     def same_as(self, other: "Shell") -> bool:
         return all(getattr(self, name) == getattr(other, name) for name in self.__slots__)

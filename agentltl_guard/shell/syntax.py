@@ -25,6 +25,7 @@ _SIMPLE = frozenset(
     ["command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments", "file_redirect"]
 )
 _PRINTABLE = bytes(each if each in b"\t\n" or 32 <= each < 127 else ord("_") for each in range(256))
+_BEFORE_COMPOUND = rb"(?= +(?:[({]|for |while |until |if |case ))"
 # A hint that is quick to find, what to mask, and with what. All of it is a word, or a redirection like any other.
 _MASKS = (
     (b"\\", rb"\\[^'\n]", b"__"),
@@ -33,7 +34,8 @@ _MASKS = (
     (b"<<<", rb"<<<", b"<  "),
     (b"<>", rb"<>", b"< "),
     (b"` `", rb"` `", b"___"),
-    (b"time ", rb"time(?<!\wtime)(?= +(?:[({!]|for |while |if ))", b"    "),
+    (b"time ", rb"time(?<!\wtime)" + _BEFORE_COMPOUND, b"    "),
+    (b"! ", rb"!(?<![^\s;&|(]!)" + _BEFORE_COMPOUND, b" "),
 )
 _REST_OF_LINE = (
     r"""(?:[^\n'"\\`$#]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^()\n]*\)|\$(?!\()|(?<!\s)#)*+(?:#[^\n]*)?(\n|\Z)"""
@@ -125,7 +127,7 @@ class _Source(WordReader):
         return _Source(body, self.parser).quoted_word() if expands else body
 
     def _mask_here_documents(self) -> None:
-        """Blank each body, and leave `< DELIMITER` in the line."""
+        """Turn each body into a comment, and leave `< DELIMITER` in the line."""
         start, resume = -2, dict[int, int]()
         while (start := self.masked.find(b"<<", start + 2)) >= 0:
             token = self.root.descendant_for_byte_range(start, start + 2)
@@ -141,7 +143,7 @@ class _Source(WordReader):
             body, resume[self.at] = _body(self.text, first, delimiter, delimiter == written, end - start == 3)
             self.bodies[end] = body, delimiter == written
             self.masked[start:end] = b"<".ljust(end - start)
-            self.masked[first : resume[self.at]] = b" " * (resume[self.at] - first)
+            self.masked[first : resume[self.at]] = (b"#" * (resume[self.at] - first) + b"\n")[1:]
             self.root = self.parser.tree(self.masked)
 
     def _block(self, children: list[Tree]) -> Node:
@@ -171,12 +173,16 @@ class _Source(WordReader):
             elif not tree.is_named:
                 items.append(kind)
             elif kind != "comment":
+                items += ["!"] * self._hidden_negations(tree.start_byte)
                 compound = self._compound(tree, kind)
                 after = self.simple(max(self.at, tree.end_byte), is_command=False)
                 items.append(nodes.Redirected(compound, after) if after.redirects else compound)
                 if after.words:
                     raise Unreadable("its syntax is ambiguous")
         return items
+
+    def _hidden_negations(self, start: int) -> int:
+        return self.text.count("!", len(self.masked[:start].rstrip(b" ")), start)
 
     def _end_command_here(self) -> None:
         if not self.text.startswith(("\n", "#"), self.at) or self.masked[self.at] == ord(";"):

@@ -2,6 +2,7 @@
 
 import posixpath
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from agentltl_guard.marks import Globbed, Unknown
@@ -93,21 +94,19 @@ class Place:
         self.project = project
         self.folders, self.stayed = (folders, stayed) if len(folders + stayed) <= MAX_FOLDERS else ((ANY,), ())
 
-    @classmethod
-    def at(cls, cwd: str | None, project: str | None) -> "Place":
+    @staticmethod
+    @lru_cache(maxsize=64)
+    def at(cwd: str | None, project: str | None) -> "Place":
         project = resolved(root, ".") if (root := project or cwd) else None
-        return cls(project, (resolved(cwd or ".", project or "."),))
+        return Place(project, (resolved(cwd or ".", project or "."),))
 
     def __eq__(self, other: Any) -> bool:
         return bool(self.folders == other.folders and self.stayed == other.stayed)
 
     def __or__(self, other: "Place") -> "Place":
         folders = _distinct(*self.folders, *other.folders)
-        if ANY in folders:
-            return self.anywhere()
-        return Place(
-            self.project, folders, tuple(each for each in _distinct(*self.stayed, *other.stayed) if each not in folders)
-        )
+        stayed = [each for each in self.stayed + other.stayed if each not in folders]
+        return self.anywhere() if ANY in folders else Place(self.project, folders, _distinct(*stayed))
 
     def _resolve(self, value: Value, folders: tuple[str, ...]) -> tuple[str, ...]:
         if isinstance(value, str) and len(folders) == 1:
