@@ -1,7 +1,14 @@
 """Marks that travel with data between layers that do not import each other."""
 
+import re
+
 # Starts every message that the guard writes, so that readers never take one for the user's or a tool's.
 GUARD_MARK = "[agentltl-guard]"
+
+
+def tool_name(command: str) -> str:
+    """How a shell command is spelled as a tool."""
+    return re.sub(r"\W+", "_", command).strip("_") or command
 
 
 class Unknown:
@@ -31,3 +38,6 @@ class Globbed(str):
     def matches(self, glob: str) -> bool | None:
         """None means that it may."""
         raise NotImplementedError
+
+    def equals(self, text: str) -> bool:
+        return self == text

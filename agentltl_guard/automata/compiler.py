@@ -17,7 +17,7 @@ def compile_formula(
 ) -> Machine:
     """Raises PolicyError for a formula that no run can satisfy."""
     machine = build_machine(formula, states, scope, rule)
-    if not machine.satisfiable():
+    if not (formula.self_evident or machine.satisfiable()):
         raise PolicyError(f"No run can satisfy `{formula}`.")
     return machine
 
@@ -51,7 +51,11 @@ def build_machine(formula: Formula, states: frozenset[str], scope: str = "sessio
     kind = SlicedMachine if variables else Machine
     try:
         return kind(
-            atoms, lowering.node(Op.AND, *roots), list(lowering.nodes.values()), variables, isinstance(formula, Finally)
+            atoms,
+            lowering.node(Op.AND, *roots),
+            list(lowering.nodes.values()),
+            variables,
+            formula.self_evident or isinstance(formula, Finally),
         )
     except LimitError as error:
         raise PolicyError(f"The formula is too large: {error}.") from None

@@ -1,6 +1,7 @@
 """The machines of one policy, indexed by tool name, so that a call costs only the rules that can react to it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 from agentltl_guard.automata.cells import Facts, Seen
@@ -9,7 +10,7 @@ from agentltl_guard.automata.sensors import FAILURE, SUCCESS, UNKNOWN_OUTCOME, E
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.conditions import glob_matcher, is_glob
 from agentltl_guard.logic.values import is_error_message, message_text, result_data
-from agentltl_guard.marks import Unknown
+from agentltl_guard.marks import Unknown, tool_name
 
 _MAX_PLANS = 10_000  # a model can make up any number of tool names
 _PLAIN_RESULTS = frozenset([type(None), dict, int, float, bool])
@@ -83,15 +84,20 @@ class _Parsed:
 
 
 class _Plans(dict[str, Plan]):
-    def __init__(self, sensors: Iterable[tuple[Machine, PatternSensor]], indirect: Collection[str] = ()) -> None:
-        self.indirect = indirect
+    def __init__(
+        self,
+        sensors: Iterable[tuple[Machine, PatternSensor]],
+        indirect: Collection[str] = (),
+        spelled: Callable[[str], str] = str,
+    ) -> None:
+        self.indirect, self.spelled = indirect, spelled
         self.named: dict[str, list[tuple[Machine, PatternSensor]]] = {}
         self.globbed: list[tuple[Machine, PatternSensor]] = []
         for machine, sensor in sensors:
             if any(map(is_glob, sensor.names)):
                 self.globbed.append((machine, sensor))
             else:
-                for name in dict.fromkeys(sensor.names):
+                for name in dict.fromkeys(map(spelled, sensor.names)):
                     self.named.setdefault(name, []).append((machine, sensor))
 
     def __missing__(self, name: str) -> Plan:
@@ -99,9 +105,12 @@ class _Plans(dict[str, Plan]):
             raise TypeError(f"Expected the name of a tool or state as text, got {name!r}.")
         if len(self) > _MAX_PLANS:
             self.clear()
-        sensors = [*self.named.get(name, ()), *(pair for pair in self.globbed if pair[1].concerns(name))]
+        sensors = [*self.named.get(name, ()), *(pair for pair in self.globbed if self._concerns(pair[1], name))]
         plan = self[name] = Plan(name, sensors, name not in self.indirect)
         return plan
+
+    def _concerns(self, sensor: PatternSensor, name: str) -> object:
+        return sensor.concerns(name) or any(self.spelled(each) == name for each in sensor.names if not is_glob(each))
 
 
 class Scoped:
@@ -132,6 +141,12 @@ class Program:
         self.stepwise = any(machine.stepwise for machine in every)
         self.timed = any(machine.timed for machine in every)
         self._failure_text = glob_matcher(*failed_when) if failed_when else None
+
+    @cached_property
+    def commands(self) -> _Plans:
+        """For the commands of shell lines, where a rule's `apt-get` is the tool `apt_get`."""
+        sensors = ((machine, sensor) for machine in self.machines.values() for sensor in machine.atoms.calls)
+        return _Plans(sensors, spelled=tool_name)
 
     def outcome_of(self, result: Any) -> int:
         """Of a call that raised nothing."""

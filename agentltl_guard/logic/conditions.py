@@ -169,6 +169,8 @@ def _one_of(literals: list[Any]) -> Judge:
             return None in literals
         if isinstance(value, Unknown):
             return None if any(map(value.may_equal, spellings)) else False
+        if isinstance(value, Globbed) and any(map(value.equals, spellings)):
+            return True
         text = value if type(value) is str else canonical(value)
         if text is None or text in spellings:
             return None if text is None else True

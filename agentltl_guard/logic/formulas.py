@@ -24,6 +24,8 @@ _BARE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 class Formula:
     operands: "tuple[Formula, ...]" = ()
     depth = 0
+    self_evident = False  # whatever it owes can always be paid, so nothing has to search for doom
+    wording = ""  # in place of the sentence made from its parts
 
     def __init__(self, *operands: "Formula | str") -> None:
         self.operands = tuple(map(as_formula, operands))

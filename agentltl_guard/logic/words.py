@@ -9,6 +9,8 @@ from agentltl_guard.logic.targets import alternatives
 
 
 def sentence(formula: f.Formula) -> str:
+    if formula.wording:
+        return formula.wording
     text = clause(formula)
     return f"{text[0].upper()}{text[1:]}."
 

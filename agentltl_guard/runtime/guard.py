@@ -24,7 +24,7 @@ from agentltl_guard.runtime.telemetry import Telemetry
 if TYPE_CHECKING:
     from agentltl_guard.runtime.audit import AuditLog
     from agentltl_guard.runtime.wrappers import Passage
-    from agentltl_guard.stores.sessions import Store
+    from agentltl_guard.stores.backend import Backend
 
 F = TypeVar("F", bound=Callable[..., Any])
 Approver = Callable[[Decision], bool | Awaitable[bool]]
@@ -55,7 +55,7 @@ class Guard:
         self.clock, self.approver, self.project, self.lease = clock, approver, project, seconds(lease)
         self.telemetry = telemetry or Telemetry()
         self.counts = self.telemetry.counts
-        self.store: Store | None = None
+        self.store: Backend | None = None
         self.audit: AuditLog | None = None
         if store is not None:
             from agentltl_guard.stores.sessions import open_store
@@ -94,7 +94,8 @@ class Guard:
             raise SessionError(f"A session's id must be text that is not empty, got {id!r}.")
         with self._lock:
             session = self._sessions.get(id)
-            if session is None:
+            # A store knows better than this process which project a session belongs to.
+            if session is None or (self.store is not None and project not in (None, session.project)):
                 session = self._sessions[id] = self._open(id, project)
         if project not in (None, session.project):
             raise SessionError(f"Session {id!r} belongs to the project {session.project!r}, not to {project!r}.")
@@ -104,7 +105,10 @@ class Guard:
         name = self.project if project is None else project
         new = partial(Conversation, self.policy, self.clock, lease=self.lease)
         if self.store is not None and (id is not None or self.policy.program.project.machines):
-            return Session(self, id, name, *self.store.conversation(new, self.policy, id, name, project is not None))
+            from agentltl_guard.stores.sessions import StoredConversation
+
+            stored: Any = StoredConversation(self.store, new, self.policy, id, name, project is not None)
+            return Session(self, id, name, stored, RLock())
         if not self.policy.program.project.machines:
             return Session(self, id, name, new(), RLock())
         cells, lock = self._projects.setdefault(name, ({}, RLock()))
@@ -119,8 +123,10 @@ class Guard:
 
     def restore(self, snapshot: Mapping[str, Any], id: str | None = None) -> Session:
         """Go on from `session.snapshot()`. A session with that id that has already begun is rejoined as it is."""
+        from agentltl_guard.stores.snapshots import restore
+
         session = self.session(id)
-        session.catch_up(lambda conversation: conversation.restore(snapshot))
+        session.catch_up(partial(restore, data=snapshot))
         return session
 
     def current_session(self, tool: str = "") -> Session:

@@ -63,7 +63,7 @@ def read_line(policy: Policy, tool: str, arguments: Any, cwd: str | None) -> Lin
         return Line((), [], [], f"its argument {name!r} holds no command line")
     source = policy.splitter.split(text, *_folders(policy, cwd))
     program = policy.program
-    read = {index: program.calls[command.tool].read(command.args) for index, command in enumerate(source.commands)}
+    read = {index: program.commands[command.tool].read(command.args) for index, command in enumerate(source.commands)}
     order = _rounds(source.commands, [index for index, seen in read.items() if seen or program.stepwise])
     if len(order) > MAX_COMMANDS:
         return Line((), [], [], f"the rules concern more than {MAX_COMMANDS} of its commands")
@@ -124,7 +124,7 @@ def history(
 
     def endings(indexes: Any) -> Iterator[Event]:
         for index in [index for index in running if index in indexes]:
-            seen = program.calls[commands[index].tool].read_ending(running.pop(index), outcomes[index], result)
+            seen = program.commands[commands[index].tool].read_ending(running.pop(index), outcomes[index], result)
             yield END, call + 1 + index, now, seen
 
     for index, inner in enumerate(commands[: None if last is None else last + 1]):

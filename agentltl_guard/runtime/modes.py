@@ -22,7 +22,8 @@ def argument_prints(arguments: Any) -> tuple[str, ...]:
 class Leniency:
     __slots__ = ("approved", "retried", "warned")
 
-    def __init__(self, stored: tuple[dict[str, tuple[str, ...]], dict[str, int], dict[str, int]] | None = None) -> None:
+    def __init__(self, *stored: dict[str, Any]) -> None:
+        """The rules approved for a call, the turn in which a call was warned, and the refusals of each rule."""
         self.approved, self.warned, self.retried = stored or ({}, {}, {})
 
     def weigh(

@@ -92,13 +92,12 @@ def sensed_steps(policy: Policy, events: Sequence[Event]) -> Iterator[tuple[Step
 
 def _call_facts(history: History, call: Began, ending: Event) -> list[Seen]:
     program, attempt = history.program, history.read(call.tool, as_arguments(call.arguments))
-    begun = [(call.tool, attempt.seen), *((c.tool, c.seen) for c in (attempt.line.commands if attempt.line else ()))]
+    begun = [(program.calls[call.tool], attempt.seen)]
+    begun += [(program.commands[each.tool], each.seen) for each in (attempt.line.commands if attempt.line else ())]
     if not isinstance(ending, Ended):
         return [seen for _, seen in begun]
     outcome = program.outcome_of(ending.result) if ending.error is None else FAILURE
-    return [
-        each for tool, seen in begun for each in (seen, program.calls[tool].read_ending(seen, outcome, ending.result))
-    ]
+    return [each for plan, seen in begun for each in (seen, plan.read_ending(seen, outcome, ending.result))]
 
 
 def _triggers(machine: Machine, atoms: dict[str, int]) -> bool:

@@ -1,0 +1,128 @@
+"""The SQLite store: one file, shared by the processes of one machine."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from threading import RLock
+
+from agentltl_guard.errors import StoreError
+from agentltl_guard.stores.backend import SMALL, TIMEOUT, VERSION, Backend, Change
+from agentltl_guard.stores.codec import FORMAT, check_format
+
+_APPLICATION = 0x4C544C47
+_PAGE = 4096
+_SCHEMA = "CREATE TABLE cells (scope TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (scope, key)) WITHOUT ROWID"
+_CELL = "SELECT value FROM cells WHERE scope = ? AND key = ?"
+_SCOPE = "SELECT key, value FROM cells WHERE scope = ? LIMIT ?"
+
+
+class SQLite(Backend):
+    def __init__(self, path: str) -> None:
+        """`sqlite:///guard.db` is relative, as in SQLAlchemy; four slashes start an absolute path."""
+        folder = os.path.dirname(path)
+        if folder and not os.path.isdir(folder) and os.path.isdir(f"/{folder}"):
+            raise StoreError(f"There is no folder {folder!r} here. For an absolute path, write sqlite:////{path}.")
+        self.path = os.path.abspath(os.path.expanduser(path))
+        self._lock = RLock()
+        self._connections: dict[int, sqlite3.Connection] = {}  # by process: a forked child must not touch its parent's
+        self._identity = 0
+
+    def _connect(self) -> sqlite3.Connection:
+        # An emptied file looks like a new database, so a second file says that this one has been in use.
+        witness = f"{self.path}-used"
+        if not os.path.exists(self.path):
+            os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+            with suppress(FileNotFoundError):
+                os.remove(witness)
+            with suppress(FileExistsError):  # closing a second handle on an open database would drop its locks
+                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+        connection = sqlite3.connect(self.path, TIMEOUT, isolation_level=None, check_same_thread=False)
+        try:
+            connection.execute("PRAGMA synchronous = FULL")
+            if not connection.execute("PRAGMA user_version").fetchone()[0]:
+                self._create(connection, witness)
+            is_ours = connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION
+            check_format(connection.execute("PRAGMA user_version").fetchone()[0] if is_ours else 0, self._name)
+        except BaseException:
+            connection.close()
+            raise
+        os.close(os.open(witness, os.O_CREAT, 0o600))
+        self._identity = os.stat(self.path).st_ino
+        return connection
+
+    def _create(self, connection: sqlite3.Connection, witness: str) -> None:
+        connection.execute("BEGIN IMMEDIATE")
+        if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            if os.path.exists(witness):
+                raise StoreError(f"{self._name} has been emptied. Restore it, or delete it to start afresh.")
+            os.chmod(self.path, 0o600)
+            connection.execute(_SCHEMA)
+            connection.execute(f"PRAGMA application_id = {_APPLICATION}")
+            connection.execute(f"PRAGMA user_version = {FORMAT}")
+            connection.execute("COMMIT")
+            for _ in range(100 * TIMEOUT):  # this pragma does not wait for other openers by itself
+                with suppress(sqlite3.OperationalError):
+                    connection.execute("PRAGMA journal_mode = WAL")
+                    break
+                time.sleep(0.01)
+        connection.rollback()
+
+    @property
+    def _name(self) -> str:
+        return f"The store {self.path!r}"
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        """Joins the transaction that this thread already has."""
+        with self._lock:
+            try:
+                if (connection := self._connections.get(os.getpid())) is None:
+                    connection = self._connections[os.getpid()] = self._connect()
+                if connection.in_transaction:
+                    yield connection
+                    return
+                status = os.stat(self.path)
+                # SQLite reads the missing part of a page as zeros, and so as no rows.
+                if status.st_ino != self._identity or not status.st_size or status.st_size % _PAGE:
+                    raise StoreError(f"{self._name} is corrupt: it has been cut short or replaced.")
+                with connection:
+                    connection.execute(begin)
+                    yield connection
+            except (sqlite3.Error, OSError) as error:
+                raise StoreError(f"{self._name} cannot be used: {getattr(error, 'strerror', error)}.") from None
+
+    def read(self, scope: str, keys: Sequence[str] | None) -> dict[str, str]:
+        with self._transaction("BEGIN") as connection:
+            cells = dict(connection.execute(_SCOPE, (scope, -1 if keys is None else SMALL + 1)))
+            if keys is None or len(cells) <= SMALL:
+                return cells
+            return {key: row[0] for key in (VERSION, *keys) for row in connection.execute(_CELL, (scope, key))}
+
+    def commit(self, changes: Sequence[Change]) -> bool:
+        writes = any(change.cells or change.wipes for change in changes)
+        with self._transaction("BEGIN IMMEDIATE" if writes else "BEGIN") as connection:
+            for scope, expected, _, _ in changes:
+                if (connection.execute(_CELL, (scope, VERSION)).fetchone() or ("",)) != (expected,):
+                    return False
+            for scope, _, wipes, cells in changes:
+                if wipes:
+                    connection.execute("DELETE FROM cells WHERE scope = ?", (scope,))
+                for key, value in cells.items():
+                    if value is None:
+                        connection.execute("DELETE FROM cells WHERE scope = ? AND key = ?", (scope, key))
+                    else:
+                        connection.execute("REPLACE INTO cells VALUES (?, ?, ?)", (scope, key, value))
+        return True
+
+    @contextmanager
+    def contending(self, losses: int) -> Iterator[object]:
+        with self._transaction("BEGIN IMMEDIATE"):  # holding the write lock, the step cannot lose again
+            yield
+
+    def versions(self) -> dict[str, str]:
+        if not os.path.exists(self.path):
+            raise StoreError(f"{self._name} does not exist.")
+        with self._transaction("BEGIN") as connection:
+            return dict(connection.execute("SELECT scope, value FROM cells WHERE key = ?", (VERSION,)))
