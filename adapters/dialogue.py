@@ -38,7 +38,10 @@ async def off_loop(guard: Guard, work: Callable[..., R], *args: Any, abandon: Ca
 
 def field(value: Any, name: str) -> Any:
     """Of an SDK's object or of a dict."""
-    return value.get(name) if isinstance(value, dict) else getattr(value, name, None)
+    if isinstance(value, dict):
+        return value.get(name)
+    extra = getattr(value, "__pydantic_extra__", None)  # a pydantic model is slow to say that it lacks an attribute
+    return getattr(value, name, None) if extra is None else vars(value).get(name, extra.get(name))
 
 
 def open_session(guard: Guard) -> Session | None:
@@ -55,13 +58,13 @@ def calling_tool(session: Session) -> str:
 def join(turn: Turn, past: Callable[[], Sequence[Any]], bind: Bind) -> bool:
     """The first time that an adapter meets a session, and only then, record the history it is resumed from."""
     with turn.lock:
-        if turn.session.note("joined"):
+        if turn.note("joined"):
             return False
         if messages := past():
             from agentltl_guard.traces.playback import catch_up
 
             catch_up(turn.session, messages, bind)
-        turn.session.note("joined", True)
+        turn.note("joined", True)
         return True
 
 
@@ -70,13 +73,13 @@ def hear(turn: Turn, said: Sequence[tuple[str | None, str]]) -> None:
     if not said:
         return
     with turn.lock:
-        session, keys = turn.session, [key for key, _ in said]
-        heard = session.note("heard")
+        keys = [key for key, _ in said]
+        heard = turn.note("heard")
         for key, text in said[keys.index(heard) + 1 if heard and heard in keys else 0 :]:
             turn.close(every_lane=True)  # a run that was paused will not be resumed now
-            session.observe("user", {"text": text})
-            session.note("heard", key)
-            session.note("sent_back", None)
+            turn.session.observe("user", {"text": text})
+            turn.note("heard", key)
+            turn.note("sent_back", None)
 
 
 def follow(turn: Turn, history: Sequence[Any] | str, bind: Bind, tidy: Callable[[list[Any]], list[Any]] = list) -> None:
@@ -110,15 +113,15 @@ def try_to_finish(turn: Turn, send_backs: int) -> tuple[bool, Debt | None]:
     with turn.lock:
         turn.close()
         decision = turn.session.end_turn()
-        goes_back = not decision.allowed and may_send_back(turn.session, send_backs)
+        goes_back = not decision.allowed and may_send_back(turn, send_backs)
         if not goes_back:
-            turn.session.note("sent_back", None)
+            turn.note("sent_back", None)
         rules = [violation.rule for violation in decision.violations]
         return goes_back, Debt(rules=rules, message=decision.message) if rules or not decision.allowed else None
 
 
-def may_send_back(session: Session, send_backs: int) -> bool:
+def may_send_back(turn: Turn, send_backs: int) -> bool:
     """Uses up one of the `send_backs` that the agent has for each message from the user."""
-    used: int = session.note("sent_back") or 0
-    session.note("sent_back", used + 1)
+    used: int = turn.note("sent_back") or 0
+    turn.note("sent_back", used + 1)
     return used < send_backs

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from agentltl_guard.errors import GuardError, InputError
+from agentltl_guard.errors import GuardError
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 
-from .dialogue import SEND_BACKS, Debt, calling_tool, follow, off_loop, try_to_finish
+from .dialogue import SEND_BACKS, Debt, calling_tool, field, follow, off_loop, try_to_finish
 from .functions import Function
 from .toolbox import Toolbox, hosted_names
-from .turns import Execution, Turn, invalid
+from .turns import Execution, Turn, invalid, refusal_text
 
 Message = dict[str, Any]
 Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
@@ -68,14 +68,15 @@ class BaseDispatcher(ABC):
 
     def dispatch(self, reply: Any, history: Sequence[Any] | str, *, session: Session | None = None) -> Answers:
         """`history` is what the model was sent. The guard reads the user's messages, and a resumed past, from it."""
-        if waiting := [name for name, function in self.functions.items() if function.is_async]:
-            raise InputError(f"The tool {waiting[0]!r} is async: use `await dispatcher.adispatch(...)`.")
+        for function in self.functions.values():
+            if function.is_async:
+                raise function.needs_loop()
         turn = Turn(session or self.guard.current_session("dispatch"))
         calls, answers = self._open(turn, reply, history)
         try:
             for call in calls:
                 with _Answering(call):
-                    start = partial(self._function(call).call, **call.arguments)
+                    start = partial(self._function(call).run, call.arguments)
                     call.answer = _text(_claim(turn, call).run(start))
         finally:
             _release(turn, calls)
@@ -86,12 +87,9 @@ class BaseDispatcher(ABC):
 
         async def run(call: ToolCall) -> None:
             with _Answering(call):
-                function = self._function(call)
-                start = partial(function.call, **call.arguments)
+                start = partial(self._function(call).arun, call.arguments)
                 execution = await off_loop(self.guard, _claim, turn, call)
-                call.answer = _text(
-                    await execution.arun(start if function.is_async else partial(asyncio.to_thread, start))
-                )
+                call.answer = _text(await execution.arun(start))
 
         turn = Turn(session or self.guard.current_session("adispatch"))
         calls, answers = await off_loop(
@@ -111,7 +109,9 @@ class BaseDispatcher(ABC):
         if hosted:
             self._check(hosted)
         is_nested, answers = bool(calling_tool(turn.session)), Answers()
-        if not is_nested:
+        is_continued = turn.note("paused") and history and field(history[-1], "role") == "assistant"
+        turn.note("paused", goes_on or None)
+        if not (is_nested or is_continued):
             follow(turn, history, self._bind_past)
         if calls:
             self._reserve(turn.session, calls)
@@ -163,7 +163,8 @@ class _Answering(NamedTuple):
         if isinstance(error, Refused) and error.decision.tool == call.tool:
             call.decision, call.answer = error.decision, str(error)
         elif isinstance(error, Refused) or (isinstance(error, Exception) and not isinstance(error, GuardError)):
-            call.answer = json.dumps({"error": f"{type(error).__name__}: {error}"})  # a history keeps no other flag
+            text = refusal_text(error, call.tool) if isinstance(error, Refused) else f"{type(error).__name__}: {error}"
+            call.answer = json.dumps({"error": text})  # a history keeps no other flag
         else:
             return False
         call.failed = True

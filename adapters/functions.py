@@ -1,8 +1,10 @@
 """A user's plain function as a tool: its schema, and a model's arguments checked and coerced for it."""
 
+import asyncio
 import inspect
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, Field, create_model
@@ -38,6 +40,20 @@ class Function:
         """From JSON text or data. Raises `ValueError` with words for the model."""
         parsed = self._model.model_validate(json_object(given))
         return (parsed.model_extra or {}) | {name: vars(parsed)[field] for field, name in self._names.items()}
+
+    def run(self, arguments: dict[str, Any]) -> Any:
+        result = self.call(**arguments)
+        if inspect.isawaitable(result):  # the work has only been set up, and must not pass for done
+            getattr(result, "close", lambda: None)()
+            raise self.needs_loop()
+        return result
+
+    async def arun(self, arguments: dict[str, Any]) -> Any:
+        result = self.call(**arguments) if self.is_async else await asyncio.to_thread(partial(self.call, **arguments))
+        return await result if inspect.isawaitable(result) else result
+
+    def needs_loop(self) -> InputError:
+        return InputError(f"The tool {self.name!r} is async: use `await dispatcher.adispatch(...)`.")
 
 
 def json_object(given: Any) -> dict[str, Any]:

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, cast, get_type_hints
 
 from .extras import needs
 
 with needs("pydantic-ai"):
+    from pydantic import TypeAdapter
     from pydantic_ai import DeferredToolRequests, RunContext
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
@@ -24,7 +25,8 @@ from agentltl_guard.runtime.decision import Refused
 from agentltl_guard.runtime.guard import Guard
 
 from .dialogue import SEND_BACKS, Debt, calling_tool, hear, join, off_loop, open_session, try_to_finish
-from .toolbox import Toolbox, with_defaults
+from .schemas import as_received
+from .toolbox import Toolbox
 from .turns import Execution, Outcome, Request, Turn, refusal_text
 
 Context = RunContext[Any]
@@ -32,7 +34,8 @@ Context = RunContext[Any]
 
 def debt_of(result: Any) -> Debt | None:
     """What the agent still owed when this run ended."""
-    return cast(Debt | None, (result.response.metadata or {}).get("guard_debt"))
+    messages = result.all_messages()
+    return cast(Debt | None, (messages[_last_response(messages) - 1].metadata or {}).get("guard_debt"))
 
 
 @dataclass
@@ -91,7 +94,7 @@ class GuardCapability(AbstractCapability[Any]):
             return
         goes_back, debt = try_to_finish(turn, self.send_backs)
         if debt:
-            _annotate(ctx, "guard_debt", debt)
+            _annotate(ctx, -1, "guard_debt", debt)  # `run_stream` hands out its own copy of the response
         if debt and goes_back:
             ctx.enqueue(debt["message"])
 
@@ -110,7 +113,7 @@ class _GuardedToolset(WrapperToolset[Any]):
         except (ApprovalRequired, CallDeferred):
             raise
         except Exception:  # a hook may yet turn it into a result, which a resumed run would take for a success
-            _annotate(ctx, f"guard_failed:{ctx.tool_call_id}", True)
+            _annotate(ctx, 0, f"guard_failed:{ctx.tool_call_id}", True)
             raise
 
     def _admit(self, request: Request, ctx: Context) -> Execution:
@@ -126,12 +129,13 @@ class _GuardedToolset(WrapperToolset[Any]):
 
 def _turn(guard: Guard, ctx: Context) -> Turn:
     session = open_session(guard) or guard.session(ctx.conversation_id)
-    return Turn(session, f"{ctx.conversation_id}")
+    return Turn(session, f"{ctx.conversation_id} {calling_tool(session)}")
 
 
-def _annotate(ctx: Context, name: str, value: Any) -> None:
-    response = ctx.messages[_last_response(ctx.messages)]
-    response.metadata = {**(response.metadata or {}), name: value}
+def _annotate(ctx: Context, offset: int, name: str, value: Any) -> None:
+    """The last response, or the request before it."""
+    message = ctx.messages[_last_response(ctx.messages) + offset]
+    message.metadata = {**(message.metadata or {}), name: value}
 
 
 def _reserve(turn: Turn, ctx: Context) -> None:
@@ -162,33 +166,36 @@ def _function_of(tool: Any) -> Any:
     while hasattr(tool, "source_tool"):
         tool = tool.source_tool
     function = getattr(getattr(tool, "call_func", None), "__self__", None)
-    return function if getattr(function, "parameter_fields", None) else None
+    return function if hasattr(function, "single_arg_name") else None
 
 
 def _schema(tool: ToolsetTool[Any]) -> dict[str, Any]:
     """By the function's own names, as rules see the arguments: the model's schema has aliases, and is flattened."""
-    function, shown = _function_of(tool), tool.tool_def.parameters_json_schema
+    function = _function_of(tool)
     if function is None:
-        return shown
+        return tool.tool_def.parameters_json_schema
+    if only := function.single_arg_name:
+        model = TypeAdapter(get_type_hints(function.function)[only]).json_schema(by_alias=False)
+        return {"properties": {only: model}, "$defs": model.get("$defs", {})}
     fields = core_schema.definitions_schema(
         core_schema.typed_dict_schema(function.parameter_fields), function.definitions
     )
-    schema = GenerateToolJsonSchema(by_alias=False).generate(fields)
-    return schema | {"additionalProperties": shown.get("additionalProperties")}
+    others = tool.tool_def.parameters_json_schema.get("additionalProperties")
+    return GenerateToolJsonSchema(by_alias=False).generate(fields) | {"additionalProperties": others}
 
 
 def _bind(ctx: Context, name: str, given: Any) -> Any:
     tool = _tools(ctx).get(name)
     if tool is None:
         return given
-    validate = (
+    validate: Any = (
         tool.args_validator.validate_json if given and isinstance(given, str) else tool.args_validator.validate_python
     )
     return _received(tool, validate(given or {}, context=ctx.validation_context))
 
 
 def _received(tool: ToolsetTool[Any], validated: dict[str, Any]) -> Any:
-    return validated if _function_of(tool) else with_defaults(validated, tool.tool_def.parameters_json_schema)
+    return validated if _function_of(tool) else as_received(validated, tool.tool_def.parameters_json_schema)
 
 
 def _can_pause(ctx: Context) -> bool:

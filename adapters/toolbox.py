@@ -9,8 +9,6 @@ from agentltl_guard.logic.conditions import glob_matcher
 from agentltl_guard.policy.checks import Schema, named_calls
 from agentltl_guard.runtime.guard import Guard
 
-from .mcp.schemas import _object_as_received
-
 _MAX_CHECKED = 256
 
 
@@ -41,11 +39,6 @@ class Toolbox:
         self.guard.declare_tools({name: schema_of(tool) for name, tool in tools.items()})
         if len(self._checked) < _MAX_CHECKED:
             self._checked.add(key)
-
-
-def with_defaults(arguments: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
-    """For a tool that is only known by its JSON Schema."""
-    return _object_as_received(arguments, schema, schema, 0)
 
 
 def hosted_names(definition: Mapping[str, Any]) -> list[str]:

@@ -1,16 +1,17 @@
 """The calls of one model turn, from their reservation in the model's order to their execution in any order.
 
-The record is a note in the session, so a run can pause in one process and resume in another.
+With a store the record is kept in the session, so a run can pause in one process and resume in another.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
-from threading import Lock, RLock
+from threading import RLock
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from pydantic import ValidationError
 
 from agentltl_guard.logic.core import digest
+from agentltl_guard.marks import GUARD_MARK
 from agentltl_guard.runtime.decision import Decision, Refused, Violation, decided
 from agentltl_guard.runtime.modes import argument_prints
 from agentltl_guard.runtime.session import Session
@@ -23,8 +24,7 @@ Slot = dict[str, Any]  # one call of the turn, as JSON data
 # A slot's states, in the order in which calls that share an id take them.
 HELD, PAUSED, ASKING, REFUSED, USED = STATES = ("held", "paused", "asking", "refused", "used")
 
-_locks: WeakKeyDictionary[Session, RLock] = WeakKeyDictionary()
-_making_lock = Lock()
+_kept: WeakKeyDictionary[Session, tuple[RLock, dict[str, Any]]] = WeakKeyDictionary()
 
 
 class Request(NamedTuple):
@@ -38,8 +38,15 @@ class Turn:
 
     def __init__(self, session: Session, lane: str = "") -> None:
         self.session, self.lane = session, lane
-        with _making_lock:
-            self.lock = _locks.get(session) or _locks.setdefault(session, RLock())
+        self.lock, self._notes = _kept.get(session) or _kept.setdefault(session, (RLock(), {}))
+
+    def note(self, name: str, value: Any = ...) -> Any:
+        """As `Session.note`, which is only worth its copying if there is a store."""
+        if self.session.guard.store is not None:
+            return self.session.note(name, value)
+        if value is not ...:
+            self._notes[name] = value
+        return self._notes.get(name)
 
     def is_reserved(self, key: str) -> bool:
         return bool(self._read().get("key") == key)
@@ -54,6 +61,8 @@ class Turn:
             self.close()
             calls, ids = [request[1:] for request in requests], [request.id for request in requests]
             slots = list(map(_slot, requests, self.session.begin_turn(calls, ids)))
+            if len(set(ids)) < len(ids):
+                slots = [slot | {"print": _print(request)} for slot, request in zip(slots, requests, strict=True)]
             self._write({"key": key, "inherited": inherited, "slots": slots})
 
     def admit(self, request: Request) -> Decision:
@@ -118,7 +127,7 @@ class Turn:
     def close(self, outcome_of: Callable[[str], Outcome | None] = lambda id: None, *, every_lane: bool = False) -> None:
         """Hand back the places of calls that never ran. `outcome_of` tells which ran before the turn was inherited."""
         with self.lock:
-            turns = self.session.note("turns") or {}
+            turns = self.note("turns") or {}
             closing = [lane for lane in turns if every_lane or lane == self.lane]
             for turn in map(turns.pop, closing):
                 for slot in turn["slots"]:
@@ -127,7 +136,7 @@ class Turn:
                     else:
                         self._give_up(slot)
             if closing:
-                self.session.note("turns", turns or None)
+                self.note("turns", turns or None)
 
     def pause(self, decision: Decision) -> None:
         """The tool itself has paused the run. It stays counted, and `admit` takes it up again."""
@@ -154,20 +163,24 @@ class Turn:
         return decided("call", slot["tool"], violations=violations, arguments=arguments or {}, **details)
 
     def _read(self) -> dict[str, Any]:
-        turn: dict[str, Any] = (self.session.note("turns") or {}).get(self.lane, {})
+        turn: dict[str, Any] = (self.note("turns") or {}).get(self.lane, {})
         return turn
 
     def _write(self, turn: dict[str, Any]) -> None:
-        self.session.note("turns", {**(self.session.note("turns") or {}), self.lane: turn})
+        self.note("turns", {**(self.note("turns") or {}), self.lane: turn})
 
 
 def _slot(request: Request, decision: Decision) -> Slot:
     rules = [violation.rule for violation in decision.violations]
-    slot: Slot = {"id": request.id, "tool": request.tool, "print": _print(request), "call": decision.call}
+    slot: Slot = {"id": request.id, "tool": request.tool, "print": None, "call": decision.call}
     slot |= {"state": HELD, "rules": rules, "refusal": None, "question": None}
     if not decision.allowed:
         refusal = {name: getattr(decision, name) for name in ("action", "message", "fingerprint")}
-        slot |= {"state": REFUSED, "refusal": refusal | {"approvable": list(decision.approvable)}}
+        slot |= {
+            "state": REFUSED,
+            "print": _print(request),
+            "refusal": refusal | {"approvable": list(decision.approvable)},
+        }
     if decision.action == "ask":
         slot |= {"state": ASKING, "question": {"rules": rules, "message": decision.message}}
     return slot
@@ -199,7 +212,7 @@ def invalid(tool: str, error: ValueError) -> Decision:
 
 def refusal_text(refused: Refused, tool: str) -> str:
     """If it is another tool that was refused, inside this one, then this one did run, and has failed."""
-    return str(refused) if refused.decision.tool == tool else f"Error: `{tool}` failed.\n{refused}"
+    return str(refused) if refused.decision.tool == tool else f"Error: {str(refused).removeprefix(GUARD_MARK).strip()}"
 
 
 class Execution:

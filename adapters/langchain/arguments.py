@@ -8,7 +8,7 @@ from pydantic import BaseModel, create_model
 
 from agentltl_guard.marks import Unknown
 
-from ..toolbox import with_defaults
+from ..schemas import as_received
 
 
 class Signature:
@@ -35,10 +35,10 @@ class Signature:
         """Raises pydantic's `ValidationError` where the tool would."""
         if isinstance(given, str) or (self.takes_one_text and len(given) == 1):
             only = [given] if isinstance(given, str) else given.values()
-            return with_defaults(dict(zip(self.schema.get("properties", ()), only, strict=False)), self.schema)
+            return as_received(dict(zip(self.schema.get("properties", ()), only, strict=False)), self.schema)
         model, injected = self._model
         if model is None:
-            return with_defaults(self.tool._parse_input(dict(given), ""), self.schema)  # type: ignore[arg-type]
+            return as_received(self.tool._parse_input(dict(given), ""), self.schema)  # type: ignore[arg-type]
         try:
             parsed = model.model_validate({name: value for name, value in given.items() if name not in injected})
         except (AttributeError, TypeError, KeyError):  # a validator that reads an injected value

@@ -71,7 +71,7 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
         answers = _answers_to_malformed(step.messages[-1]) if step.messages else []
         if step.is_nested:  # the agent that called this one has the last word
             return {"messages": answers} if answers else None
-        if (answers or _ends_in_refusal(step.messages)) and may_send_back(step.session, self.send_backs):
+        if (answers or _ends_in_refusal(step.messages)) and may_send_back(step.turn, self.send_backs):
             return {"jump_to": "model", "messages": answers}
         goes_back, debt = try_to_finish(step.turn, self.send_backs)
         if goes_back and debt:

@@ -7,7 +7,7 @@ from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage, convert_to_messages
 from langchain_core.messages.tool import ToolCall
 from langgraph.config import get_config
 from langgraph.types import interrupt
@@ -26,10 +26,12 @@ _opening = Lock()
 
 
 class Step:
-    def __init__(self, guard: Guard, runtime: Any, messages: Sequence[Any], tools: Mapping[str, Signature]) -> None:
+    def __init__(
+        self, guard: Guard, runtime: Any, messages: Sequence[BaseMessage], tools: Mapping[str, Signature]
+    ) -> None:
         self.tools = tools
         self.guard, self.info, self.passage = guard, runtime.execution_info, guard.passage.get()
-        self.messages = messages if all(isinstance(m, BaseMessage) for m in messages) else convert_to_messages(messages)
+        self.messages = messages
         self.session = open_session(guard) or self._own_session(runtime)
         self.is_nested = bool(calling_tool(self.session))
         self.turn = Turn(self.session, self.info.checkpoint_ns.rpartition("|")[0] if self.info else "")
@@ -47,7 +49,7 @@ class Step:
         """Bring the session up to date with the messages before `end`. True if it has just joined the run."""
         messages = self.messages[:end]
         start = _last_turn(messages) + 1
-        while start < len(messages) and isinstance(messages[start], ToolMessage):
+        while start < len(messages) and messages[start].type == "tool":
             start += 1
         self.turn.close(partial(_outcome_of, messages))
         if self.is_nested:
@@ -97,10 +99,10 @@ class Step:
                 self.turn.answer(request, False)
 
 
-def messages_in(state: Any, key: str = "messages") -> Sequence[Any]:
-    if isinstance(state, list):
-        return [] if state and isinstance(state[-1], dict) and state[-1].get("type") == "tool_call" else state
-    return (state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)) or []
+def messages_in(state: Any, key: str = "messages") -> Sequence[BaseMessage]:
+    if not isinstance(state, list):
+        state = (state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)) or []
+    return convert_to_messages(state)
 
 
 def _is_users(message: BaseMessage) -> bool:
@@ -111,7 +113,7 @@ def _is_users(message: BaseMessage) -> bool:
 
 def _last_turn(messages: Sequence[BaseMessage]) -> int:
     for position in range(len(messages) - 1, -1, -1):
-        if isinstance(message := messages[position], AIMessage) and message.tool_calls:
+        if messages[position].type != "tool" and getattr(messages[position], "tool_calls", None):
             return position
     return -1
 

@@ -47,9 +47,10 @@ class Gate:
 
     def __init__(self, guard: Guard, tool: BaseTool, siblings: dict[str, Signature]) -> None:
         """`siblings` are the tools that can share a turn. This one is added to them."""
+        self.guard: Guard = guard
         earlier = getattr(tool.run, "__self__", None)
         self.tool: BaseTool = earlier.tool if isinstance(earlier, Gate) and earlier.guard is guard else tool
-        self.guard, self.given, self.siblings, self.signature = guard, tool, siblings, Signature(self.tool)
+        self.given, self.siblings, self.signature = tool, siblings, Signature(self.tool)
         siblings[tool.name] = self.signature
         self.guarded = self.tool.model_copy(update={"run": self.run, "arun": self.arun})
 
@@ -75,7 +76,7 @@ class Gate:
         except Refused as refused:
             return self._answer(refused, id)
 
-    def _admit(self, given: Any, id: str | None, config: RunnableConfig) -> Execution:
+    def _admit(self, given: Any, id: str | None, config: Mapping[str, Any]) -> Execution:
         try:
             request = Request(id, self.tool.name, self.signature.bind(given))
         except ValueError as error:
@@ -85,7 +86,7 @@ class Gate:
             raise Refused(decision)
         return Execution(turn, decision, partial(_outcome, id), (GraphInterrupt,))
 
-    def _judge(self, request: Request, config: RunnableConfig) -> tuple[Turn, Decision]:
+    def _judge(self, request: Request, config: Mapping[str, Any]) -> tuple[Turn, Decision]:
         place, passage = _places.get().get(self.guard), self.guard.passage.get()
         if place is None or place.step.passage is not passage:  # the second: one tool's body calls another tool
             place = self._find_place(request, config.get("configurable", {})) if passage is None else None
@@ -106,9 +107,9 @@ class Gate:
         """A guarded tool in a node that knows nothing of the guard reads the graph's messages for itself."""
         if "__pregel_read" not in settings:
             return None
-        messages = []
+        messages: Sequence[Any] = []
         with suppress(KeyError):
-            messages = settings["__pregel_read"](["messages"]).get("messages", [])
+            messages = messages_in(settings["__pregel_read"](["messages"]))
         step = Step(self.guard, settings["__pregel_runtime"], messages, self.siblings)
         step.reserve(request.id)
         return _Place(step, may_ask=False)

@@ -4,8 +4,10 @@ from functools import partial
 from typing import Any
 
 from agents import Agent, AgentHooks, FunctionTool, Handoff, HostedMCPTool, Tool, handoff
+from agents.run_internal.turn_resolution import check_for_final_output_from_tools
 
 from agentltl_guard.errors import SessionError
+from agentltl_guard.marks import GUARD_MARK
 
 from ..dialogue import calling_tool, off_loop
 from ..toolbox import hosted_names
@@ -27,6 +29,8 @@ def fit(agent: Agent[Any], run: Run) -> None:
         waiting += [item._agent_ref() for item in handoffs if item._agent_ref]  # type: ignore[misc]
         each.handoffs = [guarded_handoff(item, _fit_on_arrival) for item in handoffs]
         waiting += [tool._agent_instance for tool in each.tools if isinstance(tool, FunctionTool)]
+        if each.tool_use_behavior != "run_llm_again" and getattr(each.tool_use_behavior, "func", None) is not _stop:
+            each.tool_use_behavior = partial(_stop, each.tool_use_behavior)
         for server in each.mcp_servers:
             watch_for_errors(server)
         run.tools |= {item.tool_name: item for item in handoffs}
@@ -36,6 +40,13 @@ def fit(agent: Agent[Any], run: Run) -> None:
 def _fit_on_arrival(agent: Agent[Any]) -> None:
     if run := current_run.get():
         fit(agent, run)
+
+
+async def _stop(behavior: Any, context: Any, results: list[Any]) -> Any:
+    """A refusal is for the model to read, and never the run's final output."""
+    if current_run.get():
+        results = [each for each in results if not str(each.output).startswith(GUARD_MARK)]
+    return await check_for_final_output_from_tools(Agent("", tool_use_behavior=behavior), results, context)
 
 
 def _learn(run: Run, tools: list[Tool]) -> None:

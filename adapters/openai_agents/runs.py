@@ -18,7 +18,8 @@ from agentltl_guard.traces.readers.fields import unwrap
 
 from ..dialogue import Debt, calling_tool, field, follow, join, try_to_finish
 from ..functions import json_object
-from ..toolbox import Toolbox, with_defaults
+from ..schemas import as_received
+from ..toolbox import Toolbox
 from ..turns import Execution, Request, Turn, invalid
 
 Usable = FunctionTool | Handoff[Any, Any]
@@ -79,7 +80,7 @@ class Run:
             join(turn, past, self._bind_past)
 
     def reserve(self, output: list[Any], offered: dict[str, Usable]) -> Turn:
-        turn, requests = self.turn(), []
+        turn, requests = self.turn(), list[Request]()
         for item in output:
             name = field(item, "name")
             tool = offered.get(f"{field(item, 'namespace')}.{name}") or offered.get(name)
@@ -124,13 +125,14 @@ class Run:
 
 
 @lru_cache(maxsize=1024)
-def _model_of(function: Any) -> type[BaseModel]:
-    return function_schema(function, use_docstring_info=False, strict_json_schema=False).params_pydantic_model
+def _model_of(invoker: Any) -> type[BaseModel]:
+    schema = function_schema(invoker._get_wrapped_callable(), use_docstring_info=False, strict_json_schema=False)
+    return schema.params_pydantic_model
 
 
-def _model(tool: Usable) -> type[BaseModel] | None:
-    function = getattr(tool, "__wrapped__", None)
-    return None if function is None else _model_of(function)
+def _model(tool: Any) -> type[BaseModel] | None:
+    """Of a tool that was made from a function."""
+    return _model_of(tool.on_invoke_tool) if hasattr(tool, "__wrapped__") else None
 
 
 def _schema(tool: Usable) -> dict[str, Any]:
@@ -145,7 +147,7 @@ def _bind(tool: Usable, given: Any) -> Any:
         return dict(model.model_validate(arguments))
     if tool.strict_json_schema:  # the model had to write null for what it leaves out
         arguments = {name: value for name, value in arguments.items() if value is not None}
-    return with_defaults(arguments, _schema(tool))
+    return as_received(arguments, _schema(tool))
 
 
 def _with_failures(items: list[Any]) -> list[Any]:

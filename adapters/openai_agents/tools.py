@@ -29,6 +29,8 @@ class _Paused(BaseException):
 def guarded_copy(tool: FunctionTool, may_ask: bool) -> FunctionTool:
     guarded = object.__new__(type(tool))  # `copy` would rebuild the schema, on every turn
     vars(guarded).update(vars(tool), on_invoke_tool=partial(_invoke, tool))
+    if tool.timeout_error_function:
+        guarded.timeout_error_function = partial(_failed, tool.timeout_error_function)
     if may_ask or callable(tool.needs_approval):
         let_ask(guarded)
     return guarded
@@ -81,13 +83,18 @@ async def _start(tool: FunctionTool, context: Any, text: str, failures: list[obj
     invoke: Any = tool.on_invoke_tool
     if report := getattr(invoke, "_on_handled_error", None):
         invoke = copy(invoke)
-        invoke._on_handled_error = lambda tool, error, *more: (failures.append(error), report(tool, error, *more))
+        invoke._on_handled_error = partial(_note_failure, failures, report)
     output = await invoke(context, text)
     if tool._is_agent_tool:
         nested = peek_agent_tool_run_result(context.tool_call, scope_id=get_agent_tool_state_scope(context))
         if getattr(nested, "interruptions", None):
             raise _Paused(output)
     return output
+
+
+def _note_failure(failures: list[object], report: Callable[..., None], tool: Any, error: Exception, *more: Any) -> None:
+    failures.append(error)
+    report(tool, error, *more)
 
 
 def _outcome(failures: list[object], output: Any) -> Outcome:
@@ -139,6 +146,10 @@ async def _handoff_failed(handoff: Handoff[Any, Any], context: Any, error: Excep
         return refusal_text(error, handoff.tool_name)
     if handoff.failure_error_function is None:
         raise error
-    output = handoff.failure_error_function(context, error)
+    return await _failed(handoff.failure_error_function, context, error)
+
+
+async def _failed(word: Callable[..., Any], context: Any, error: Exception) -> Any:
+    output = word(context, error)
     output = await output if isawaitable(output) else output
     return _marked_as_failure(output) if current_run.get() else output

@@ -1,6 +1,16 @@
-"""Tools that note what they really did."""
+"""Tools that note what they really did, with the rules and calls that many tests use."""
 
 from agentltl_guard import Guard, Policy
+from tests.adapters.driving import Use
+
+CHECK_FIRST = {"before": ["check", "deploy"], "why": "Nothing unchecked goes out."}
+TWO_PAYMENTS = {"at_most": {"call": "pay", "times": 2}}
+ASK_TO_DEPLOY = {"never": "deploy", "mode": "ask"}
+CHECK, DEPLOY = Use("check"), Use("deploy")
+
+
+def pay(amount, id=None):
+    return Use("pay", {"amount": amount}, id)
 
 
 def guard_of(*rules, **options):

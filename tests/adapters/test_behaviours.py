@@ -10,19 +10,10 @@ import pytest
 from agentltl_guard import PolicyError
 from agentltl_guard.marks import GUARD_MARK
 from tests.adapters.driving import Use
-from tests.adapters.shop import guard_of
+from tests.adapters.shop import ASK_TO_DEPLOY, CHECK, CHECK_FIRST, DEPLOY, TWO_PAYMENTS, guard_of, pay
 
 MODULES = sorted(path.stem for path in Path(__file__).with_name("drivers").glob("[!_]*.py"))
 DRIVERS = [driver for module in MODULES for driver in import_module(f"tests.adapters.drivers.{module}").DRIVERS]
-
-CHECK_FIRST = {"before": ["check", "deploy"], "why": "Nothing unchecked goes out."}
-TWO_PAYMENTS = {"at_most": {"call": "pay", "times": 2}}
-ASK_TO_DEPLOY = {"never": "deploy", "mode": "ask"}
-CHECK, DEPLOY = Use("check"), Use("deploy")
-
-
-def pay(amount, id=None):
-    return Use("pay", {"amount": amount}, id)
 
 
 def adapters(*flags):
@@ -329,7 +320,7 @@ def test_a_stored_past_is_not_counted_again(start, shop, tmp_path):
 
 @adapters()
 def test_rules_are_checked_against_the_schemas(start, shop):
-    with pytest.raises(PolicyError, match="no argument 'amout'. Did you mean 'amount'"):
+    with pytest.raises(PolicyError, match=r"no argument 'amout'\. Did you mean 'amount'"):
         start(guard_of({"never": {"tool": "pay", "with": {"amout": 5}}})).run([pay(5)])
     assert shop.ran == []
 

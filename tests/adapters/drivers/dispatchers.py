@@ -36,7 +36,7 @@ class Chat(Driver):
 
     def respond(self, request):
         self.sent = request.get("messages") or request["input"]
-        self.offered.append([tool.get("function", tool).get("name") for tool in request["tools"]])
+        self.offered.append([tool.get("function", tool).get("name") for tool in request.get("tools", ())])
         return self.reply(self.next_turn())
 
     def reply(self, turn):
@@ -110,10 +110,11 @@ class Anthropic(Chat):
     web_search = {"type": "web_search_20250305", "name": "web_search"}  # noqa: RUF012
 
     def reply(self, turn):
+        message = {"role": "assistant", "usage": {"input_tokens": 1, "output_tokens": 1}}
         if isinstance(turn, str):
-            return {"role": "assistant", "content": [{"type": "text", "text": turn}], "stop_reason": "end_turn"}
+            return message | {"content": [{"type": "text", "text": turn}], "stop_reason": "end_turn"}
         content = [{"type": "tool_use", "id": use.id, "name": use.tool, "input": use.args} for use in turn]
-        return {"role": "assistant", "content": content, "stop_reason": "tool_use"}
+        return message | {"content": content, "stop_reason": "tool_use"}
 
     def ask_model(self):
         tools = self.dispatcher.tools(self.hiding)

@@ -143,4 +143,4 @@ class PlainTools(Node):
         return ToolNode(guard_tools(self.guard, self.functions), handle_tool_errors=True)
 
 
-DRIVERS = [Middleware, AsyncStream, WithoutThread, Node, AsyncNode, PlainTools]
+DRIVERS = [Middleware, AsyncStream, WithoutThread, Node, PlainTools]
