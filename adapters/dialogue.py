@@ -10,7 +10,8 @@ from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.waiting import in_thread
 from agentltl_guard.traces.readers.messages import History
 
-from .turns import Execution, Turn
+from .execution import Execution
+from .turns import Turn
 
 R = TypeVar("R")
 Bind = Callable[[str, Any], Any]  # a tool's arguments as it gets them; raises ValueError if it could not run

@@ -16,9 +16,10 @@ from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 
 from .dialogue import SEND_BACKS, Debt, calling_tool, field, follow, off_loop, try_to_finish
+from .execution import Execution, invalid, refusal_text
 from .functions import Function
 from .toolbox import Toolbox, hosted_names
-from .turns import Execution, Turn, invalid, refusal_text
+from .turns import Turn
 
 Message = dict[str, Any]
 Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]

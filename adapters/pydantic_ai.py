@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, cast, get_type_hints
+from typing import Any, get_type_hints
 
 from .extras import needs
 
@@ -25,17 +25,17 @@ from agentltl_guard.runtime.decision import Refused
 from agentltl_guard.runtime.guard import Guard
 
 from .dialogue import SEND_BACKS, Debt, calling_tool, hear, join, off_loop, open_session, try_to_finish
+from .execution import Execution, refusal_text
 from .schemas import as_received
 from .toolbox import Toolbox
-from .turns import Execution, Outcome, Request, Turn, refusal_text
+from .turns import Outcome, Request, Turn
 
 Context = RunContext[Any]
 
 
 def debt_of(result: Any) -> Debt | None:
-    """What the agent still owed when this run ended."""
-    messages = result.all_messages()
-    return cast(Debt | None, (messages[_last_response(messages) - 1].metadata or {}).get("guard_debt"))
+    """What the agent still owed when it last finished."""
+    return _debt_in(result.all_messages())
 
 
 @dataclass
@@ -93,8 +93,8 @@ class GuardCapability(AbstractCapability[Any]):
             turn.close()
             return
         goes_back, debt = try_to_finish(turn, self.send_backs)
-        if debt:
-            _annotate(ctx, -1, "guard_debt", debt)  # `run_stream` hands out its own copy of the response
+        if debt or _debt_in(ctx.messages):  # on a request, as `run_stream` hands out its own copy of the response
+            _annotate(next(m for m in reversed(ctx.messages) if m.kind == "request"), "guard_debt", debt)
         if debt and goes_back:
             ctx.enqueue(debt["message"])
 
@@ -113,7 +113,7 @@ class _GuardedToolset(WrapperToolset[Any]):
         except (ApprovalRequired, CallDeferred):
             raise
         except Exception:  # a hook may yet turn it into a result, which a resumed run would take for a success
-            _annotate(ctx, 0, f"guard_failed:{ctx.tool_call_id}", True)
+            _annotate(ctx.messages[_last_response(ctx.messages)], f"guard_failed:{ctx.tool_call_id}", True)
             raise
 
     def _admit(self, request: Request, ctx: Context) -> Execution:
@@ -132,10 +132,14 @@ def _turn(guard: Guard, ctx: Context) -> Turn:
     return Turn(session, f"{ctx.conversation_id} {calling_tool(session)}")
 
 
-def _annotate(ctx: Context, offset: int, name: str, value: Any) -> None:
-    """The last response, or the request before it."""
-    message = ctx.messages[_last_response(ctx.messages) + offset]
+def _annotate(message: ModelMessage, name: str, value: Any) -> None:
     message.metadata = {**(message.metadata or {}), name: value}
+
+
+def _debt_in(messages: Sequence[ModelMessage]) -> Debt | None:
+    return next(
+        (m.metadata["guard_debt"] for m in reversed(messages) if m.metadata and "guard_debt" in m.metadata), None
+    )
 
 
 def _reserve(turn: Turn, ctx: Context) -> None:

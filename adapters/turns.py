@@ -3,21 +3,16 @@
 With a store the record is kept in the session, so a run can pause in one process and resume in another.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from threading import RLock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from pydantic import ValidationError
-
 from agentltl_guard.logic.core import digest
-from agentltl_guard.marks import GUARD_MARK
-from agentltl_guard.runtime.decision import Decision, Refused, Violation, decided
+from agentltl_guard.runtime.decision import Decision, Violation, decided
 from agentltl_guard.runtime.modes import argument_prints
 from agentltl_guard.runtime.session import Session
-from agentltl_guard.runtime.wrappers import Passage
 
-R = TypeVar("R")
 Outcome = tuple[Any, object]  # a result, and the error if it is a failure
 Slot = dict[str, Any]  # one call of the turn, as JSON data
 
@@ -196,66 +191,3 @@ def _find(turn: Mapping[str, Any], request: Request) -> Slot:
         wanted = _print(request)
         slots.sort(key=lambda slot: (slot["print"] != wanted, STATES.index(slot["state"])))
     return slots[0] if slots else {}
-
-
-def not_run(tool: str, reason: str) -> Decision:
-    """The answer to a call that could not even be judged. It leaves no trace."""
-    return decided("call", tool, "block", reason=reason[:2000])
-
-
-def invalid(tool: str, error: ValueError) -> Decision:
-    if not isinstance(error, ValidationError):
-        return not_run(tool, str(error))
-    problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-    return not_run(tool, f"Its arguments are invalid. {'; '.join(problems)}.")
-
-
-def refusal_text(refused: Refused, tool: str) -> str:
-    """If it is another tool that was refused, inside this one, then this one did run, and has failed."""
-    return str(refused) if refused.decision.tool == tool else f"Error: {str(refused).removeprefix(GUARD_MARK).strip()}"
-
-
-class Execution:
-    """An admitted call. It is ended once, also if a decorated tool takes it over. `pauses` are not failures."""
-
-    def __init__(
-        self,
-        turn: Turn,
-        decision: Decision,
-        outcome: Callable[[Any], Outcome] = lambda result: (result, None),
-        pauses: tuple[type[BaseException], ...] = (),
-    ) -> None:
-        self.turn, self.outcome = turn, outcome
-        self.passage = Passage(turn.session, decision, pauses=pauses)
-
-    def run(self, start: Callable[[], R]) -> R:
-        current = self.turn.session.guard.passage
-        token = current.set(self.passage)
-        try:
-            result = start()
-        except BaseException as error:
-            self._end(None, error)
-            raise
-        finally:
-            current.reset(token)
-        self._end(*self.outcome(result))
-        return result
-
-    async def arun(self, start: Callable[[], Awaitable[R]]) -> R:
-        session = self.turn.session
-        token = session.guard.passage.set(self.passage)
-        try:
-            result = await start()
-        except BaseException as error:
-            await session.offload(self._end, None, error)
-            raise
-        finally:
-            session.guard.passage.reset(token)
-        await session.offload(self._end, *self.outcome(result))
-        return result
-
-    def _end(self, result: Any, error: object) -> None:
-        if isinstance(error, self.passage.pauses):
-            self.turn.pause(self.passage.decision)
-        else:
-            self.passage.end(result, error)

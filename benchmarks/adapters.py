@@ -63,6 +63,12 @@ def langchain() -> list[Callable[[], object]]:
         def wrap_tool_call(self, request: Any, handler: Any) -> Any:
             return handler(request)
 
+        def wrap_model_call(self, request: Any, handler: Any) -> Any:
+            return handler(request)
+
+        def after_agent(self, state: Any, runtime: Any) -> None:
+            return None
+
     def graph_with(node: ToolNode) -> Any:
         graph, model = StateGraph(MessagesState), Model()
         graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]}).add_node("tools", node)
@@ -188,7 +194,7 @@ def per_call(works: list[Callable[[], object]]) -> list[float]:
 def rows() -> Iterator[Row]:
     middleware, bare, empty, node, bare_node = per_call(langchain())
     yield Row("A call in LangChain's `create_agent`", middleware, bare, "unguarded", "µs", 1.05)
-    yield Row("The same", middleware, empty, "middleware that does nothing", "µs")
+    yield Row("The same", middleware, empty, "the same hooks, doing nothing", "µs")
     yield Row("A call in LangGraph's `ToolNode`", node, bare_node, "unguarded", "µs", 1.05)
     others = {"an OpenAI client loop": openai_chat, "an Anthropic client loop": anthropic}
     for name, works in {**others, "the OpenAI Agents SDK": agents_sdk, "Pydantic AI": pydantic_ai}.items():

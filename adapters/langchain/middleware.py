@@ -15,8 +15,8 @@ from agentltl_guard.marks import GUARD_MARK
 from agentltl_guard.runtime.guard import Guard
 
 from ..dialogue import SEND_BACKS, Debt, may_send_back, off_loop, try_to_finish
+from ..execution import not_run
 from ..toolbox import Toolbox, hosted_names
-from ..turns import not_run
 from .arguments import Signature
 from .steps import Step
 from .tools import Gate, running_in

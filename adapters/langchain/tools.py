@@ -19,8 +19,9 @@ from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.guard import Guard
 
 from ..dialogue import off_loop, open_session
+from ..execution import Execution, invalid, refusal_text
 from ..toolbox import Toolbox
-from ..turns import Execution, Outcome, Request, Turn, invalid, refusal_text
+from ..turns import Outcome, Request, Turn
 from .arguments import Signature
 from .steps import Step, messages_in, outcome
 

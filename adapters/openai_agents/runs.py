@@ -17,10 +17,11 @@ from agentltl_guard.runtime.session import Session
 from agentltl_guard.traces.readers.fields import unwrap
 
 from ..dialogue import Debt, calling_tool, field, follow, join, try_to_finish
+from ..execution import Execution, invalid
 from ..functions import json_object
 from ..schemas import as_received
 from ..toolbox import Toolbox
-from ..turns import Execution, Request, Turn, invalid
+from ..turns import Request, Turn
 
 Usable = FunctionTool | Handoff[Any, Any]
 

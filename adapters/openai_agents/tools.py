@@ -15,7 +15,8 @@ from agents.util._approvals import evaluate_function_tool_approval
 from agentltl_guard.runtime.decision import Refused
 
 from ..dialogue import off_loop
-from ..turns import Outcome, refusal_text
+from ..execution import refusal_text
+from ..turns import Outcome
 from .runs import FAILED, current_run, guarded_run
 
 # The SDK hands a failure on as ordinary output, so it is noted here on its way.
