@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.traces.events import Approved, Observed, Resumed, Run
+from agentltl_guard.traces.events import Approved, Resumed, Run
 from agentltl_guard.traces.readers import fields
 from agentltl_guard.traces.readers.builder import Builder, Call
 from agentltl_guard.traces.readers.fields import Record, label
@@ -34,7 +34,7 @@ def read_audit(lines: Sequence[Any]) -> Run:
             raise fields.placed(f"the session's line {number}", error) from None
         if closes(line):
             break
-    cut_off = closes(line) and line["outcome"] in ("cancelled", "timed_out")
+    cut_off = closes(line) and line.get("outcome") in ("cancelled", "timed_out")
     return Run("", label(line.get("session")) or "", run.events(), None, cut_off)
 
 
@@ -66,9 +66,8 @@ def _read_line(line: Record, run: Builder, running: dict[str | None, Call]) -> N
         if call_id in running:
             run.settle(running.pop(call_id), time)
     elif event in ("state", "finish"):
-        key = "name" if event == "state" else "outcome"
         if allowed:
-            run.add(Observed(fields.name_of(line.get(key), repr(key)), line.get("data"), time))
+            run.add(fields.state_of(line.get("name" if event == "state" else "outcome"), line.get("data"), time))
     elif event == "approve":
         run.add(Approved(fields.name_of(line.get("tool")), fields.arguments_of(line.get("args"))))
     elif event == "resume":

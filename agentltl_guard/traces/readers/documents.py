@@ -86,7 +86,7 @@ def _object(scanner: Scanner) -> Iterator[Item]:
 def _members(scanner: Scanner) -> Iterator[Item]:
     """Read a long object a member at a time, in case one of them is a list of runs."""
     line, start = scanner.line, scanner.offset
-    members = {}
+    members: dict[str, Any] = {}
     holds_runs = False
     scanner.take("{")
     while scanner.peek() != "}" or members:

@@ -10,6 +10,7 @@ from typing import Any
 from agentltl_guard.errors import InputError, LimitError
 from agentltl_guard.logic.values import plain
 from agentltl_guard.marks import GUARD_MARK, Unknown
+from agentltl_guard.traces.events import Observed
 
 Record = dict[str, Any]
 
@@ -49,7 +50,7 @@ def record(value: Any, what: str) -> Record:
     if isinstance(data, dict):
         return data
     if isinstance(data, Unknown) and hasattr(value, "__dict__"):
-        return vars(value)
+        return dict(vars(value))
     raise InputError(f"{what} must be an object, not {describe(value)}")
 
 
@@ -105,7 +106,11 @@ def arguments_of(value: Any) -> Record | Unknown:
     return {} if data is None else Unknown(value[:80] if isinstance(value, str) else describe(value))
 
 
-def time_of(value: Any) -> float | None:
+def state_of(name: Any, data: Any, time: float | None) -> Observed:
+    return Observed(name_of(name, "a state's name"), data if data is None else record(data, "a state's 'data'"), time)
+
+
+def time_of(value: Any, per_second: float | None = None) -> float | None:
     """Epoch seconds, from a number or an ISO 8601 time. A time without a zone is UTC."""
     if value is None or value == "":
         return None
@@ -116,7 +121,8 @@ def time_of(value: Any) -> float | None:
         if isinstance(moment, datetime):
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         if not isinstance(moment, bool) and math.isfinite(moment):
-            return float(moment)
+            # Seconds would reach 1e11 in the year 5138, so such a number is JavaScript's milliseconds.
+            return float(moment / (per_second or (1000 if moment > 1e11 else 1)))
     except (ValueError, TypeError, OverflowError):
         pass
     raise InputError(f"a time must be epoch seconds or ISO 8601, not {describe(value)}")

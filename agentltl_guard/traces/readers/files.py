@@ -1,12 +1,9 @@
 """Read the runs in files, folders and standard input."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
-from io import BufferedReader
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from agentltl_guard.errors import InputError
 from agentltl_guard.traces.events import BadRun, Run
@@ -25,23 +22,24 @@ def read_runs(paths: Paths) -> Iterator[Run | BadRun]:
     return map(read_raw, split_runs(paths))
 
 
-def find_files(paths: Paths) -> list[str]:
-    """The files that `read_runs` reads. A missing path or a folder without traces stays in, to be reported."""
+def _find_files(paths: Paths) -> list[str]:
+    """A missing path or a folder without traces stays in, to be reported."""
     found: list[str] = []
-    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = os.fspath(given)
         found += (path != "-" and os.path.isdir(path) and _files_under(path)) or [path]
     return found
 
 
 def split_runs(paths: Paths) -> Iterator[RawRun | BadRun]:
     """The first half of `read_runs`: find where each run is. Workers can do the other half with `read_raw`."""
-    for path in find_files(paths):
+    for path in _find_files(paths):
         try:
             if path != "-" and os.path.isdir(path):
                 os.listdir(path)  # raises if the folder cannot be read
                 yield BadRun(path, "", f"the folder has no {', '.join(_SUFFIXES)} files, gzipped or not")
                 continue
-            with nullcontext(_standard_input()) if path == "-" else open(path, "rb") as file:
+            with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
                 yield from Grouper(path).runs(items_in(Scanner(file)))
         except OSError as error:
             yield BadRun(path, "", f"cannot be read: {error.strerror or error}")
@@ -54,19 +52,14 @@ def read_raw(raw: RawRun | BadRun) -> Run | BadRun:
         run = read_run(raw.data)
     except InputError as error:
         return BadRun(raw.source, raw.name, f"in the run at line {raw.line}: {error}")
-    return Run(raw.source, run.name or raw.name, run.events, run.success, run.cut_off)
-
-
-def _standard_input() -> "BufferedReader[Any]":
-    stream: Any = sys.stdin.buffer
-    return stream if hasattr(stream, "peek") else BufferedReader(stream)
+    return run._replace(source=raw.source, name=run.name or raw.name)
 
 
 def _files_under(folder: str) -> list[str]:
     found: list[str] = []
     for parent, folders, names in os.walk(folder, onerror=lambda error: found.append(error.filename)):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        found += [os.path.join(parent, name) for name in names if is_trace_name(name)]
+        found.extend(os.path.join(parent, name) for name in names if is_trace_name(name))
     return sorted(found, key=lambda path: Path(path).parts)
 
 

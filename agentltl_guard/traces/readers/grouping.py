@@ -52,7 +52,7 @@ class Grouper:
         self._closed: deque[_Group] = deque()
         self._sequence: _Group | None = None
         self._session: Any = None
-        self._last_fault: str | None = None
+        self._after_fault = False
         self._empty = "the file holds no runs"
 
     def runs(self, items: Iterable[Item]) -> Iterator[RawRun | BadRun]:
@@ -81,7 +81,7 @@ class Grouper:
             if sequence:
                 sequence.problem = sequence.problem or problem  # a run with a hole in it has no sure verdict
             else:
-                self._last_fault = problem
+                self._after_fault = True
                 yield self._bad(problem)
         elif kind == "audit":
             self._add_audit_line(item)
@@ -90,20 +90,20 @@ class Grouper:
                 self._add_spans(item)
             except InputError as error:
                 yield self._bad(f"line {item.line}: {error}")
-        elif kind in _SEQUENTIAL or (sequence and isinstance(data, dict) and not _holds_list(data, sequence)):
+        elif kind in _SEQUENTIAL or (sequence and isinstance(data, dict) and _continues(sequence, data)):
             if sequence and self._starts_transcript(data):
                 yield from self._release(sequence)
             if self._sequence is None:
                 self._sequence = self._group("sequence", kind or "plain", item)
-                if self._last_fault:
+                if self._after_fault:
                     self._sequence.problem = f"line {item.line}: the run may have begun in the unreadable part before"
             self._sequence.add([data], item.size)
             self._session = data.get("sessionId", self._session)
         else:
             if sequence:
                 yield from self._release(sequence)
-            is_unknown_entry = isinstance(data, dict) and not any(isinstance(v, list) for v in data.values())
-            self._last_fault = "unknown" if is_unknown_entry else None
+            # An object without any list is no run, so it may be the misspelt first entry of one.
+            self._after_fault = isinstance(data, dict) and not _holds_list(data)
             yield self._raw(data, item.line)
 
     def _starts_transcript(self, line: fields.Record) -> bool:
@@ -163,7 +163,7 @@ class Grouper:
         for key in group.keys:
             del self._by_key[key]
         if group is self._sequence:
-            self._sequence = self._last_fault = None
+            self._sequence, self._after_fault = None, False
         if group.problem:
             yield self._bad(group.problem)
         elif group.kind != "spans" or any(span.attributes for span in group.parts):
@@ -178,6 +178,10 @@ class Grouper:
         return BadRun(self._source, f"run {self._count}", problem)
 
 
-def _holds_list(data: fields.Record, sequence: _Group) -> bool:
-    """Whether an item amid a run's lines could be a whole run. Transcripts have many kinds of line of their own."""
-    return not (sequence.kind == "transcript" and "type" in data) and any(isinstance(v, list) for v in data.values())
+def _continues(sequence: _Group, data: fields.Record) -> bool:
+    """Whether an unknown item amid a run's lines is one of them. Transcripts have many kinds of line of their own."""
+    return (sequence.kind == "transcript" and "type" in data) or not _holds_list(data)
+
+
+def _holds_list(data: fields.Record) -> bool:
+    return any(isinstance(value, list) for value in data.values())

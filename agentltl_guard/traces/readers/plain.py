@@ -5,7 +5,7 @@ from typing import Any
 
 from agentltl_guard.errors import InputError
 from agentltl_guard.marks import GUARD_MARK
-from agentltl_guard.traces.events import Began, Ended, Event, Observed
+from agentltl_guard.traces.events import Began, Ended, Event
 from agentltl_guard.traces.readers import fields
 from agentltl_guard.traces.readers.fields import Record, first
 
@@ -46,13 +46,13 @@ def read_plain(entries: Sequence[Any]) -> list[Event]:
                     continue
             read = _read_entry(fields.record(entry, "an entry"), index)
             events += read
-            index += len(read) - 1
+            index += isinstance(read[0], Began)
     except InputError as error:
-        raise fields.placed(f"entry {len(events) - index + 1}", error) from None
+        raise fields.placed(f"entry {sum(type(event) is not Ended for event in events) + 1}", error) from None
     return events
 
 
-def _read_entry(entry: Record, index: int) -> tuple[Observed] | tuple[Began, Ended]:
+def _read_entry(entry: Record, index: int) -> list[Event]:
     for key, value in entry.items():
         meant = _MEANT.get(str(key).strip().lower())
         if meant and meant not in entry and value and "tool_name" not in entry:
@@ -62,7 +62,7 @@ def _read_entry(entry: Record, index: int) -> tuple[Observed] | tuple[Began, End
     if entry.get("state") is not None:
         if tool is not None:
             raise InputError("an entry has either 'tool' or 'state', not both")
-        return (Observed(fields.name_of(entry["state"], "a state's name"), entry.get("data"), time),)
+        return [fields.state_of(entry["state"], entry.get("data"), time)]
     if not is_entry(entry):
         raise InputError(f"expected 'tool' or 'state', found {fields.describe(entry)}")
     arguments = first(entry, "args", "tool_args", "arguments")
@@ -71,7 +71,9 @@ def _read_entry(entry: Record, index: int) -> tuple[Observed] | tuple[Began, End
     result = first(entry, "result", "tool_result")
     error = fields.error_text(first(entry, "error", "is_error"), result)
     refusal = fields.refusal_in(result, error)
-    return (
-        Began(index, fields.name_of(tool), fields.arguments_of(arguments), index, time, fields.label(entry.get("id"))),
-        Ended(index, result, refusal or error, time, refusal is not None),
+    call = Began(
+        index, fields.name_of(tool), fields.arguments_of(arguments), index, time, fields.label(entry.get("id"))
     )
+    if entry.get("unanswered") is True:
+        return [call]
+    return [call, Ended(index, result, refusal or error, time, refusal is not None)]

@@ -16,8 +16,6 @@ from agentltl_guard.errors import InputError, LimitError
 from agentltl_guard.traces.readers.fields import MAX_DEPTH, too_deep
 
 MAX_RUN_SIZE = 128 * 2**20
-MAX_GZIP_RATIO = 700
-_GZIP_ALLOWANCE = 16 * 2**20
 _CHUNK = 2**16
 _LONGEST_TOKEN = 32  # so near the end of the buffer, a fault may be only a token cut in two
 _CONTENT = re.compile(r"[^ \t\r\n\ufeff]")
@@ -40,11 +38,8 @@ def too_large() -> str:
 
 class Scanner:
     def __init__(self, file: "BufferedReader[Any]") -> None:
-        self._file = file
-        self._is_gzip = file.peek(2)[:2] == b"\x1f\x8b"
-        self._bytes: BufferedIOBase = gzip.GzipFile(fileobj=file) if self._is_gzip else file
+        self._bytes: BufferedIOBase = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         self._decoder: codecs.IncrementalDecoder | None = None
-        self._bytes_read = 0
         self._exhausted = False
         self._failure: str | None = None
         self._text = ""
@@ -121,7 +116,8 @@ class Scanner:
                 if not unfinished or not self._grow():
                     line = self.line + self._text.count("\n", self._at, error.pos)
                     cause = error.msg.removesuffix(" at").removesuffix(" starting")
-                    raise InputError(f"invalid JSON at line {line}: {cause}") from None
+                    found = self._text[error.pos : error.pos + 20].partition("\n")[0] or "the end"
+                    raise InputError(f"invalid JSON at line {line}: {cause}, at {found!r}") from None
             except RecursionError:
                 raise too_deep() from None
             except ValueError:
@@ -160,16 +156,11 @@ class Scanner:
             if self._decoder is None:
                 self._decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("surrogateescape")
             self._exhausted = not data
-            text = self._decoder.decode(data, final=not data)
+            return self._decoder.decode(data, final=not data)
         except (OSError, EOFError, zlib.error, UnicodeError) as error:
             # Reported only once the runs before the damage have been read.
             self._exhausted, self._failure = True, f"the file is damaged or cut short: {error}"
             return ""
-        self._bytes_read += len(data)
-        if self._is_gzip and self._bytes_read > _GZIP_ALLOWANCE and self._file.seekable():
-            if self._bytes_read > MAX_GZIP_RATIO * self._file.tell():
-                raise BrokenStream(f"the gzip data expands past the limit of {MAX_GZIP_RATIO} times its size")
-        return text
 
 
 def _check_depth(value: Any) -> None:

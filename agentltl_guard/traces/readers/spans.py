@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from agentltl_guard.errors import InputError
 from agentltl_guard.traces.readers import fields
-from agentltl_guard.traces.readers.fields import Record, dig, first, label, records
+from agentltl_guard.traces.readers.fields import Record, dig, first, label, records, time_of
 
 _CONTAINERS = (
     "resourceSpans",
@@ -61,11 +61,11 @@ def _span(span: Record) -> Span:
     name = label(first(span, "name", "operationName")) or ""
     attributes = _attributes(first(span, "attributes", "tags"))
     if "startTime" in span and "duration" in span:
-        start = _seconds(span["startTime"], 1e6)
-        end = (start or 0) + (_seconds(span["duration"], 1e6) or 0) or None
+        start = time_of(span["startTime"], 1e6)
+        end = (start or 0) + (time_of(span["duration"], 1e6) or 0) or None
     else:
-        start = _seconds(first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time"), 1e9)
-        end = _seconds(first(span, "endTimeUnixNano", "end_time_unix_nano", "end_time"), 1e9)
+        start = time_of(first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time"), 1e9)
+        end = time_of(first(span, "endTimeUnixNano", "end_time_unix_nano", "end_time"), 1e9)
     parents = [link.get("spanID") for link in records(span.get("references"), "'references'")]
     parent = first(span, "parentSpanId", "parent_span_id", "parent_id") or dig(span, "parent", "span_id")
     is_agent = name.startswith("execute_tool") or any(key.startswith(_AGENT_ATTRIBUTES) for key in attributes)
@@ -81,19 +81,13 @@ def _span(span: Record) -> Span:
     )
 
 
-def _seconds(value: Any, per_second: float) -> float | None:
-    ticks = fields.time_of(value)
-    is_date = isinstance(fields.parsed(value), str)
-    return ticks if ticks is None or is_date else ticks / per_second
-
-
 def _error(span: Record, attributes: Record) -> str | None:
     status = span.get("status")
     code = dig(status, "code") or dig(status, "status_code") or span.get("status_code")
     code = str(code or attributes.get("otel.status_code")).upper()
-    if code not in ("2", "ERROR", "STATUS_CODE_ERROR") and not attributes.get("error.type"):
-        if attributes.get("error") not in (True, "true"):
-            return None
+    is_flagged = attributes.get("error.type") or attributes.get("error") in (True, "true")
+    if code not in ("2", "ERROR", "STATUS_CODE_ERROR") and not is_flagged:
+        return None
     said = dig(status, "message") or dig(status, "description") or span.get("status_message")
     return str(said or first(attributes, "otel.status_description", "error.type") or "failed")
 
