@@ -1,5 +1,6 @@
 """A progression automaton. States are interned, and transitions are computed on first use and shared by all."""
 
+from functools import lru_cache
 from itertools import product
 from threading import Lock
 from weakref import WeakValueDictionary
@@ -22,9 +23,6 @@ class State:
         self.restless = True  # may react to an event that matches no atom
         self.next: dict[int, State] = {}
 
-    def pardoned(self) -> "State":
-        return self.automaton.state(self.owed, self.memory)
-
 
 class Automaton:
     def __init__(self, name: str, root: Node, levels: list[int]) -> None:
@@ -36,6 +34,7 @@ class Automaton:
         choices = [(CALL, END, STATE), *((0, 2 * bit, 3 * bit) for bit in levels[:_MAX_LEVELS])]
         self._idle_masks = [sum(choice) for choice in product(*choices)]
         self._many_levels = len(levels) > _MAX_LEVELS
+        self.pardoned = lru_cache(maxsize=256)(self._pardoned)
         ok, owed = at_start(root)
         self.initial = self.state(owed, first_memory(root), not ok)
 
@@ -53,14 +52,15 @@ class Automaton:
     def step(self, state: State, mask: int, inner: InnerFacts = ()) -> State:
         if not inner and (known := state.next.get(mask)) is not None:
             return known
-        owed, memory, broken = self._progress(state.owed, state.memory, mask, inner)
-        # In `G !O drop` the memory itself is what failed; kept, it would break the rule at every later event.
-        if broken and self._idle_breaks(owed, memory) > self._idle_breaks(owed, state.memory):
-            memory = state.memory
-        after = self.state(owed, memory, broken)
+        after = self.state(*self._progress(state.owed, state.memory, mask, inner))
         if not inner:
             self._remember(state, mask, after)
         return after
+
+    def _pardoned(self, before: State, broken: State) -> State:
+        # In `G !O drop` the memory itself is what failed; kept, it would break the rule at every later event.
+        spoilt = self._idle_breaks(broken.owed, broken.memory) > self._idle_breaks(broken.owed, before.memory)
+        return self.state(broken.owed, before.memory if spoilt else broken.memory)
 
     def _progress(
         self, owed: Clauses, memory: Memory, mask: int, inner: InnerFacts = ()

@@ -1,24 +1,27 @@
 """Judge rules together: would an event leave no way to satisfy them all?"""
 
+import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import combinations, islice, product, repeat
 
 from agentltl_guard.automata.alphabet import Part
 from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Key, Seen
-from agentltl_guard.automata.doom import anonymous, tells_values_apart
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Breach, Monitor
 from agentltl_guard.automata.neighbours import Neighbours
 from agentltl_guard.automata.search import Position, World
 from agentltl_guard.automata.sensors import SUCCESS
 from agentltl_guard.automata.slices import SlicedMachine
-from agentltl_guard.errors import LimitError
+from agentltl_guard.errors import LimitError, PolicyWarning
 
 Calls = list[tuple[int, Seen]]
 _MAX_VALUES = 64  # owed values that one event has checked one by one
 _MAX_SUBSETS = 256
+_MAX_STEPS = 20_000  # of one search, which holds up a call
+_MAX_UNDECIDED = 3  # searches past that bound, for one position
 
 
 class LookAhead:
@@ -28,30 +31,16 @@ class LookAhead:
         anywhere = [Part(machine, getattr(machine, "some_key", machine.root)) for machine in self.debtors]
         self._reach = {part.machine.name for seed in anywhere for part in self._neighbours.around([seed])}
         self.needed = len(self._reach) > 1
-        self._by_value = tells_values_apart(
-            [
-                sensor
-                for machine in self._neighbours.machines
-                if machine.name in self._reach
-                for sensor in machine.sensors
-            ]
-        )
-        self._world = lru_cache(maxsize=1024)(self._new_world)
         self._conflict = lru_cache(maxsize=65_536)(self._smallest_conflict)
-        self.gave_up = False  # some search has passed its bound
+        self._gave_up = False
 
     def conflict(self, monitor: Monitor, now: float, calls: Calls, seen: Seen | None) -> list[Breach]:
         """The fewest rules that cannot all be satisfied. With `seen`, only where that event can have mattered."""
         if seen is not None and self._reach.isdisjoint(seen) and not monitor.is_restless():
             return []
         for seeds in self._foci(monitor, seen):
-            aliases: dict[str, str] = {}
-            shared = seeds if self._by_value else [Part(m, anonymous(key, aliases)) for m, key in seeds]
-            world = self._world(tuple(shared))
-            machines = {part.machine for part in world.parts}
-            real = {alias: value for value, alias in aliases.items()}
-            keys = [tuple(real.get(value, value) for value in part.key) for part in world.parts]
-            if len(machines) > 1:
+            world, keys, _ = self._neighbours.world_around(seeds)
+            if len({part.machine for part in world.parts}) > 1:
                 states = [part.machine.state_of(monitor, key) for part, key in zip(world.parts, keys, strict=True)]
                 position = world.position(repeat(monitor), keys, states, now, calls, SUCCESS)
                 if indexes := self._conflict(world, position):
@@ -82,21 +71,28 @@ class LookAhead:
             keys += machine.examples(monitor, owing, _MAX_VALUES)
         return list(dict.fromkeys(keys))
 
-    def _new_world(self, seeds: tuple[Part, ...]) -> World:
-        return World(self._neighbours.around(seeds))
+    def _report_bound(self) -> None:
+        if not self._gave_up:
+            self._gave_up = True
+            message = f"Look-ahead passed its bound of {_MAX_STEPS:,} steps. Where it does, each rule is judged alone."
+            with suppress(PolicyWarning):  # a filter that turns warnings into errors must not change a verdict
+                warnings.warn(message, PolicyWarning, stacklevel=1)
 
     def _smallest_conflict(self, world: World, position: Position) -> tuple[int, ...]:
         by_machine: dict[Machine, tuple[int, ...]] = {}
         for index, part in enumerate(world.parts):
             by_machine[part.machine] = (*by_machine.get(part.machine, ()), index)
-        rules = list(by_machine.values())
+        rules, undecided = list(by_machine.values()), 0
 
         def solvable(chosen: Iterable[tuple[int, ...]]) -> bool | None:
-            try:
-                search = world.search(tuple(sorted(index for rule in chosen for index in rule)))
-            except LimitError:
-                return None
-            return search.may_reach(position, search.can_complete)
+            nonlocal undecided
+            verdict = None
+            with suppress(LimitError):
+                if undecided < _MAX_UNDECIDED:
+                    search = world.search(tuple(sorted(index for rule in chosen for index in rule)))
+                    verdict = search.may_reach(position, search.can_complete, _MAX_STEPS)
+            undecided += verdict is None
+            return verdict
 
         together = solvable(rules)
         if together:
@@ -105,7 +101,7 @@ class LookAhead:
         subsets = (c for size in range(2, len(rules)) for c in combinations(rules, size) if set(c) & set(owing))
         smallest = next((list(c) for c in islice(subsets, _MAX_SUBSETS) if solvable(c) is False), None)
         if smallest is None and together is None:
-            self.gave_up = True
+            self._report_bound()
             return ()
         smallest = smallest or rules
         for rule in list(smallest):

@@ -80,7 +80,7 @@ class Machine:
     def _judged(self, cells: Cells, now: float, key: Key, before: State, after: State, broken: list[Key]) -> State:
         """The state to go on from. If the rule is broken or doomed, the key is added to `broken`."""
         failed = after.broken
-        after = after.pardoned() if failed else after
+        after = self.automaton.pardoned(before, after) if failed else after
         searches = self.may_doom or (None in key and not self.nested)
         if after.owing and searches and not self.doom.escapable(cells, now, key, after):
             failed, after = True, self.doom.pardoned(cells, now, key, before, after)

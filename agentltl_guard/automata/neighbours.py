@@ -1,9 +1,13 @@
 """Which slices of which rules a search must take in. Leaving one out can only make a search more hopeful."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from agentltl_guard.automata.alphabet import Part, may_overlap
+from agentltl_guard.automata.cells import Key
+from agentltl_guard.automata.doom import anonymous, tells_values_apart
 from agentltl_guard.automata.machine import Machine
+from agentltl_guard.automata.search import World
 from agentltl_guard.automata.sensors import PatternSensor, Sensor
 from agentltl_guard.logic.conditions import Var, is_glob
 from agentltl_guard.logic.values import canonical
@@ -22,6 +26,15 @@ class Neighbours:
                     self._named.setdefault(name, []).append((machine, sensor))
         self._globs = [name for name in self._named if is_glob(name)]
         self._watchful = [machine for machine in self.machines if machine.stepwise]
+        self._by_value = tells_values_apart([sensor for machine in self.machines for sensor in machine.sensors])
+        self._world = lru_cache(maxsize=1024)(lambda seeds: World(self.around(seeds)))
+
+    def world_around(self, seeds: Iterable[Part]) -> tuple[World, list[Key], dict[str, str]]:
+        """A world that other values share where they can, the real key of each part, and the real values by alias."""
+        aliases: dict[str, str] = {}
+        world = self._world(tuple(seeds if self._by_value else (Part(m, anonymous(key, aliases)) for m, key in seeds)))
+        real = {alias: value for value, alias in aliases.items()}
+        return world, [tuple(real.get(value, value) for value in part.key) for part in world.parts], real
 
     def around(self, seeds: Iterable[Part]) -> list[Part]:
         """The seeds, the slices that restrict what would help them, those that restrict what helps these, and so on."""

@@ -16,7 +16,7 @@ from agentltl_guard.automata.sensors import UNKNOWN_OUTCOME
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END, STATE
 
-MAX_STEPS = 200_000
+MAX_STEPS = 100_000
 HORIZON = 32  # a limit with more room than this is taken as no limit
 _COPIES = 3  # of one call running at once; the last stands for any number
 
@@ -102,6 +102,7 @@ class Search:
         self._windows = {index: (1 << offsets[index + 1]) - (1 << offsets[index]) for index in active}
         self._followed = sum(world.followed[index] for index in active)
         self._calls, self._states = self._distinct(world.alphabet.calls), self._distinct(world.alphabet.states)
+        self._step = lru_cache(maxsize=16_384)(self._new_step)
         machines = [world.parts[index].machine for index in active]
         self._copies_differ = any(machine.atoms.in_flight.overlaps for machine in machines)
         # Where endings are counted, one copy that stood for many would pay any number of them.
@@ -134,7 +135,7 @@ class Search:
         for index, window in self._windows.items():
             state, sketches = places[index]
             if letter.mask & window or state.restless or (sketches and token and token[0] & window):
-                places[index] = self._step(index, state, sketches, move)
+                places[index] = self._step(index, state, sketches, kind, letter.mask & window, token)
                 if places[index][0].broken:
                     return []
         if token is None or kind == CALL:
@@ -142,14 +143,16 @@ class Search:
         more = [position.running] if token[2] >= _COPIES - 1 and not self._counts_endings else []
         return [Position(tuple(places), running) for running in (position.running - {token}, *more)]
 
-    def _step(self, index: int, state: State, sketches: tuple[Any, ...], move: Move) -> Place:
+    def _new_step(
+        self, index: int, state: State, sketches: tuple[Any, ...], kind: int, mask: int, token: Token | None
+    ) -> Place:
         machine = self.world.parts[index].machine
-        mask = (move.letter.mask & self._windows[index]) >> self.world.offsets[index]
+        mask >>= self.world.offsets[index]
         imagined = []
         for register, sketch in zip(machine.registers, sketches, strict=True):
-            sketch, mask = register.imagine(sketch, move.kind, move.token, mask)
+            sketch, mask = register.imagine(sketch, kind, token, mask)
             imagined.append(sketch)
-        return machine.automaton.step(state, mask & machine.visible | move.kind), tuple(imagined)
+        return machine.automaton.step(state, mask & machine.visible | kind), tuple(imagined)
 
     def debt(self, position: Position) -> int:
         return sum(position.places[index][0].owing for index in self.active)
@@ -185,10 +188,10 @@ class Search:
                         heappush(frontier, ((max(0, fresh - 1), rank), next(order), longer, after))
         return None
 
-    def may_reach(self, start: Position, goal: Callable[[Position], bool]) -> bool | None:
+    def may_reach(self, start: Position, goal: Callable[[Position], bool], max_steps: int = MAX_STEPS) -> bool | None:
         """None if the search cannot tell."""
         try:
-            return self.find(start, goal) is not None
+            return self.find(start, goal, max_steps=max_steps) is not None
         except LimitError:
             return None
 

@@ -6,7 +6,7 @@ groups, so it costs as much as there are states, not values. A group that is gon
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from agentltl_guard.automata.automaton import State
@@ -20,6 +20,7 @@ Groups = dict[int, tuple[State, int]]  # state and size
 # Default state, groups, last group number, shapes of keys that bind only some variables, whether any state is restless.
 Table = tuple[State, Groups, int, tuple[Shape, ...], bool]
 SOME_VALUE = "\0some"
+_MAX_LISTED = 64
 
 
 class SlicedMachine(Machine):
@@ -50,6 +51,8 @@ class SlicedMachine(Machine):
                     _leave(groups, group)
                     last = _enter(cells, groups, last, key, None if after is default else after)
                     cells.put(self.root, (default, groups, last, shapes, False))
+                    if after.owing or state.owing:
+                        self._list_debts(cells, {key: after})
                     return None
         return self._step_all(cells, event, facts, table)
 
@@ -95,12 +98,21 @@ class SlicedMachine(Machine):
             last = _enter(cells, groups, last, key, None if targets[key] is default or settled else targets[key])
             if targets[key] is default and not settled:
                 cells.put(key, 0)  # in no group, so it follows the default and not a more general key
+        if self.may_owe:
+            self._list_debts(cells, targets)
         stirs = default.restless or any(state.restless for state, _ in groups.values())
         if (default, groups, last, shapes, stirs) != table:
             cells.put(self.root, (default, groups, last, shapes, stirs))
         if stirs != restless:
             self._stir(cells)
         return broken
+
+    def _list_debts(self, cells: Cells, moved: dict[Key, State]) -> None:
+        """A short list of values that owe, so that naming a debt seldom needs a scan."""
+        listed = cells.data.get((self.name + "/owing",)) or ()
+        changed = (*(key for key in listed if key not in moved), *(key for key in moved if moved[key].owing))
+        if changed != listed:
+            cells.put((self.name + "/owing",), changed[-_MAX_LISTED:] or None)
 
     @cached_property
     def some_key(self) -> Key:
@@ -126,7 +138,7 @@ class SlicedMachine(Machine):
         return list(keys)
 
     def _keys(self, cells: Cells) -> Iterator[Key]:
-        return (key for key, _ in cells.scan(self.name) if key != self.root)
+        yield from (key for key, _ in cells.scan(self.name) if key != self.root)
 
     def _merged(self, cells: Cells, groups: Groups, after: dict[State, State], default: State) -> Groups:
         merged: Groups = {}
@@ -177,7 +189,9 @@ class SlicedMachine(Machine):
         grouped = states - {table[0]}
         # The newest values are the likeliest to owe, and the search stops once it has found all members.
         members = sum(size for state, size in table[1].values() if state in grouped)
-        keys = (key for key in self._keys(cells) if self._state(cells, table, key) in grouped)
+        listed = cells.data.get((self.name + "/owing",)) or ()
+        candidates = chain(reversed(listed), (key for key in self._keys(cells) if key not in listed))
+        keys = (key for key in candidates if self._state(cells, table, key) in grouped)
         return [*([self.root] if table[0] in states else []), *islice(keys, min(most, members))]
 
     def sweep(self, cells: Cells, now: float) -> None:

@@ -5,7 +5,7 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from agentltl_guard.errors import GuardError, LimitError
+from agentltl_guard.errors import GuardError
 from agentltl_guard.policy.rules import Mode, Rule
 
 if TYPE_CHECKING:
@@ -44,10 +44,7 @@ class Decision:
     @cached_property
     def way_out(self) -> "list[Step] | None":
         """The shortest steps that make this legal. None: there are none. Empty: they could not be worked out."""
-        try:
-            return [] if self.search is None else self.search.steps()
-        except LimitError:
-            return []
+        return [] if self.search is None else self.search.steps()
 
     @cached_property
     def message(self) -> str:
