@@ -6,14 +6,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from agentltl_guard.shell.commands import Walk
-from agentltl_guard.shell.nodes import TooLarge, Unreadable
-from agentltl_guard.shell.options import Spec, tool_name
+from agentltl_guard.shell.nodes import MAX_LENGTH, TooLarge, Unreadable
+from agentltl_guard.shell.options import Spec
 from agentltl_guard.shell.programs import Programs
 from agentltl_guard.shell.values import Place, path_value
 
-__all__ = ["Command", "Line", "Splitter", "path_value", "tool_name"]
+__all__ = ["Command", "Line", "Splitter", "path_value"]
 
-MAX_LENGTH = 200_000
 _SHELL_WITH_SCRIPT = re.compile(r"\S*\b(?:ba|z)sh(?= -\w*c )").match
 
 
@@ -69,6 +68,8 @@ class Splitter:
             walk.unreadable = str(cause)
         except RecursionError:
             walk.unreadable = "it is nested too deeply"
+        except Exception as error:  # a line that we fail on must not pass, nor take the agent down
+            walk.unreadable = f"reading it failed with {type(error).__name__}"
         commands = []
         for at, (tool, args, text, needs, after, repeats) in enumerate(walk.calls):
             facts = begun >> at & 1 > 0, repeats, proved >> at & 1 > 0, decides >> at & 1 > 0

@@ -12,8 +12,8 @@ from agentltl_guard.shell.syntax import Parser
 from agentltl_guard.shell.values import Value, known_part
 from agentltl_guard.shell.wrappers import is_stream, script_of, shell_options
 
-_ASSIGN = {"export", "declare", "typeset", "local", "readonly", "read", "readarray", "mapfile", "getopts", "let", "unset",
-           "source", "printf", "wait"}  # fmt: skip
+_ASSIGN = {"export", "declare", "typeset", "local", "readonly", "read", "readarray", "mapfile", "getopts", "let",
+           "unset", "source", "printf", "wait"}  # fmt: skip
 BUILTINS = _ASSIGN | {"cd", "pushd", "popd", "set", "shopt", "true", "false", "exit", "return", "break", "continue",
                       "eval", "trap", "alias", "hash", "enable"}  # fmt: skip
 _HARMLESS_OPTIONS = {*"euxvf?", "pipefail", "nounset", "xtrace"}
@@ -24,7 +24,6 @@ class Builtins(Flow):
     def __init__(self, line: str) -> None:
         super().__init__()
         self.line, self.parser = line, Parser()
-        self.returns: list[Ends] | None = None
         self.trapped = False  # the line's status proves nothing
 
     @cached_property
@@ -50,9 +49,9 @@ class Builtins(Flow):
     def call_function(self, name: str, state: State) -> Ends:
         if name not in state.shell.functions:
             raise Unreadable(f"{name!r} may be an alias or a function")
-        outer, self.returns, self.defined[name] = self.returns, [], None
+        outer, self.returns, self.loops, self.defined[name] = (self.returns, self.loops), [], [], None
         good, bad = either(self.run(state.shell.functions[name], state.knowing({})), *self.returns)
-        self.returns = outer
+        self.returns, self.loops = outer
         return good.knowing({}), bad.knowing({})
 
     def leave(self, exits: list[Ends], ends: Ends) -> Ends:
@@ -74,7 +73,10 @@ class Builtins(Flow):
         if name in ("break", "continue"):
             for left, restarted in self.loops if words else self.loops[-1:]:
                 (left if name == "break" else restarted).append(state)
-            return (state.dead(), state.dead()) if self.loops else (state, state)
+            if self.loops and words in ([], ["1"], ["2"]):
+                return state.dead(), state.dead()
+            self.exits.append((state, state))  # outside a loop of its own, it may end a subshell
+            return state, state
         words = words[words[:1] == ["--"] :]
         if name == "eval":
             return self.run(self.parser.parse(script_of(words)), state)

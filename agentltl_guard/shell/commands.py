@@ -50,7 +50,6 @@ class Walk(Builtins):
         """The ends are those of the last substitution."""
         values: list[Value] = []
         ends = state, state
-        self.words += len(words)
         for word in words:
             if isinstance(word, str):
                 values.append(word)
@@ -60,13 +59,14 @@ class Walk(Builtins):
                     ends = self._substitute(part, whichever(ends))
             is_literal = "~" not in word.template and all(isinstance(part, str) for part in word.parts)
             expanded = expand(word, {} if is_literal else self.variables(ends[0].shell), whole=whole)
-            self.words += sum(1 + len(known_part(value)) // 100 for value in expanded)
+            self._count(sum(1 + len(known_part(value)) // 100 for value in expanded))
             values += expanded
-            if self.words > MAX_WORDS:
-                break
+        return values, ends
+
+    def _count(self, words: int) -> None:
+        self.words += words
         if self.words > MAX_WORDS:
             raise TooLarge(f"it has more than {MAX_WORDS:,} words")
-        return values, ends
 
     def _substitute(self, part: Expansion, state: State) -> Ends:
         outer, self.files, shell = self.files, {}, state.shell
@@ -88,6 +88,7 @@ class Walk(Builtins):
                 if operator != ">&" or known_part(value).strip("0123456789-"):
                     names = _REDIRECTS[operator][: 1 if _is_device(known_part(value)) else 2]
                     path = state.shell.place.path(value)
+                    self._count(len(self.files.get(names[0], ())) // 10)
                     self.files = self.files | {name: [*self.files.get(name, ()), path] for name in names}
         return state
 
@@ -101,6 +102,7 @@ class Walk(Builtins):
         return good, bad | self.checked((state, state))[1]
 
     def simple(self, node: nodes.Simple, state: State) -> Ends:
+        self._count(len(node.words) + len(node.text) // 100)
         words, ends = self.expand(node.words, state)
         for name, word in node.assignments:
             (value,), ends = self.expand([word], whichever(ends), whole=True)
@@ -159,6 +161,7 @@ class Walk(Builtins):
                 self.tested, self.returns, self.stdin = False, None, None
                 return self.run(self.parser.parse(launch.command), start)
             self.descend()
+            self._count(len(launch.command))
             in_shell = wrapper in _IN_THE_SHELL
             return self.command(launch.command, text, start, in_shell=in_shell, functions=wrapper == "time")
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
-from agentltl_guard.shell.nodes import Composite, Expansion, Simple, Unreadable
+from agentltl_guard.shell.nodes import MAX_LENGTH, Composite, Expansion, Simple, TooLarge
 from agentltl_guard.shell.shapes import ANY, BELOW, DIGITS, NAME, ONE, VISIBLE, has_holes
 from agentltl_guard.shell.values import Pattern, Value, known_part
 from agentltl_guard.shell.words import FIRST_PART
@@ -22,10 +22,12 @@ def expand(word: Composite, variables: Variables, *, whole: bool = False) -> lis
     """`whole`: one value, with no braces, splitting or globs, as in an assignment."""
     pieces: dict[int, str] = {}
     bare: dict[int, str] = {}  # the values of unquoted variables, which are split and globbed in turn
-    splits = False
+    splits, length = False, 0
     for key, part in enumerate(word.parts, FIRST_PART):
         value = part if isinstance(part, str) else _value(part, variables)
         pieces[key] = known_part(value) if isinstance(value, str) or len(value.shapes) == 1 else ANY
+        if (length := length + len(pieces[key])) > MAX_LENGTH:
+            raise TooLarge(f"a word is longer than {MAX_LENGTH:,} characters")
         if isinstance(part, Expansion) and not (part.quoted or whole):
             splits |= ANY in pieces[key] or "IFS" in variables
             bare[key] = ANY if "IFS" in variables else re.sub(r"[ \t\n]+", _BREAK, pieces[key])
@@ -41,8 +43,8 @@ def expand(word: Composite, variables: Variables, *, whole: bool = False) -> lis
             globbed = field if whole else glob_shape(field)
             shape, many = globbed.translate(pieces), globbed != field
             values.append(Pattern(word.text, shape, many=many, splits=splits) if has_holes(shape) else shape)
-        if len(values) > MAX_EXPANDED:
-            raise Unreadable(f"a word expands to more than {MAX_EXPANDED:,} words")
+        if len(values) > MAX_EXPANDED or len(values) * length > 10 * MAX_LENGTH:
+            raise TooLarge(f"a word expands to more than {MAX_EXPANDED:,} words")
     return values
 
 
@@ -78,7 +80,7 @@ def _value(part: Expansion, variables: Variables) -> Value:
 
 def _braces(template: str) -> Iterator[str]:
     if template.count("{") > MAX_BRACES:
-        raise Unreadable(f"a word has more than {MAX_BRACES} braces")
+        raise TooLarge(f"a word has more than {MAX_BRACES} braces")
     pending, budget = [template], 4 * MAX_EXPANDED
     while pending:
         text = pending.pop()
@@ -89,7 +91,7 @@ def _braces(template: str) -> Iterator[str]:
         start, end, choices = found
         budget -= len(choices) * (1 + len(text) // 100)
         if budget < 0:
-            raise Unreadable(f"a word expands to more than {MAX_EXPANDED:,} words")
+            raise TooLarge(f"a word expands to more than {MAX_EXPANDED:,} words")
         pending += [text[:start] + choice + text[end + 1 :] for choice in reversed(choices)]
 
 
@@ -123,7 +125,7 @@ def _sequence(text: str) -> list[str]:
     step = int(found[5] or 1) or 1
     numbers = range(first, last + 1, step) if first <= last else range(first, last - 1, -step)
     if len(numbers) > MAX_EXPANDED:
-        raise Unreadable(f"a word expands to more than {MAX_EXPANDED:,} words")
+        raise TooLarge(f"a word expands to more than {MAX_EXPANDED:,} words")
     if not found[1]:
         return list(map(chr, numbers))
     padded = any(re.match(r"-?0\d", end) for end in (found[1], found[2]))

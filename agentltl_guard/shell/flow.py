@@ -26,6 +26,7 @@ class Flow(ABC):
         self.tested = False  # in a condition, where `set -e` does nothing
         self.hides_status = False
         self.exits: list[Ends] = []
+        self.returns: list[Ends] | None = None
         self.loops: list[tuple[list[State], list[State]]] = []  # where each one is left, and where it starts again
         self.defined: dict[str, Node | None] = {}  # functions and aliases, on any path; None once called
         self.steps = self.depth = 0
@@ -70,9 +71,10 @@ class Flow(ABC):
 
     def apart(self, step: Step, state: State, shell: Shell | None = None) -> Ends:
         """In another process, whose changes to the shell and whose `exit` stay there."""
-        outer, self.exits, self.loops = (self.exits, self.loops), [], []
+        outer, self.exits, self.loops = (self.exits, self.loops, self.returns), [], []
+        self.returns = None if self.returns is None else self.exits
         good, bad = either(step(state.within(shell) if shell else state), *self.exits)
-        self.exits, self.loops = outer
+        self.exits, self.loops, self.returns = outer
         return good.within(state.shell), bad.within(state.shell)
 
     def detached(self, step: Step, state: State, shell: Shell | None = None) -> Ends:

@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+MAX_LENGTH = 200_000
 MAX_DEPTH = 32
 
 

@@ -3,17 +3,14 @@
 import re
 from typing import Any
 
-from agentltl_guard.shell.shapes import ANY, has_holes
+from agentltl_guard.shell.expansion import glob_shape
+from agentltl_guard.shell.shapes import ANY, BELOW, NAME, has_holes
 from agentltl_guard.shell.values import Pattern, Place, Value, from_shape, known_part
 
 FLAG, COUNT, VALUE, LIST, SUFFIX, ATTACHED = "", "+", "=", "=*", "?", "=?"
 PATH, OPERAND = "/", "~"
 _OPTION = re.compile(r"(?:(\w+):)?(.+?)(=\*|=\?|[=+?]|)([/~]?)").fullmatch
 _SLOT = re.compile(r"<(--)?(\w+)(\*?)([/~]?)(?:!([\w,]+))?>").fullmatch
-
-
-def tool_name(text: str) -> str:
-    return text if text.isidentifier() else re.sub(r"\W", "_", text)
 
 
 class Argument:
@@ -58,6 +55,10 @@ class Spec:
             if shared:
                 self.shared[flag] = option
 
+    def may_be_option(self, shape: str) -> bool:
+        """`"$dir/file"` can only be an option with a value."""
+        return "/" not in shape or any(option.kind for option in self.options.values())
+
     def lookup(self, flag: str) -> list[Argument]:
         """An abbreviation that fits several options counts as all of them: some version may have only one."""
         if flag in self.options:
@@ -87,7 +88,7 @@ class Reading:
             if text == "--":
                 self.dashes = len(self.operands)
                 break
-            if not isinstance(word, str) and (word.splits or text[0] == ANY):
+            if not isinstance(word, str) and (word.splits or (text[0] == ANY and spec.may_be_option(text))):
                 self.doubt = word
             if text.startswith("-") and len(text) > 1:
                 self._option(spec, word, text, pending)
@@ -147,9 +148,14 @@ class Reading:
             if name == spec.traits.get("cd"):
                 self.found[name], self.place = self._typed(option, value), self.place.moved(value)
             elif kind == LIST:
-                self.found.setdefault(name, []).append(self._typed(option, value))
+                self.found[name] = self._listed(name)
+                self.found[name].append(self._typed(option, value))
             else:
                 self.found[name] = self._typed(option, value)
+
+    def _listed(self, name: str) -> list[Any]:
+        found = self.found.get(name)
+        return found if isinstance(found, list) else []
 
     def _typed(self, argument: Argument, value: Value, deep: bool = False) -> Any:
         if argument.role == PATH and value not in ("-", ""):
@@ -164,13 +170,13 @@ class Reading:
             )
             for option in spec.options.values():
                 if option.kind == LIST:
-                    args[option.name] = [*self.found.get(option.name, ()), self._typed(option, anything)]
+                    args[option.name] = [*self._listed(option.name), self._typed(option, anything)]
                 elif args.get(option.name) is not True:
                     args[option.name] = (
                         _either(anything) if option.kind in (FLAG, SUFFIX) else self._typed(option, anything)
                     )
         deep = spec.traits.get("deep") == "" or any(map(args.get, spec.traits.get("deep", "").split(",")))
-        operands = self.operands
+        operands = list(map(_pathspec, self.operands)) if "pathspec" in spec.traits else self.operands
         if spec.after_dashes and self.dashes is not None:
             operands, paths = operands[: self.dashes], operands[self.dashes :]
             args[spec.after_dashes.name] = [self._typed(spec.after_dashes, each, deep) for each in paths]
@@ -186,7 +192,7 @@ class Reading:
             if slot.kind == LIST:
                 end = max(len(operands) - (len(slots) - at - 1), 0)
                 taken = operands[: end + (end < len(operands) and getattr(operands[end], "many", False))]
-                args[slot.name] = self.found.get(slot.name, []) + [self._typed(slot, each, deep) for each in taken]
+                args[slot.name] = self._listed(slot.name) + [self._typed(slot, each, deep) for each in taken]
                 operands = operands[end:]
             elif operands:
                 word = operands[0]
@@ -194,6 +200,13 @@ class Reading:
                 args[slot.name] = self._typed(slot, shifted or word, deep)
                 operands = operands if shifted and at + 1 < len(slots) else operands[1:]
         return operands
+
+
+def _pathspec(word: Value) -> Value:
+    """git expands globs itself, across folders, and `:/` starts at the top."""
+    if not isinstance(word, str) or not re.search(r"^:|[*?[]", word):
+        return word
+    return Pattern(word, ANY if word[0] == ":" else glob_shape(word, hidden=True).replace(NAME, BELOW))
 
 
 def _either(source: Pattern) -> Pattern:

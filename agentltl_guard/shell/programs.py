@@ -5,8 +5,9 @@ from functools import cache
 from typing import Any
 
 from agentltl_guard.errors import PolicyError, did_you_mean
+from agentltl_guard.marks import tool_name
 from agentltl_guard.shell.nodes import Unreadable
-from agentltl_guard.shell.options import COUNT, FLAG, LIST, PATH, SUFFIX, VALUE, Argument, Reading, Spec, tool_name
+from agentltl_guard.shell.options import COUNT, FLAG, LIST, PATH, SUFFIX, VALUE, Argument, Reading, Spec
 from agentltl_guard.shell.quirks import AFTER, BEFORE
 from agentltl_guard.shell.shapes import has_holes
 from agentltl_guard.shell.tables import entries
@@ -75,8 +76,16 @@ class Programs:
         return {spec.tool: spec for spec in map(self.spec, dict.fromkeys(map(self._key, self.notations)))}
 
     def arguments_of(self, spec: Spec) -> list[str]:
+        if "argv" in spec.traits and not spec.slots:
+            return ["argv", *COMMON_ARGUMENTS]
         suffixes = [f"{name}_suffix" for name, each in spec.arguments.items() if each.kind == SUFFIX]
-        return [*spec.arguments, *suffixes, *["argv"] * ("argv" in spec.traits), *COMMON_ARGUMENTS]
+        return [
+            *spec.arguments,
+            *suffixes,
+            *spec.traits.get("adds", "").split(),
+            *spec.traits.keys() & {"argv"},
+            *COMMON_ARGUMENTS,
+        ]
 
     def call(self, name: str, words: list[Value], place: Place) -> tuple[str, dict[str, Any], Spec | None, Reading]:
         key, reading = self._key(name), Reading(place)
@@ -84,45 +93,41 @@ class Programs:
             if name.startswith("git-") and f"git {name[4:]}" in self.notations:  # as it is in git's own folder
                 return self.call("git", [name[4:], *words], place)
             return tool_name(name), {"argv": list(map(place.operand, words))}, None, reading
+        rest = BEFORE[key](words) if key in BEFORE and self.notations[key] else words
+        key, rest = self._subcommand(key, rest, reading) if key in self.groups else (key, rest)
         spec = self.spec(key)
-        rest = BEFORE[key](words) if key in BEFORE else words
-        while key in self.groups and (rest := reading.read(spec, rest, stop=True)):
-            skipped: list[Value] = []
-            if reading.strange and f"{key} {rest[0]}" not in self.notations:  # an unknown option may take a value
-                at = next((at for at, word in enumerate(rest[:8]) if f"{key} {word}" in self.notations), 0)
-                skipped, rest = rest[:at], rest[at:]
-            if "default" in spec.traits and f"{key} {rest[0]}" not in self.notations:
-                rest = [spec.traits["default"], *rest]
-            if not isinstance(rest[0], str):
-                if spec.slots and not reading.doubt:
-                    break
-                raise Unreadable(f"the subcommand of {name} is not known until the line runs")
-            if any(
-                known_part(each).lower().startswith(f"alias.{rest[0].lower()}=")
-                for each in reading.found.get("config", ())
-                if key == "git"
-            ):
-                raise Unreadable("it runs a git alias that it defines")
-            if f"{key} {rest[0]}" not in self.notations:
-                if spec.slots or "argv" in spec.traits:
-                    break
-                reading.read(spec, rest, stop=False)
-                args = spec.defaults | reading.found | {"argv": list(map(place.operand, words))}
-                return tool_name(f"{spec.tool}_{rest[0]}"), args, None, reading
-            key = self._key(f"{key} {rest[0]}")
-            spec, rest, reading.dashes = self.spec(key), rest[1:], None
-            if skipped:
-                rest, reading.strange = reading.strange + skipped + rest, []
+        if rest and key in self.groups and not spec.slots and "argv" not in spec.traits:  # one that is in no table
+            reading.read(spec, rest, stop=False)
+            args = spec.defaults | reading.found | {"argv": list(map(place.operand, words))}
+            return tool_name(f"{spec.tool}_{rest[0]}"), args, None, reading
         rest = reading.read(spec, rest, stop="posix" in spec.traits)
         reading.operands += rest
-        if "argv" in spec.traits and not spec.slots:
-            return spec.tool, {"argv": list(map(place.operand, words))}, spec, reading
-        args = reading.arguments(spec)
+        args = reading.arguments(spec) if spec.slots or "argv" not in spec.traits else {}
         if "argv" in spec.traits:
             args["argv"] = list(map(place.operand, words))
-        if key in AFTER:
+        if key in AFTER and self.notations[key]:
             AFTER[key](args, reading)
         return spec.tool, args, spec, reading
+
+    def _subcommand(self, key: str, rest: list[Value], reading: Reading) -> tuple[str, list[Value]]:
+        """The key of the innermost subcommand that is in the tables, and the words after it."""
+        while key in self.groups and (rest := reading.read(spec := self.spec(key), rest, stop=True)):
+            # An unknown option may take a value, and may belong to the subcommand.
+            candidates = enumerate(rest[: 8 if reading.strange else 1])
+            at = next((at for at, word in candidates if f"{key} {word}" in self.notations), None)
+            if at is None and "default" in spec.traits:
+                at, rest = 0, [spec.traits["default"], *rest]
+            if at is None:
+                if isinstance(rest[0], Pattern) and (reading.doubt or not spec.slots):
+                    raise Unreadable(f"the subcommand of {key} is not known until the line runs")
+                if key == "git" and any(
+                    "alias." in known_part(each).lower() for each in reading.found.get("config", ())
+                ):
+                    raise Unreadable("it runs a git alias that it defines")
+                break
+            key, rest = self._key(f"{key} {rest[at]}"), reading.strange + rest[:at] + rest[at + 1 :]
+            reading.strange, reading.dashes = [], None
+        return key, rest
 
     def _add(self, commands: Any, above: str) -> None:
         if not isinstance(commands, Mapping) or above.count(" ") > 8:
@@ -168,7 +173,7 @@ def _apply(entry: Mapping[str, Any], spec: Spec) -> None:
         flags = option.get("flags")
         if not flags or not all(isinstance(flag, str) and flag.startswith("-") and flag.strip("-") for flag in flags):
             raise PolicyError(f"tools: {where}: an option needs 'flags' that start with a dash, got {flags!r:.60}.")
-        name = option.get("dest") or tool_name(next((flag for flag in flags if flag.startswith("--")), flags[0]).lstrip("-"))
+        name = option.get("dest") or tool_name(next((flag for flag in flags if flag.startswith("--")), flags[0]))
         spec.add(flags, argument(option, name, _KINDS[option.get("type", "str")]), option.get("global", False))
     slots = [_checked(each, _SLOT_KEYS, where) for each in entry.get("positionals", ())]
     if not all(slot.get("name") for slot in slots):

@@ -82,6 +82,8 @@ def resolved(shape: str, cwd: str) -> str:
 
 def match_path(shape: str, glob: str, project: str | None, deep: bool) -> bool | None:
     """A glob is relative to the project, and one without a slash also matches a file's own name, in any folder."""
+    if "://" in glob:
+        return False
     glob = posixpath.expanduser(f"{glob}*" if glob.endswith("/") else glob)
     verdicts = [match(posixpath.basename(shape), glob)] if "/" not in glob else []
     root = (project or "").rstrip("/")

@@ -5,7 +5,6 @@ from typing import Any
 from agentltl_guard.shell.nodes import Node
 from agentltl_guard.shell.values import Place, Value
 
-
 UNSURE = frozenset("?")  # among the options: others may be on too
 
 

@@ -6,66 +6,35 @@ are regrouped, and each simple command is read again from the text. Where the tw
 """
 
 import re
-from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
-from typing import Any
+from time import thread_time
 
 import tree_sitter
 
 from agentltl_guard.shell import nodes
+from agentltl_guard.shell.grammar import MAX_SECONDS, here_document_body, masked, tree_of
 from agentltl_guard.shell.nodes import MAX_DEPTH, Node, TooLarge, Unreadable, Word
 from agentltl_guard.shell.words import WordReader
-
-MAX_PARSED = 2_000_000  # characters, over all the times that a line and its inner scripts are parsed
 
 Tree = tree_sitter.Node
 _FLAT = frozenset(["list", "pipeline", "redirected_statement", "negated_command"])
 _SIMPLE = frozenset(
     ["command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments", "file_redirect"]
 )
-_PRINTABLE = bytes(each if each in b"\t\n" or 32 <= each < 127 else ord("_") for each in range(256))
-_BEFORE_COMPOUND = rb"(?= +(?:[({]|for |while |until |if |case ))"
-# A hint that is quick to find, what to mask, and with what. All of it is a word, or a redirection like any other.
-_MASKS = (
-    (b"\\", rb"\\[^'\n]", b"__"),
-    (b"[ ", rb"\[(?<![^\s;&|(]\[) ", b"_ "),
-    (b"#", rb"#(?<=[A-Za-z_]#)", b"_"),
-    (b"<<<", rb"<<<", b"<  "),
-    (b"<>", rb"<>", b"< "),
-    (b"` `", rb"` `", b"___"),
-    (b"time ", rb"time(?<!\wtime)" + _BEFORE_COMPOUND, b"    "),
-    (b"! ", rb"!(?<![^\s;&|(]!)" + _BEFORE_COMPOUND, b" "),
-)
+_NOTHING_OPEN = re.compile(r"(?:(?<!\S)#.*\n|[\w\s./&|;>=-])*+").fullmatch
+_DELIMITER = r"""[ \t]*((?:[^\s'"\\;&|<>()$`]|\\\w|'[^'\n]*'|"[^"\\\n]*")++)(?![$`\\])"""
 _REST_OF_LINE = (
     r"""(?:[^\n'"\\`$#]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^()\n]*\)|\$(?!\()|(?<!\s)#)*+(?:#[^\n]*)?(\n|\Z)"""
 )
-
-
-@cache
-def _grammar() -> tree_sitter.Parser:
-    # The package's own __init__ imports importlib.resources, which would cost a hook more than all of the splitting.
-    package: Any = find_spec("tree_sitter_bash")
-    binding: Any = PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
-    module = module_from_spec(binding)
-    binding.loader.exec_module(module)
-    return tree_sitter.Parser(tree_sitter.Language(module.language()))  # it holds the GIL, so threads can share it
 
 
 class Parser:
     """Parses one line and the scripts inside it, within one budget."""
 
     def __init__(self) -> None:
-        self.budget, self.depth = MAX_PARSED, 0
+        self.deadline, self.depth = thread_time() + MAX_SECONDS, 0
 
     def parse(self, text: str) -> Node:
         return _Source(text, self).read()
-
-    def tree(self, source: bytearray) -> Tree:
-        self.budget -= len(source) + 500
-        if self.budget < 0:
-            raise TooLarge("it is too long and intricate")
-        return _grammar().parse(bytes(source)).root_node
 
 
 class _Mended(Exception):
@@ -77,36 +46,36 @@ class _Source(WordReader):
 
     def __init__(self, text: str, parser: Parser) -> None:
         super().__init__(text)
-        self.parser = parser
+        self.parser, self.parsed = parser, b""
         self.bodies: dict[int, tuple[str, bool]] = {}
         self.unread: set[int] = set()
 
     def read(self) -> Node:
-        source = self.text.encode("ascii", "replace").translate(_PRINTABLE)
-        for hint, pattern, mask in _MASKS:
-            if source.find(hint) >= 0:
-                source = re.sub(pattern, mask, source)
-        self.masked = bytearray(source)
-        self.root = self.parser.tree(self.masked)
-        self._mask_here_documents()
+        self.masked = masked(self.text)
+        self._cut_here_documents()
+        self._parse()
         while not self.root.has_error:
             self.at, self.unread = 0, set(self.bodies)
             try:
                 script = self._block(self.root.children)
             except _Mended:
-                self.root = self.parser.tree(self.masked)
+                self._parse()
                 continue
             if not self.unread:
                 return script
             break
         raise Unreadable("its syntax is wrong or not supported")
 
+    def _parse(self) -> None:
+        self.parsed = bytes(self.masked)
+        self.root = tree_of(self.parsed, self.parser.deadline)
+
     def script(self, text: str) -> Node:
         return self.parser.parse(text)
 
     def substitution(self) -> Node:
         start = self.at
-        opener = self.root.descendant_for_byte_range(start, start + 2) if hasattr(self, "root") else None
+        opener = self.root.descendant_for_byte_range(start, start + 2) if self.parsed else None
         if opener and opener.parent and opener.type in ("$(", "<(", ">("):
             return self._inside(opener.parent)
         end = start
@@ -126,25 +95,30 @@ class _Source(WordReader):
         body, expands = self.bodies[operator_end]
         return _Source(body, self.parser).quoted_word() if expands else body
 
-    def _mask_here_documents(self) -> None:
-        """Turn each body into a comment, and leave `< DELIMITER` in the line."""
-        start, resume = -2, dict[int, int]()
+    def _opens_here_document(self, at: int) -> bool:
+        if at < 500 and _NOTHING_OPEN(self.text, 0, at):
+            return True
+        if self.parsed != self.masked:
+            self._parse()
+        token = self.root.descendant_for_byte_range(at, at + 2)
+        return bool(token and token.type in ("<<", "<<-") and token.parent and token.parent.type != "binary_expression")
+
+    def _cut_here_documents(self) -> None:
+        """Take each body out of the text, and leave `< DELIMITER` in the masked copy."""
+        start = -2
         while (start := self.masked.find(b"<<", start + 2)) >= 0:
-            token = self.root.descendant_for_byte_range(start, start + 2)
-            if not (token and token.parent and token.type in ("<<", "<<-")) or token.parent.type == "binary_expression":
+            if not self._opens_here_document(start):
                 continue
             end = self.at = start + 2 + self.text.startswith("<<-", start)
-            written = self._take(r"""[ \t]*((?:[^\s'"\\;&|<>()$`]|\\\w|'[^'\n]*'|"[^"\\\n]*")++)(?![$`\\])""")
+            written = self._take(_DELIMITER)
             delimiter = re.sub(r"""'(.*?)'|"(.*?)"|\\""", lambda quote: quote[1] or quote[2] or "", written)
-            if len(delimiter) > 200:
+            if len(written) > 200:
                 raise Unreadable("the delimiter of a here-document is too long")
             self._take(_REST_OF_LINE)
-            first = resume.get(self.at, self.at)
-            body, resume[self.at] = _body(self.text, first, delimiter, delimiter == written, end - start == 3)
+            body, resume = here_document_body(self.text, self.at, delimiter, delimiter == written, end - start == 3)
             self.bodies[end] = body, delimiter == written
-            self.masked[start:end] = b"<".ljust(end - start)
-            self.masked[first : resume[self.at]] = (b"#" * (resume[self.at] - first) + b"\n")[1:]
-            self.root = self.parser.tree(self.masked)
+            self.text = self.text[: self.at] + self.text[resume:]
+            self.masked[start:resume] = b"<".ljust(end - start) + self.masked[end : self.at]
 
     def _block(self, children: list[Tree]) -> Node:
         self.parser.depth += 1
@@ -182,7 +156,8 @@ class _Source(WordReader):
         return items
 
     def _hidden_negations(self, start: int) -> int:
-        return self.text.count("!", len(self.masked[:start].rstrip(b" ")), start)
+        before = self.masked[max(start - 9, 0) : start]
+        return self.text.count("!", start - len(before) + len(before.rstrip(b" ")), start)
 
     def _end_command_here(self) -> None:
         if not self.text.startswith(("\n", "#"), self.at) or self.masked[self.at] == ord(";"):
@@ -245,22 +220,6 @@ class _Source(WordReader):
             branches.append(self._block(item[close + 1 :]))
             falls_through |= item[-1].type in (";&", ";;&")
         return nodes.Case(words, branches, falls_through)
-
-
-def _body(text: str, start: int, delimiter: str, joins_lines: bool, strips_tabs: bool) -> tuple[str, int]:
-    """The body of a here-document, and where the line goes on. Like bash, take the end of the text as a delimiter."""
-    rest = f"\n{text[start:]}\n"
-    spelling = rest.replace("\\\\", "__") if joins_lines else rest
-    gap = r"(?:\\\n)*" if joins_lines else ""
-    opening = r"\n(?<!\\\n)" if joins_lines else r"\n"
-    indent = rf"(?:{gap}\t)*" if strips_tabs else ""
-    found = re.search(rf"{opening}{indent}{gap}{gap.join(map(re.escape, delimiter))}{gap}(\n|.*\))", spelling)
-    if found and found[1] != "\n":  # inside $(…), bash ends the body here
-        raise Unreadable("a here-document in it has no clear end")
-    body = rest[: found.start() + 1] if found else rest
-    return (re.sub(r"\n\t+", "\n", body) if strips_tabs else body)[1:], min(
-        start + (found.end() - 1 if found else len(rest)), len(text)
-    )
 
 
 def _grouped(items: list[Node | str]) -> Node:

@@ -1,6 +1,7 @@
 """What arguments are made of besides plain text: paths, and values that are only partly known."""
 
 import posixpath
+import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias
 from agentltl_guard.marks import Globbed, Unknown
 from agentltl_guard.shell.shapes import ANY, agreed, escaped, has_holes, match, match_path, resolved
 
+MAX_PATH = 4096
 MAX_FOLDERS = 8  # that the line may be in at one point; past that, it may be anywhere
 
 
@@ -47,14 +49,25 @@ def from_shape(shape: str, source: Value) -> Value:
 
 
 class Path(Globbed):
-    """A normalised path. `deep`: what is under it is reached too. `others`: paths that may be meant instead."""
+    """A normalised path. `deep`: what is under it is reached too."""
 
     project: str | None = None
     deep = False
-    others: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()  # paths that may be meant instead
+    inside: tuple[str, ...] = ()  # if given, all that is reached under it: whole paths, or names at any depth
 
     def matches(self, glob: str) -> bool | None:
-        return agreed(match_path(shape, glob, self.project, self.deep) for shape in (str(self), *self.others))
+        deep = self.deep and not self.inside
+        verdict = agreed(match_path(shape, glob, self.project, deep) for shape in (str(self), *self.others))
+        return None if verdict is False and any(self._reaches(each, glob) for each in self.inside) else verdict
+
+    def _reaches(self, shape: str, glob: str) -> bool:
+        if shape.startswith(f"{self.rstrip('/')}/"):
+            return match_path(shape, glob, self.project, self.deep) is not False
+        return (
+            match(shape, posixpath.basename(glob) or "*") is not False
+            and match_path(self, glob, self.project, True) is not False
+        )
 
     def equals(self, text: str) -> bool:
         """Whether a rule's literal, which may be relative to the project, names this path."""
@@ -74,15 +87,17 @@ class PathPattern(Pattern):
 
 
 class Operand(Globbed):
-    """Text that its program may take as a file, whole or after `@` or `=`. It equals what was written."""
+    """Text that its program may take as a file, whole or after `@`, `=` or `:`. It equals what was written."""
 
     place: "Place"
 
     def matches(self, glob: str) -> bool | None:
         if fnmatchcase(self, glob):
             return True
-        names = {str(self), self.rpartition("=")[2].removeprefix("@")} if "\n" not in self and " " not in self else ()
-        return None if any(self.place.path(name).matches(glob) is not False for name in names if name) else False
+        if not self or "\n" in self:
+            return False
+        names = {re.split("[=@:]", self)[-1], "" if self[0] == "-" else str(self)} - {""}
+        return None if any(self.place.path(name).matches(glob) is not False for name in names) else False
 
 
 class Place:
@@ -115,6 +130,8 @@ class Place:
 
     def moved(self, target: Value) -> "Place":
         folders = self._resolve(target, self.folders or self.stayed)
+        if any(len(folder) > MAX_PATH for folder in folders):
+            return self.anywhere()
         return Place(self.project, folders, self._resolve(target, self.stayed) if self.stayed else ())
 
     def anywhere(self) -> "Place":

@@ -10,10 +10,10 @@ MAX_PARTS = 2000
 
 _TOKEN = re.compile(
     r"""(?:[ \t]|\\\n)*+(?:
-      (?P<redirect>(?:\d+|\{\w+\})?(?:<<<|<<-?|<[>&]|>[>|&]|[<>](?!\())|&>>?)
-    | (?P<name>[A-Za-z_]\w*(?:\[[^\s;&|]*?\])?\+?)=
+      (?P<name>[A-Za-z_]\w*+(?:\[[^\s;&|]{0,200}?\])?\+?)=
     | (?:(?P<bare>[^\s'"\\$`;&|<>(){*?\[~\#]++)|'(?P<single>[^']*+)'|"(?P<double>(?:[^"\\$`]++|\\[^"\\$`\n])*+)")
-      (?=[ \t\n;&|)]|\Z)
+      (?![^ \t\n;&|)])
+    | (?P<redirect>(?:\d++|\{\w++\})?(?:<<<|<<-?|<[>&]|>[>|&]|[<>](?!\())|&>>?)
     | (?P<end>(?=[\n;&|()\#]|\Z))
     | (?P<word>))""",
     re.VERBOSE | re.ASCII,
@@ -156,7 +156,7 @@ class WordReader(ABC):
         return Expansion("other", quoted and "@" not in text[start : self.at], scripts)
 
     def _take(self, pattern: str) -> str:
-        found = re.compile(pattern, re.DOTALL | re.ASCII).match(self.text, self.at)
+        found = re.compile(f"(?sa){pattern}").match(self.text, self.at)
         if not found:
             raise Unreadable("a quote or a bracket is not closed")
         self.at = found.end()

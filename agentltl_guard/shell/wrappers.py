@@ -9,7 +9,7 @@ from agentltl_guard.shell.nodes import Unreadable
 from agentltl_guard.shell.options import Reading, Spec
 from agentltl_guard.shell.quirks import find_parts
 from agentltl_guard.shell.shapes import ANY, BELOW
-from agentltl_guard.shell.values import Pattern, Place, Value, known_part, shapes_of
+from agentltl_guard.shell.values import MAX_PATH, Pattern, Place, Value, known_part, shapes_of
 
 # How the inner command runs. ONCE: the wrapper ends with its status. ASIDE: nobody waits for it.
 ONCE, REPEATEDLY, ASIDE = "once", "repeatedly", "aside"
@@ -90,16 +90,12 @@ def _with_input(command: list[Value], mark: Any) -> list[Value]:
 
 
 def _filled(command: list[Value], mark: str, shapes: tuple[str, ...], *, many: bool) -> list[Value]:
-    return [
-        Pattern(
-            word if isinstance(word, str) else word.text,
-            *(each.replace(mark, shape) for each in shapes_of(word) for shape in shapes),
-            many=many,
-        )
-        if mark in known_part(word)
-        else word
-        for word in command
-    ]
+    def filled(word: Value) -> Value:
+        is_simple = isinstance(word, str) and word.count(mark) < 4 and len(word) + sum(map(len, shapes)) < MAX_PATH
+        text = word if isinstance(word, str) else word.text
+        return Pattern(text, *([text.replace(mark, shape) for shape in shapes] if is_simple else ()), many=many)
+
+    return [filled(word) if mark in known_part(word) else word for word in command]
 
 
 def _shell(reading: Reading, words: list[Value], stdin: Value | None) -> Iterator[Launch]:

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from agentltl_guard.marks import Unknown
+from agentltl_guard.marks import Unknown, tool_name
 from agentltl_guard.shell import Splitter
 
 BASH = shutil.which("bash")
@@ -24,10 +24,32 @@ WORDS = [
     '"$V"', "${V}r", "''", "'$(no)'", r"\$s", '"t\nu"', "v#w", "{x}", "{a,{b,c}}d", "=", "y=z", '"${V:-z}"', "$((1+2))",
 ]  # fmt: skip
 SOUP = [
-    " ", " ", " ", "\n", ";", "&&", "||", "|", "&", "(", ")", "{ ", "; }", "$(", "`", "'", '"', "\\", "\\\n", "#", "<<E",
-    "<<'E'", "<<-E", "\nE\n", "\n\tE\n", "E", " >o", "2>&1", "<<<", "<(", "${V:-", "}", "$V", "V=", "! ", "if ", "; then ",
-    "; fi", "[[ ", " ]]", "[ ", " ]", "$((", "))", "case a in a) ", ";; esac", "for V in a; do ", "; done", "=", " == ", "$",
+    " ", " ", " ", "\n", ";", "&&", "||", "|", "&", "(", ")", "{ ", "; }", "$(", "`", "'", '"', "\\", "\\\n", "#",
+    "<<E", "<<'E'", "<<-E", "\nE\n", "\n\tE\n", "E", " >o", "2>&1 ", "<<<", "<(", "${V:-", "}", "$V", "V=", "! ", "if ",
+    "; then ", "; fi", "[[ ", " ]]", "[ ", " ]", "$((", "))", "case a in a) ", ";; esac", "for V in a; do ", "; done",
+    "=", " == ", "$",
 ]  # fmt: skip
+FORMS = [  # @ is a script, C a program, and N the name of a function
+    "( @ )",
+    "{ @; }",
+    "{ @; } >o",
+    "V=$( @ )",
+    "[[ -n $( @ ) ]]",
+    "eval 'C; C'",
+    "if @; then @; fi",
+    "if @\nthen @; elif @; then @; else @; fi",
+    "case a in b) @;; a|c) @;; esac",
+    "while @; do @; break; done",
+    "for V in 1 2; do @; done",
+    "for V in 1 2; do @ && continue; @ || break; done",
+    "for V in $U $(echo 1 2); do @; done",
+    "for V in 1; do (break; C) | C; done",
+    "{ N() { @ || return 1; @; }; N; }",
+    "{ N() { C || (return 1); C || break; C; }; for V in 1; do N; done; }",
+    "{ C <<E && C\n E\nEx `C`\n$(C) '\nE\n}",
+    "{ C <<'E' | C\n$(no) \\\nE\n}",
+    "{ C <<-E; C\n\ta\\\nE\n$(C)\n\tE\nC\n}",
+]
 
 
 class Lines:
@@ -50,13 +72,7 @@ class Lines:
         if not depth or self.random.random() < 0.6:
             builtins = ["true", "false", "exit 0", "exit 1", "set -e", "set -o pipefail", "set +e", "V='1 2'", "V=k"]
             return self.random.choice(builtins) if self.random.random() < 0.2 else self.simple(depth)
-        form = self.random.choice([
-            "( @ )", "{ @; }", "{ @; } >o", "if @; then @; fi", "if @\nthen @; elif @; then @; else @; fi", "V=$( @ )",
-            "for V in 1 2; do @; done", "for V in 1 2; do @ && continue; @ || break; done", "while @; do @; break; done",
-            "for V in $U $(echo 1 2); do @; done", "case a in b) @;; a|c) @;; esac", "{ N() { @ || return 1; @; }; N; }",
-            "[[ -n $( @ ) ]]", "{ C <<E && C\n E\nEx `C`\n$(C) '\nE\n}", "{ C <<'E' | C\n$(no) \\\nE\n}", "eval 'C; C'",
-        ])  # fmt: skip
-        form = form.replace("N", f"f{self.name()}")
+        form = self.random.choice(FORMS).replace("N", f"f{self.name()}")
         return "".join(self.script(depth - 1) if c == "@" else self.name() if c == "C" else c for c in form)
 
     def chain(self, depth):
@@ -84,7 +100,9 @@ def run(line, failing, folder):
         [BASH, "-c", f"{RECORDER}\n{line}"], cwd=folder, env=environment, input=b"", capture_output=True, timeout=20
     )
     records = (folder / "log").read_text().replace("\3", "\n").split("\2")[:-1]
-    return done, [(words[0], words[1:-1], record[0] == "0") for record in records for words in [record[1:].split("\1")]]
+    return done, [
+        (tool_name(words[0]), words[1:-1], record[0] == "0") for record in records for words in [record[1:].split("\1")]
+    ]
 
 
 def could_be(command, words):

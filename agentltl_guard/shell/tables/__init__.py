@@ -12,6 +12,7 @@
     @number:a `-5` is the option a                         @cd:a     the option a changes the folder
     @deep:a,b with a or b (always, if empty), paths reach what is under them
     @last:a   options end after the option a                @default:a  the subcommand, if none is given
+    @pathspec operands are git's own globs                  @adds:a   quirks.py adds the argument a
     @argv     the call has `argv`; without operand slots it has nothing else
     @runs:how it runs another command (see wrappers.py), after @skip:n operands and, with @assigns, `A=b` words
 

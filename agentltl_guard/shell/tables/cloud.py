@@ -5,7 +5,7 @@ _RUN = f"""@posix {_PROCESS} --rm --name= --network,--net= -v,--volume=* --mount
   -h,--hostname= -l,--label=* -m,--memory= --cpus= --gpus= --platform= --restart= --pull= --cap-add=* --cap-drop=*
   --device=* --add-host=* --dns=* --expose=* --link=* --pid= --ipc= --security-opt=* --shm-size= --tmpfs=* --ulimit=*
   --volumes-from=* --log-driver= --log-opt=* --group-add=* --runtime= --userns= -a,--attach=* <image> <command*>"""
-_BUILD = "-t,--tag=* -f,--file=/ --no-cache --pull --push --build-arg=* --target= --platform= --secret=* <context~>"
+_BUILD = "-t,--tag=* -f,--file=/ --no-cache --pull --push --build-arg=* --target= --platform= --secret=* <path~>"
 _SELECT = "-f,--filename=*~ -k,--kustomize=~ -l,--selector= --field-selector= -o,--output= --all -R,--recursive"
 _CHANGE = f"{_SELECT} --dry-run=? --force --grace-period= --timeout="
 _CHART = """-f,--values=*~ --set=* --set-string=* --set-file=*~ --set-json=* --dry-run? --wait -i,--install --atomic

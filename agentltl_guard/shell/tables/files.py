@@ -69,7 +69,8 @@ mkdir: -p,--parents -m,--mode= -v,--verbose <paths*/>
 mv: @deep {_REPLACE} {_TARGET}
 nano: -B,--backup <paths*/>
 od: -A,--address-radix= -t,--format= chars:-c -j,--skip-bytes= -N,--read-bytes= <paths*/>
-patch: @cd:directory -p,--strip= -i,--input=/ -d,--directory=/ -R,--reverse -N,--forward -o,--output=/ -b,--backup
+patch: @cd:directory @adds:paths
+  -p,--strip= -i,--input=/ -d,--directory=/ -R,--reverse -N,--forward -o,--output=/ -b,--backup
   --dry-run -f,--force -s,--quiet,--silent -F,--fuzz= -r,--reject-file=/ -z,--suffix= <file/> <patchfile/>
 perl: @posix print_loop:-p loop:-n line_endings:-l autosplit:-a warnings:-w expression:-e,-E=* modules:-M,-m=*
   include:-I=* in_place:-i? split:-F=? <script~!expression> <paths*/>
@@ -95,7 +96,7 @@ ssh: @posix port:-p= login:-l= forward_agent:-A tty:-t {_SSH} forward:-L,-R,-D,-
   <host> <command*>
 strings: -n,--bytes= -a,--all -t,--radix= -e,--encoding= <paths*/>
 tail: @number:lines -n,--lines= -c,--bytes= follow:-f,-F follow:--follow? -s,--sleep-interval= --pid= <paths*/>
-tar: @deep @cd:directory -x,--extract,--get -c,--create -t,--list -z,--gzip -j,--bzip2 -J,--xz -v,--verbose -f,--file=/
+tar: @deep -x,--extract,--get -c,--create -t,--list -z,--gzip -j,--bzip2 -J,--xz -v,--verbose -f,--file=/
   -C,--directory=/ -T,--files-from=/ -X,--exclude-from=/ --exclude=* --strip-components= -I,--use-compress-program=
   --transform=* --owner= --group= --remove-files <paths*/>
 tee: -a,--append <paths*/>

@@ -14,23 +14,24 @@ _BODY = "-t,--title= -b,--body= -F,--body-file=/"
 TABLE = f"""
 git: @local @cd:cwd cwd:-C=~ config:-c,--config-env=* -P,--no-pager -p,--paginate --git-dir=/ --work-tree=/
   --namespace= --exec-path=? --bare --attr-source=
-git add: @deep -A,--all -u,--update -p,--patch -f,--force -n,--dry-run -N,--intent-to-add -i,--interactive
+git add: @deep @pathspec -A,--all -u,--update -p,--patch -f,--force -n,--dry-run -N,--intent-to-add -i,--interactive
   -v,--verbose --chmod= {_FROM_FILE} <paths*/>
 git stage: =git add
 git am: @argv --directory=/ -p= -C= --exclude=* --include=* --whitespace= --abort --continue --skip <patches*/>
 git apply: --check --index --cached -R,--reverse strip:-p= -C= --directory=/ three_way:-3,--3way --exclude=*
-  --include=* --whitespace= --stat -v,--verbose <patches*/>
+  --include=* --whitespace= --stat -v,--verbose <patches*/> @adds:paths
 git bisect: @argv
 git bisect run: @argv @posix @runs @how:repeatedly
 git blame: @argv -L=* -S= --contents=/ --ignore-rev=* --ignore-revs-file=/ <paths*/>
 git branch: -d,--delete force_delete:-D -f,--force move:-m,-M,--move copy:-c,-C,--copy -a,--all -r,--remotes -l,--list
   -v,--verbose -u,--set-upstream-to= -t,--track=? --show-current --sort= --format= --points-at= --contains=
   --no-contains= --merged= --no-merged= <branches*>
-git checkout: @deep new_branch:-b= reset_branch:-B= --orphan= -f,--force -d,--detach -t,--track=? -p,--patch -m,--merge
+git checkout: @deep @pathspec
+  new_branch:-b= reset_branch:-B= --orphan= -f,--force -d,--detach -t,--track=? -p,--patch -m,--merge
   --ours --theirs -q,--quiet --conflict= {_FROM_FILE} <targets*~> <--paths*/>
 git cherry-pick|revert: -n,--no-commit -e,--edit --no-edit -m,--mainline= signoff:-s,--signoff --strategy=
   -X,--strategy-option=* gpg_sign:-S,--gpg-sign? --abort --continue --skip --cleanup= <commits*>
-git clean: @deep -f,--force directories:-d ignored:-x only_ignored:-X -n,--dry-run -i,--interactive -q,--quiet
+git clean: @deep @pathspec -f,--force directories:-d ignored:-x only_ignored:-X -n,--dry-run -i,--interactive -q,--quiet
   -e,--exclude=* <paths*/>
 git clone: -b,--branch= --depth= --recursive,--recurse-submodules? --bare --mirror -o,--origin= -c,--config=*
   -j,--jobs= --filter= --reference= --template= --separate-git-dir=/ -u,--upload-pack= --shallow-since= -q,--quiet
@@ -47,7 +48,7 @@ git diff: staged:--staged,--cached {_DIFF} <targets*~> <--paths*/>
 git fetch: {_FETCH} -j,--jobs= <remote> <refspecs*>
 git filter-branch|filter-repo|gc|grep|ls-files|notes|reflog|rev-parse|update-ref|worktree: @argv
 git init: -b,--initial-branch= --bare --template= --separate-git-dir=/ -q,--quiet <directory/>
-git log: {_LOG} <targets*~> <--paths*/>
+git log: {_LOG} <targets*~>
 git merge: --no-ff --ff --ff-only --squash --no-commit --no-edit --no-verify -m,--message= message_file:-F,--file=~
   --into-name= --cleanup= {_MERGE} <branches*>
 git mv: @deep -f,--force -n,--dry-run <paths*/>
@@ -62,10 +63,12 @@ git remote add: -t,--track=* -m,--master= -f,--fetch <name> <url>
 git remote remove: <name>
 git remote rm: =git remote remove
 git remote set-url: --push --add --delete <name> <url>
-git reset: @deep --hard --soft --mixed --merge --keep -p,--patch -q,--quiet {_FROM_FILE} <targets*~> <--paths*/>
-git restore: @deep -S,--staged -W,--worktree -s,--source= -p,--patch --ours --theirs {_FROM_FILE} <paths*/>
-git rm: @deep:recursive recursive:-r -f,--force --cached -n,--dry-run -q,--quiet {_FROM_FILE} <paths*/>
-git show: {_LOG} <objects*~> <--paths*/>
+git reset: @deep @pathspec
+  --hard --soft --mixed --merge --keep -p,--patch -q,--quiet {_FROM_FILE} <targets*~> <--paths*/>
+git restore: @deep @pathspec
+  -S,--staged -W,--worktree -s,--source= --conflict= -p,--patch --ours --theirs {_FROM_FILE} <paths*/>
+git rm: @deep:recursive @pathspec recursive:-r -f,--force --cached -n,--dry-run -q,--quiet {_FROM_FILE} <paths*/>
+git show: {_LOG} <objects*~>
 git stash: @local {_STASH} <paths*/>
 git stash push|save: @deep {_STASH} <paths*/>
 git stash apply|pop|drop|show: --index -q,--quiet <stash>

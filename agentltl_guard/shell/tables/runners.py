@@ -32,11 +32,11 @@ env: {_RUNS} @assigns @cd:chdir @last:split
 cross-env: {_RUNS} @assigns
 exec: {_RUNS} -c -l -a=
 flock: {_RUNS} @skip:1 -s,--shared -x,-e,--exclusive -n,--nonblock,--nb -u,--unlock -o,--close -F,--no-fork
-  -w,--wait,--timeout= -E,--conflict-exit-code= script:-c,--command= --verbose {_IDLE}
+  -w,--wait,--timeout= aside:-E,--conflict-exit-code= script:-c,--command= --verbose {_IDLE}
 ionice: {_RUNS} -c,--class= -n,--classdata= -t,--ignore idle:-p,-P,-u
 nice: {_RUNS} @number:adjustment -n,--adjustment= {_IDLE}
 parallel: @argv @runs:hidden
-script: @argv @runs @skip:9 script:-c,--command= -q,--quiet -e,--return -a,--append -f,--flush
+script: @argv @runs @skip:9 @how:aside script:-c,--command= -q,--quiet -e,--return -a,--append -f,--flush
 setsid: {_RUNS} @how:aside -c,--ctty -f,--fork -w,--wait {_IDLE}
 stdbuf: {_RUNS} -i,--input= -o,--output= -e,--error= {_IDLE}
 strace|ltrace: {_RUNS} -f -F -c -C -t -T -r -q -v -y -x -e= -o= -p= -s= -u= -E= -P=
