@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from agentltl_guard.errors import LimitError
 from agentltl_guard.logic import formulas
 from agentltl_guard.logic.conditions import Condition, Var, glob_matcher
 from agentltl_guard.logic.formulas import OUTCOMES, Call, Formula, State
@@ -86,4 +87,7 @@ def _has_path(name: Name, listed: list[Any]) -> bool:
     if not name.path:
         return True
     match = Matcher([Condition(name.path, Var("value"))]).match
-    return any(True in match(result_data(data) if name.kind == "result" else data).values() for data in listed)
+    try:
+        return any(True in match(result_data(data) if name.kind == "result" else data).values() for data in listed)
+    except LimitError:  # too many values there to list
+        return True
