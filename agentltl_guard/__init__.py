@@ -68,6 +68,7 @@ if TYPE_CHECKING:
 # Loaded on first use, because they bring heavy libraries with them.
 _LAZY = {
     "CTL": "logic.ctl",
+    "Reward": "training",
     "parse": "logic.text",
     **dict.fromkeys(["Report", "replay_trace", "verify_trace"], "traces.scoring"),
     **dict.fromkeys(["Workflow", "verify"], "workflows"),

@@ -15,9 +15,13 @@ class PolicyError(InputError):
     rule: str | None = None
 
     def in_rule(self, rule: str) -> "PolicyError":
-        error = PolicyError(f"Rule {rule!r}: {self}")
+        error = type(self)(f"Rule {rule!r}: {self}")
         error.rule = rule
         return error
+
+
+class Unsatisfiable(PolicyError):
+    """No run can satisfy a rule."""
 
 
 class PolicyWarning(UserWarning):

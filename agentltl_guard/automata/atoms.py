@@ -42,6 +42,7 @@ class Atoms:
         self.registers: list[Register] = []
         self._known: dict[Hashable, Any] = {}
         self.next_bit = FIRST_ATOM
+        self.readings: dict[int, str] = {}  # what each atom of a register says, in words
 
     def is_state(self, atom: Formula) -> bool:
         return isinstance(atom, State) or (isinstance(atom, Call) and self.states.issuperset(atom.names))
@@ -56,7 +57,9 @@ class Atoms:
             return self.bits(atom.operands[0], scope, False) << 2
         if isinstance(atom, gauges.Gauge):
             key = (_identity(atom), scope, helps if isinstance(atom, gauges.Exceeds | gauges.OthersRunning) else None)
-            return int(self._once(key, lambda: self._gauge(atom, scope, helps)))
+            bit = int(self._once(key, lambda: self._gauge(atom, scope, helps)))
+            self.readings[bit] = atom.reading.format(*atom.operands)
+            return bit
         return _bits(self._sensors(atom, scope, helps))
 
     def _once(self, key: Hashable, make: Callable[[], Any]) -> Any:

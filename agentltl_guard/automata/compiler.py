@@ -4,7 +4,7 @@ from agentltl_guard.automata.atoms import Atoms
 from agentltl_guard.automata.lowering import Lowering
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.slices import SlicedMachine
-from agentltl_guard.errors import LimitError, PolicyError
+from agentltl_guard.errors import LimitError, PolicyError, Unsatisfiable
 from agentltl_guard.logic.core import Op, digest
 from agentltl_guard.logic.formulas import And, ForAll, Formula, Pattern, Predicate, Quantifier, free_variables
 from agentltl_guard.logic.shorthands import Finally
@@ -18,7 +18,7 @@ def compile_formula(
     """Raises PolicyError for a formula that no run can satisfy."""
     machine = build_machine(formula, states, scope, rule)
     if not (formula.self_evident or machine.satisfiable()):
-        raise PolicyError(f"No run can satisfy `{formula}`.")
+        raise Unsatisfiable(f"No run can satisfy `{formula}`.")
     return machine
 
 

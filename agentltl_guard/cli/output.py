@@ -16,4 +16,7 @@ def say(text: str, style: str = "", *, error: bool = False) -> None:
 
 
 def emit(line: dict[str, Any]) -> None:
-    sys.stdout.write(json.dumps(line, default=str) + "\n")
+    text = json.dumps(line, default=str)
+    if "NaN" in text or "Infinity" in text:  # Python writes these, but they are not JSON
+        text = json.dumps(json.loads(text, parse_constant=str))
+    sys.stdout.write(text + "\n")

@@ -6,6 +6,8 @@ from agentltl_guard.logic.formulas import Formula, Infix, Prefix
 
 
 class Gauge(Formula):
+    reading = ""
+
     def __repr__(self) -> str:
         settings = {name: value for name, value in vars(self).items() if name not in ("operands", "depth")}
         return f"{type(self).__name__}{[*self.operands, sorted(settings.items())]}"
@@ -13,6 +15,8 @@ class Gauge(Formula):
 
 class Exceeds(Gauge):
     """The event takes a total past its limit. With `reserves`, a call counts until its ending proves otherwise."""
+
+    reading = "past the limit"
 
     def __init__(
         self,
@@ -32,9 +36,13 @@ class Exceeds(Gauge):
 class Overlapped(Gauge):
     """Operands: subject, disturbance. At the subject's ending: a disturbance that was no subject came while it ran."""
 
+    reading = "it overlapped {1}"
+
 
 class Recent(Gauge):
     """Operands: asker, source, overlap. At the asker: a source without overlap came at most `seconds` ago."""
+
+    reading = "in time"
 
     def __init__(self, seconds: float, *operands: Formula) -> None:
         super().__init__(*operands)
@@ -43,6 +51,8 @@ class Recent(Gauge):
 
 class Overdue(Gauge):
     """Operands: answer, trigger (none: the session began). A trigger has waited more than `seconds` for its answer."""
+
+    reading = "overdue"
 
     def __init__(self, seconds: float, *operands: Formula) -> None:
         super().__init__(*operands)
@@ -55,6 +65,8 @@ class Lapsed(Gauge):
 
 class OthersRunning(Gauge):
     """Operand: a call. One is running, apart from the call that this event begins or ends."""
+
+    reading = "{0} is running"
 
 
 class Conforms(Gauge):

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from agentltl_guard.errors import PolicyError, PolicyWarning, did_you_mean
+from agentltl_guard.errors import PolicyError, PolicyWarning, Unsatisfiable, did_you_mean
 from agentltl_guard.policy import schema
 from agentltl_guard.policy.documents import Document, Location, read_document
 from agentltl_guard.policy.kinds import RuleReader
@@ -22,8 +22,11 @@ def policy_from_dict(data: Mapping[str, Any], predicates: Predicates) -> Policy:
     return _Loader(predicates).policy(Document(data))
 
 
-def policy_from_file(path: str | os.PathLike[str], predicates: Predicates) -> Policy:
-    return _Loader(predicates).policy(read_document(path))
+def policy_from_file(
+    path: str | os.PathLike[str], predicates: Predicates, unsatisfiable: list[PolicyError] | None = None
+) -> Policy:
+    """Given a list, rules that no run can satisfy go there and are left out. That is for lint alone."""
+    return _Loader(predicates, unsatisfiable).policy(read_document(path))
 
 
 def library() -> dict[str, Path]:
@@ -34,8 +37,8 @@ def library() -> dict[str, Path]:
 
 
 class _Loader:
-    def __init__(self, predicates: Predicates) -> None:
-        self.predicates = predicates
+    def __init__(self, predicates: Predicates, unsatisfiable: list[PolicyError] | None = None) -> None:
+        self.predicates, self.unsatisfiable = predicates, unsatisfiable
         self.rules: dict[str, tuple[Rule, RuleReader]] = {}
         self.bundles: dict[str, list[str]] = {}  # the ids that each library entry has brought in
         self.states: list[str] = []
@@ -53,6 +56,9 @@ class _Loader:
         self.defaults = {"scope": settings.scope}
         self._read(document, {})
         self._disable(file.disable or [])
+        return self._compiled(document, settings)
+
+    def _compiled(self, document: Document, settings: schema.Settings) -> Policy:
         shell_tools = settings.shell_tools
         is_project = os.path.basename(document.source) == PROJECT_FILE
         root = os.path.join(os.path.dirname(document.source), settings.root or "")
@@ -69,7 +75,13 @@ class _Loader:
             if error.rule not in self.rules:
                 raise document.error(("tools",), str(error)) from None
             reader = self.rules[error.rule][1]
-            raise reader.document.error((*reader.at, reader.kind), str(error)) from None
+            placed = reader.document.error((*reader.at, reader.kind), str(error))
+            if self.unsatisfiable is None or not isinstance(error, Unsatisfiable):
+                raise placed from None
+            placed.rule = error.rule
+            self.unsatisfiable.append(placed)
+        del self.rules[reader.id]
+        return self._compiled(document, settings)
 
     def _read(self, document: Document, overrides: Mapping[str, Any]) -> list[str]:
         """A file's own rule replaces a library rule with the same id."""

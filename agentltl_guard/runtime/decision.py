@@ -78,3 +78,6 @@ class Refused(GuardError):
 
     def __str__(self) -> str:
         return self.decision.message
+
+    def __repr__(self) -> str:
+        return f"Refused({self.decision.message!r})"  # some runners show the model an error's repr

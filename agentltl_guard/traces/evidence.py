@@ -9,6 +9,8 @@ from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.sensors import FAILURE
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.formulas import OUTCOMES, Formula
+from agentltl_guard.logic.shorthands import Before
+from agentltl_guard.logic.targets import alternatives, restricting
 from agentltl_guard.logic.values import as_arguments
 from agentltl_guard.logic.words import sentence
 from agentltl_guard.policy.rules import Policy, Rule
@@ -66,7 +68,8 @@ def results_of(report: Report) -> list[RuleResult]:
             own = [step for step, atoms in steps if machine.stepwise or machine.timed or machine.name in atoms]
             results.append(_broken(report, rule, own, report.run.cut_off or stopped))
         else:
-            triggered = machine.initial.owing or any(_triggers(machine, atoms) for _, atoms in steps)
+            demands = _demands(rule, machine)
+            triggered = machine.initial.owing or any(atoms.get(machine.name, 0) & demands for _, atoms in steps)
             results.append(RuleResult(rule.id, "satisfied" if triggered else "untriggered"))
     return results
 
@@ -100,11 +103,15 @@ def _call_facts(history: History, call: Began, ending: Event) -> list[Seen]:
     return [each for plan, seen in begun for each in (seen, plan.read_ending(seen, outcome, ending.result))]
 
 
-def _triggers(machine: Machine, atoms: dict[str, int]) -> bool:
-    """Whether an event could count against the rule, or set a demand off."""
-    mask = atoms.get(machine.name, 0)
-    demands = [sensor for sensor in machine.sensors if sensor.hurts] or machine.sensors
-    return any(mask & sensor.bit << 1 for sensor in demands)
+@lru_cache(maxsize=1024)
+def _demands(rule: Rule, machine: Machine) -> int:
+    """The atoms that can count against the rule, or set an obligation off. A mere reset is not among them."""
+    sensors = [sensor for sensor in machine.sensors if sensor.hurts] or machine.sensors
+    if isinstance(rule.formula, Before):
+        atoms = (getattr(atom, "call", atom) for atom in alternatives(restricting(rule.formula.then)))
+        names = {name for atom in atoms for name in getattr(atom, "names", "*")}
+        sensors = [each for each in sensors if names.issuperset(getattr(each, "call", each).names)] or sensors  # type: ignore[union-attr]
+    return sum(2 * sensor.bit for sensor in sensors)
 
 
 @lru_cache(maxsize=1024)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
 
+from agentltl_guard.analysis.escapes import dot_text, mermaid_text
 from agentltl_guard.errors import printable
 from agentltl_guard.workflows.findings import shortened
 from agentltl_guard.workflows.model import Diagram
@@ -13,8 +14,7 @@ _RED, _PALE = "#c62828", "#fde0e0"
 def mermaid(diagram: Diagram, run: Sequence[Hashable]) -> str:
     lines, marks = ["flowchart TD"], []
     for node, label, is_step, marked in _nodes(diagram, run):
-        text = "".join(each if each.isalnum() or each in " _.,()-" else f"#{ord(each)};" for each in label)
-        lines.append(f'n{node}["{text}"]' if is_step else f'n{node}(["{text}"])')
+        lines.append(f"n{node}[{mermaid_text(label)}]" if is_step else f"n{node}([{mermaid_text(label)}])")
         marks += [f"style n{node} fill:{_PALE},stroke:{_RED},color:#000"] * marked
     for index, (source, target, marked) in enumerate(_edges(diagram, run)):
         lines.append(f"n{source} --> n{target}")
@@ -25,9 +25,8 @@ def mermaid(diagram: Diagram, run: Sequence[Hashable]) -> str:
 def dot(diagram: Diagram, run: Sequence[Hashable]) -> str:
     lines = ["digraph workflow {"]
     for node, label, is_step, marked in _nodes(diagram, run):
-        text = label.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
         style = f', style=filled, fillcolor="{_PALE}", color="{_RED}"' * marked
-        lines.append(f'n{node} [label="{text}", shape={"box" if is_step else "oval"}{style}];')
+        lines.append(f"n{node} [label={dot_text(label)}, shape={'box' if is_step else 'oval'}{style}];")
     for source, target, marked in _edges(diagram, run):
         lines.append(f"n{source} -> n{target}" + f' [color="{_RED}", penwidth=3]' * marked + ";")
     return "\n  ".join(lines) + "\n}\n"
