@@ -19,10 +19,12 @@ _SHORT = 4096  # too short for that to matter
 _PRINTABLE = bytes(each if each in b"\t\n" or 32 <= each < 127 else ord("_") for each in range(256))
 _BEFORE_COMPOUND = rb"(?= {1,8}(?:[({]|for |while |until |if |case ))"
 # A hint that is quick to find, what to mask, and with what. All of it is a word, or a redirection like any other.
-_MASKS = (
+_MASKS: tuple[tuple[str, bytes, Any], ...] = (
     ("\\", rb"\\[^'\n]", b"__"),
     ("[ ", rb"\[(?<![^\s;&|(]\[) ", b"_ "),
     ("#", rb"#(?<=[A-Za-z_]#)", b"_"),
+    ("${", rb"""\$\{(?:[^{}()'"`\n]|"[^{}()'"`\n]*")*+\}""", lambda found: b"$".ljust(len(found[0]), b"_")),
+    ("==", rb"==(?<= ==)(?= *(?:[\n;&|]|\Z))", b"__"),
     ("<<<", rb"<<<", b"<  "),
     ("<>", rb"<>", b"< "),
     ("` `", rb"` `", b"___"),

@@ -91,6 +91,7 @@ def test_forced(text):
         'git push origin "topic/$X"',
         "echo git push -f '$(git push -f)' \\`git push -f\\`",
         "a # git push -f",
+        '[ a == b ] && echo ${a%%"$b"*} ==',
         "cat <<'E'\nE2\n E\ngit push -f\nE",
         "command -v git push -f",
         "python -c 'print(1 <<E)\ngit push -f'",

@@ -51,7 +51,7 @@ find: @single @exact @runs:find @deep:delete exec:-exec,-execdir,-ok,-okdir=* -n
   -prune follow_links:-L,-follow <paths*/>
 grep: @deep:recursive @number:context -r,-R,--recursive,--dereference-recursive {_MATCHING} -E,--extended-regexp
   -P,--perl-regexp {_CONTEXT} --include=* --exclude=* --exclude-dir=* --exclude-from=/ -d,--directories= -D,--devices=
-  --binary-files= --label= --color,--colour=? <pattern!regexp,file> <paths*/>
+  -U,--binary --binary-files= --group-separator= --label= --color,--colour=? <pattern!regexp,file> <paths*/>
 egrep|fgrep: =grep
 gzip: @deep:recursive -d,--decompress -c,--stdout -k,--keep -f,--force -r,--recursive -S,--suffix= <paths*/>
 gunzip: =gzip
@@ -62,7 +62,7 @@ install: -m,--mode= -o,--owner= -g,--group= directories:-d,--directory create_le
 kill: signal:-s,-n,--signal= <pids*>
 ln: -s,--symbolic -f,--force destination_dir:-t,--target-directory=/ -S,--suffix= <paths*/>
 ls: long:-l -a,--all -h,--human-readable -R,--recursive sort_time:-t -r,--reverse one_per_line:-1 -I,--ignore=*
-  -w,--width= --sort= --time-style= --color=? <paths*/>
+  -w,--width= --sort= --time= --time-style= --color=? <paths*/>
 md5sum: -c,--check <paths*/>
 sha1sum|sha256sum: =md5sum
 mkdir: -p,--parents -m,--mode= -v,--verbose <paths*/>

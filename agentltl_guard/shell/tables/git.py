@@ -6,7 +6,7 @@ _DIFF = """-U,--unified=? -S= -G= -O= -L=* -M,--find-renames=? -C,--find-copies=
 _LOG = f"""@number:max_count -n,--max-count= --skip= --since,--after= --until,--before= --author= --committer=
   --grep=* --oneline --graph --all {_DIFF}"""
 _FETCH = """--all -p,--prune -t,--tags -f,--force -q,--quiet -v,--verbose --dry-run --depth= --deepen= --unshallow
-  --shallow-since= --shallow-exclude= --upload-pack= --refmap= -o,--server-option=* --negotiation-tip=*"""
+  --shallow-since= --shallow-exclude= --upload-pack= --filter= --refmap= -o,--server-option=* --negotiation-tip=*"""
 _FROM_FILE = "--pathspec-from-file=/"
 _STASH = f"-m,--message= -u,--include-untracked -a,--all -k,--keep-index -p,--patch -S,--staged -q,--quiet {_FROM_FILE}"
 _BODY = "-t,--title= -b,--body= -F,--body-file=/"
@@ -83,7 +83,7 @@ git submodule update: --init --recursive --remote -f,--force --checkout --rebase
 git switch: -c,--create= -C,--force-create= --orphan= -d,--detach force:-f,--force,--discard-changes -m,--merge
   -t,--track=? --conflict= <branch>
 git tag: -a,--annotate -d,--delete -f,--force -l,--list -s,--sign -m,--message= message_file:-F,--file=~
-  -u,--local-user= -n=? --sort= --format= --contains= --points-at= --cleanup= <names*>
+  -u,--local-user= -n=? --sort= --format= --contains= --merged= --points-at= --cleanup= <names*>
 gh: @exact -R,--repo=
 gh api: -X,--method= -f,--raw-field=* -F,--field=*~ -H,--header=* --input=/ -q,--jq= -t,--template= --hostname=
   -p,--preview=* --cache= <endpoint>
