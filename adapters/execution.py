@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from agentltl_guard.marks import GUARD_MARK
 from agentltl_guard.runtime.decision import Decision, Refused, decided
+from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.wrappers import Passage
 
 from .turns import Outcome, Turn
@@ -38,11 +39,11 @@ class Execution:
         self,
         turn: Turn,
         decision: Decision,
-        outcome: Callable[[Any], Outcome] = lambda result: (result, None),
+        read: Callable[[Any], Outcome] | None = None,
         pauses: tuple[type[BaseException], ...] = (),
     ) -> None:
-        self.turn, self.outcome = turn, outcome
-        self.passage = Passage(turn.session, decision, pauses=pauses)
+        self.turn = turn
+        self.passage = Passage(turn.session, decision, pauses=pauses, read=read)
 
     def run(self, start: Callable[[], R]) -> R:
         current = self.turn.session.guard.passage
@@ -50,11 +51,11 @@ class Execution:
         try:
             result = start()
         except BaseException as error:
-            self._end(None, error)
+            self._raised(error)
             raise
         finally:
             current.reset(token)
-        self._end(*self.outcome(result))
+        self.passage.end(result)
         return result
 
     async def arun(self, start: Callable[[], Awaitable[R]]) -> R:
@@ -63,15 +64,23 @@ class Execution:
         try:
             result = await start()
         except BaseException as error:
-            await session.offload(self._end, None, error)
+            await _record(session, self._raised, error)
             raise
         finally:
             session.guard.passage.reset(token)
-        await session.offload(self._end, *self.outcome(result))
+        await _record(session, self.passage.end, result)
         return result
 
-    def _end(self, result: Any, error: object) -> None:
+    def _raised(self, error: BaseException) -> None:
         if isinstance(error, self.passage.pauses):
             self.turn.pause(self.passage.decision)
         else:
-            self.passage.end(result, error)
+            self.passage.end(error=error)
+
+
+async def _record(session: Session, end: Callable[[Any], None], outcome: Any) -> None:
+    """An ending waits for no person, so only a store is worth a thread."""
+    if session.guard.store is None:
+        end(outcome)
+    else:
+        await session.offload(end, outcome)

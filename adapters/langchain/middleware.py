@@ -1,7 +1,6 @@
 """The guard as middleware for `create_agent`."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import replace
 from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
@@ -84,7 +83,7 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
         return await off_loop(self.guard, self.after_agent, state, runtime)
 
     def _before_model(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        gates = {tool.name: self._gate(tool) for tool in request.tools if isinstance(tool, BaseTool)}
+        gates = {tool.name: self._gate(tool) for tool in request.tools if not isinstance(tool, dict)}
         hosted = [name for tool in request.tools if isinstance(tool, dict) for name in hosted_names(tool)]
         self._toolbox.check(gates, lambda gate: gate.signature.schema, hosted, _output_names(request.response_format))
         step = Step(self.guard, request.runtime, request.state["messages"], self._signatures)
@@ -99,11 +98,11 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
 
     def _before_tool(self, request: ToolCallRequest, tool: BaseTool) -> tuple[Step, ToolCallRequest]:
         """Later middleware sees only guarded tools, so its retries and edits are judged too."""
-        runtime = replace(request.runtime, tools=[self._gate(each).guarded for each in request.runtime.tools])
+        runtime = _changed(request.runtime, tools=[self._gate(each).guarded for each in request.runtime.tools])
         guarded = self._gate(tool).guarded
         step = Step(self.guard, runtime, request.state["messages"], self._signatures)
         step.reserve(request.tool_call["id"])
-        return step, request.override(tool=guarded, runtime=runtime)  # type: ignore[call-arg]
+        return step, _changed(request, tool=guarded, runtime=runtime)
 
     def _gate(self, tool: BaseTool) -> Gate:
         gate = self._gates.get(tool.name)
@@ -115,6 +114,13 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
         """Not passed on: later middleware could supply a tool that the guard has never seen."""
         names = ", ".join(tool.name for tool in request.runtime.tools)
         return _error(request.tool_call, f"There is no such tool. The tools are: {names}.")
+
+
+def _changed(record: Any, **fields: Any) -> Any:
+    """`dataclasses.replace` would cost as much as judging the call."""
+    changed = object.__new__(type(record))
+    vars(changed).update(vars(record), **fields)
+    return changed
 
 
 def _error(call: Any, reason: str) -> ToolMessage:

@@ -65,7 +65,7 @@ async def _invoke(tool: FunctionTool, context: Any, text: str) -> Any:
         execution = await off_loop(run.guard, run.admit, tool, context.tool_call_id, text, is_approved)
     except Refused as refused:
         return str(refused)
-    execution.outcome, execution.passage.pauses = partial(_outcome, failures), (_Paused,)
+    execution.passage.read, execution.passage.pauses = partial(_outcome, failures), (_Paused,)
     token = _failures.set(failures)
     try:
         output = await execution.arun(partial(_start, tool, context, text, failures))
@@ -136,7 +136,7 @@ async def _hand_off(handoff: Handoff[Any, Any], on_arrival: Callable[[Any], obje
     if run is None:
         return await handoff.on_invoke_handoff(context, text)
     execution = await off_loop(run.guard, run.admit_handoff, handoff, text)
-    execution.outcome = lambda agent: (handoff.get_transfer_message(agent), None)
+    execution.passage.read = lambda agent: (handoff.get_transfer_message(agent), None)
     agent = await execution.arun(partial(handoff.on_invoke_handoff, context, text))
     on_arrival(agent)
     return agent
