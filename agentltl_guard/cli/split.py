@@ -1,0 +1,38 @@
+"""`split`: show a shell line as the calls that rules see."""
+
+import json
+import os
+from typing import Annotated, Any
+
+import typer
+
+from agentltl_guard.cli.output import emit, say
+from agentltl_guard.marks import Unknown
+
+
+def split(
+    line: Annotated[str, typer.Argument(help="A shell line, in quotes. It is not run.")],
+    policy: Annotated[str | None, typer.Option(help="A policy whose `tools` add commands.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines, with every argument.")] = False,
+) -> None:
+    """Show a shell line as calls. Exit 2 if it cannot be read."""
+    from agentltl_guard.policy.rules import Policy
+
+    rules = Policy([]) if policy is None else Policy.from_file(policy)
+    result = rules.splitter.split(line, os.getcwd(), rules.root)
+    for command in result.commands:
+        arguments = {name: _plain(value) for name, value in command.args.items()}
+        if as_json:
+            emit({"tool": command.tool, "args": arguments})
+        else:
+            given = {name: value for name, value in arguments.items() if value not in (False, [])}
+            say(f"{command.tool} {json.dumps(given, ensure_ascii=False)}")
+    if result.unreadable:
+        say(f"The line cannot be read: {result.unreadable}.", "red", error=True)
+        raise typer.Exit(2)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return {"unknown": value.text} if isinstance(value, Unknown) else value
