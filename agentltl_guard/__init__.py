@@ -69,6 +69,8 @@ if TYPE_CHECKING:
 _LAZY = {
     "CTL": "logic.ctl",
     "Reward": "training",
+    "explain": "analysis.explain",
+    "lint": "analysis.lint",
     "parse": "logic.text",
     **dict.fromkeys(["Report", "replay_trace", "verify_trace"], "traces.scoring"),
     **dict.fromkeys(["Workflow", "verify"], "workflows"),

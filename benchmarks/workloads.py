@@ -114,8 +114,12 @@ def agentltl_constraints() -> list[Any]:
 
         return domain
 
-    read = peer.ForAll("f", values("write", "path"), peer.CalledWith("read", {"path": peer.Var("f")}))
-    staged = peer.CalledWith("upgrade", {"chart": peer.Var("c"), "version": peer.Var("v"), "env": "staging"})
+    def before(first: Any, then: Any) -> Any:
+        return peer.Globally(peer.Implies(peer.Matches(then), peer.Previous(peer.Once(peer.Matches(first)))))
+
+    path, release = {"path": peer.Var("f")}, {"chart": peer.Var("c"), "version": peer.Var("v")}
+    read = peer.ForAll("f", values("write", "path"), before(*(peer.ToolPattern(t, path) for t in ("read", "write"))))
+    staged = before(*(peer.ToolPattern("upgrade", {**release, "env": env}) for env in ("staging", "prod")))
     staged = peer.ForAll("v", values("upgrade", "version", env="prod"), staged)
     staged = peer.ForAll("c", values("upgrade", "chart", env="prod"), staged)
     return [peer.Constraint("read-first", read), peer.Constraint("staged", staged)]

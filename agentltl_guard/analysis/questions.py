@@ -7,13 +7,12 @@ from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.compiler import build_machine
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.neighbours import Neighbours
-from agentltl_guard.automata.search import World
+from agentltl_guard.automata.search import MAX_JOINT_STEPS, World
 from agentltl_guard.automata.totals import Ledger
 from agentltl_guard.errors import InputError, LimitError
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic import shorthands as s
 
-_MAX_STEPS = 20_000
 _HORIZON = 200
 
 
@@ -49,4 +48,4 @@ def impossible(wish: Part, under: Iterable[Machine] = ()) -> bool:
         search = world.search()
     except LimitError:
         return False
-    return wish.machine.initial.broken or search.may_reach(start, search.is_paid, _MAX_STEPS) is False
+    return wish.machine.initial.broken or search.may_reach(start, search.is_paid, MAX_JOINT_STEPS) is False

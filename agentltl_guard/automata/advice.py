@@ -9,10 +9,11 @@ from typing import Any, Literal, NamedTuple
 
 from agentltl_guard.automata.alphabet import OTHER, Letter, Part
 from agentltl_guard.automata.cells import Seen
+from agentltl_guard.automata.lookahead import smallest_conflict
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Breach, Monitor
 from agentltl_guard.automata.neighbours import Neighbours
-from agentltl_guard.automata.search import Move, Place, Position, Search, World
+from agentltl_guard.automata.search import MAX_JOINT_STEPS, Move, Place, Position, Search, World
 from agentltl_guard.automata.sensors import SUCCESS, UNKNOWN_OUTCOME
 from agentltl_guard.automata.totals import Ledger
 from agentltl_guard.errors import LimitError
@@ -20,7 +21,6 @@ from agentltl_guard.logic.core import CALL, END, STATE
 from agentltl_guard.marks import Unknown
 
 _MAX_KEYS = 8  # of one rule; a call with a longer list gets its advice in rounds
-_MAX_STEPS = 10_000  # of one search; the model is waiting for its answer
 
 
 class Step(NamedTuple):
@@ -130,10 +130,11 @@ class _Planner:
         # Where a firm rule refuses, the other rules are left to whoever may override them.
         self.broken = tuple(index for index in broken if index in firm) or broken
         self.needed = tuple(sorted({*firm, *self.broken}))
+        self._decides = any(world.parts[index].machine.may_owe for index in firm)
 
     def moves(self) -> list[Move] | None:
         for alone in (self.world.search((index,)) for index in self.broken):
-            if alone.may_reach(self.start, partial(self._is_goal, alone, False), _MAX_STEPS) is False:
+            if alone.may_reach(self.start, partial(self._is_goal, alone, False), MAX_JOINT_STEPS) is False:
                 return None
         # Best is a way on which nothing needs approval and no call has to fail.
         for active, outcomes in [(None, SUCCESS), (self.needed, SUCCESS)]:
@@ -145,9 +146,9 @@ class _Planner:
     def _find(self, search: Search) -> list[Move] | None:
         goal = partial(self._is_goal, search, True)
         try:
-            moves = search.find(self.start, goal, shortest=True, max_steps=_MAX_STEPS)
+            moves = search.find(self.start, goal, shortest=True, max_steps=MAX_JOINT_STEPS)
         except LimitError:  # too many orders to compare: take any way, less the calls that it can do without
-            moves = search.find(self.start, goal, max_steps=_MAX_STEPS)
+            moves = search.find(self.start, goal, max_steps=MAX_JOINT_STEPS)
             for index in reversed(range(len(moves or ()))):
                 shorter = _without(moves or [], index)
                 positions = self._walk(search, shorter)
@@ -185,8 +186,10 @@ class _Planner:
         return any(not looks_ahead or self._trapped or self._leads_on(after) for after in search.after(position, move))
 
     def _leads_on(self, position: Position) -> bool:
-        onward = self.world.search(self.firm)
-        return onward.may_reach(position, onward.is_paid, _MAX_STEPS // 10) is not False
+        """Whether look-ahead would let the session get here. After one search past the bound, that is assumed."""
+        conflict = smallest_conflict(self.world, position, self.firm) if self._decides else None
+        self._decides = conflict is not None
+        return not conflict
 
     @cached_property
     def _trapped(self) -> bool:

@@ -12,7 +12,7 @@ from agentltl_guard.automata.cells import Key, Seen
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Breach, Monitor
 from agentltl_guard.automata.neighbours import Neighbours
-from agentltl_guard.automata.search import Position, World
+from agentltl_guard.automata.search import MAX_JOINT_STEPS, Position, World
 from agentltl_guard.automata.sensors import SUCCESS
 from agentltl_guard.automata.slices import SlicedMachine
 from agentltl_guard.errors import LimitError, PolicyWarning
@@ -20,38 +20,44 @@ from agentltl_guard.errors import LimitError, PolicyWarning
 Calls = list[tuple[int, Seen]]
 _MAX_VALUES = 64  # owed values that one event has checked one by one
 _MAX_SUBSETS = 256
-_MAX_STEPS = 20_000  # of one search, which holds up a call
 _MAX_UNDECIDED = 3  # searches past that bound, for one position
 
 
 class LookAhead:
     def __init__(self, machines: Iterable[Machine]) -> None:
         self._neighbours = Neighbours(machines)
-        self.debtors = [machine for machine in self._neighbours.machines if machine.may_owe]
-        anywhere = [Part(machine, getattr(machine, "some_key", machine.root)) for machine in self.debtors]
-        self._reach = {part.machine.name for seed in anywhere for part in self._neighbours.around([seed])}
-        self.needed = len(self._reach) > 1
-        self._conflict = lru_cache(maxsize=65_536)(self._smallest_conflict)
+        # Rules that interact, by name, with the debtors among them. Other clusters cannot help or hinder.
+        clusters: list[tuple[set[str], list[Machine]]] = []
+        for debtor in (machine for machine in self._neighbours.machines if machine.may_owe):
+            seed = Part(debtor, getattr(debtor, "some_key", debtor.root))
+            names, debtors = {part.machine.name for part in self._neighbours.around([seed])}, [debtor]
+            for other in [cluster for cluster in clusters if cluster[0] & names]:
+                clusters.remove(other)
+                names, debtors = names | other[0], other[1] + debtors
+            clusters.append((names, debtors))
+        self.clusters = [cluster for cluster in clusters if len(cluster[0]) > 1]
         self._gave_up = False
 
     def conflict(self, monitor: Monitor, now: float, calls: Calls, seen: Seen | None) -> list[Breach]:
         """The fewest rules that cannot all be satisfied. With `seen`, only where that event can have mattered."""
-        if seen is not None and self._reach.isdisjoint(seen) and not monitor.is_restless():
-            return []
-        for seeds in self._foci(monitor, seen):
+        everywhere = seen is None or monitor.is_restless()
+        concerned = (debtors for names, debtors in self.clusters if everywhere or not names.isdisjoint(seen or ()))
+        for seeds in (seeds for debtors in concerned for seeds in self._foci(monitor, debtors, seen)):
             world, keys, _ = self._neighbours.world_around(seeds)
             if len({part.machine for part in world.parts}) > 1:
                 states = [part.machine.state_of(monitor, key) for part, key in zip(world.parts, keys, strict=True)]
                 position = world.position(repeat(monitor), keys, states, now, calls, SUCCESS)
-                if indexes := self._conflict(world, position):
+                if (indexes := smallest_conflict(world, position)) is None:
+                    self._report_bound()
+                elif indexes:
                     return [(world.parts[index].machine, [keys[index]]) for index in indexes]
         return []
 
-    def _foci(self, monitor: Monitor, seen: Seen | None) -> Iterator[list[Part]]:
+    def _foci(self, monitor: Monitor, debtors: list[Machine], seen: Seen | None) -> Iterator[list[Part]]:
         """Sets of debts to search together: those without a value, and with them those for the same values."""
         plain: list[Part] = []
         by_values: dict[frozenset[str], list[Part]] = {}
-        for machine in self.debtors:
+        for machine in debtors:
             owing = {state for state in machine.states(monitor) if state.owing}
             if owing and isinstance(machine, SlicedMachine):
                 for key in self._owed_keys(monitor, machine, owing, seen):
@@ -74,38 +80,45 @@ class LookAhead:
     def _report_bound(self) -> None:
         if not self._gave_up:
             self._gave_up = True
-            message = f"Look-ahead passed its bound of {_MAX_STEPS:,} steps. Where it does, each rule is judged alone."
+            message = (
+                f"Look-ahead passed its bound of {MAX_JOINT_STEPS:,} steps. Where it does, each rule is judged alone."
+            )
             with suppress(PolicyWarning):  # a filter that turns warnings into errors must not change a verdict
                 warnings.warn(message, PolicyWarning, stacklevel=1)
 
-    def _smallest_conflict(self, world: World, position: Position) -> tuple[int, ...]:
-        by_machine: dict[Machine, tuple[int, ...]] = {}
-        for index, part in enumerate(world.parts):
-            by_machine[part.machine] = (*by_machine.get(part.machine, ()), index)
-        rules, undecided = list(by_machine.values()), 0
 
-        def solvable(chosen: Iterable[tuple[int, ...]]) -> bool | None:
-            nonlocal undecided
-            verdict = None
-            with suppress(LimitError):
-                if undecided < _MAX_UNDECIDED:
-                    search = world.search(tuple(sorted(index for rule in chosen for index in rule)))
-                    verdict = search.may_reach(position, search.can_complete, _MAX_STEPS)
-            undecided += verdict is None
-            return verdict
+@lru_cache(maxsize=65_536)
+def smallest_conflict(
+    world: World, position: Position, active: tuple[int, ...] | None = None
+) -> tuple[int, ...] | None:
+    """A part of each of the fewest rules that cannot all be satisfied. None if the searches pass their bound."""
+    by_machine: dict[Machine, tuple[int, ...]] = {}
+    for index in range(len(world.parts)) if active is None else active:
+        by_machine[world.parts[index].machine] = (*by_machine.get(world.parts[index].machine, ()), index)
+    rules, undecided = list(by_machine.values()), 0
 
-        together = solvable(rules)
-        if together:
-            return ()
-        owing = [rule for rule in rules if any(position.places[index][0].owing for index in rule)]
-        subsets = (c for size in range(2, len(rules)) for c in combinations(rules, size) if set(c) & set(owing))
-        smallest = next((list(c) for c in islice(subsets, _MAX_SUBSETS) if solvable(c) is False), None)
-        if smallest is None and together is None:
-            self._report_bound()
-            return ()
-        smallest = smallest or rules
-        for rule in list(smallest):
-            if solvable(rest := [other for other in smallest if other is not rule]) is False:
-                smallest = rest
-        # A rule that fails alone only if a running call goes well is not yet in conflict with any other.
-        return tuple(rule[0] for rule in smallest) if len(smallest) > 1 else ()
+    def solvable(chosen: Iterable[tuple[int, ...]]) -> bool | None:
+        nonlocal undecided
+        verdict = None
+        with suppress(LimitError):
+            if undecided < _MAX_UNDECIDED:
+                search = world.search(tuple(sorted(index for rule in chosen for index in rule)))
+                verdict = search.may_reach(position, search.can_complete, MAX_JOINT_STEPS)
+        undecided += verdict is None
+        return verdict
+
+    together = solvable(rules)
+    if together:
+        return ()
+    subsets = (list(subset) for size in range(2, len(rules)) for subset in combinations(rules, size))
+    debtors = {rule for rule in rules if world.parts[rule[0]].machine.may_owe}
+    likely = (subset for subset in islice(subsets, 16 * _MAX_SUBSETS) if debtors.intersection(subset))
+    smallest = next((subset for subset in islice(likely, _MAX_SUBSETS) if solvable(subset) is False), None)
+    if smallest is None and together is None:
+        return None
+    smallest = smallest or rules
+    for rule in list(smallest):
+        if solvable(rest := [other for other in smallest if other is not rule]) is False:
+            smallest = rest
+    # A rule that fails alone only if a running call goes well is not yet in conflict with any other.
+    return tuple(rule[0] for rule in smallest) if len(smallest) > 1 else ()

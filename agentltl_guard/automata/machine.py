@@ -30,6 +30,7 @@ class Machine:
             self.visible |= node.number if node.op is Op.LITERAL else 0
         self.may_owe = any(node.op in (Op.UNTIL, Op.AT) and not node.weak for node in nodes)
         self.may_doom = self.may_owe and not (self_evident or self.nested)
+        self.intricate = self.nested or self.may_doom
         if self.may_owe:
             for ending in atoms.endings:
                 atoms.in_flight.tracked |= ending.call.bit << 1

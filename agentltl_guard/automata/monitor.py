@@ -26,18 +26,19 @@ class Monitor(Cells):
 
     def apply(self, event: Event, holder: int | None = None) -> list[Breach]:
         """Record an event, whatever it breaks. To refuse it, revert."""
-        data, seen, mark = self.data, event[3], len(self.undo)
-        stirred = data.get(STIRRED)
-        if (stirred or self.scoped.restless) and event[1] > 0:
-            seen = {name: {} for name in sorted(self.scoped.restless.symmetric_difference(stirred or ()))} | seen
+        data, seen = self.data, event[3]
+        if (stirred := data.get(STIRRED)) or self.scoped.restless:
+            restless = sorted(self.scoped.restless.symmetric_difference(stirred or ())) if event[1] > 0 else []
+            seen = {name: {} for name in restless} | seen
+        mark = len(self.undo) if holder is not None or data.get(JOURNAL) else -1
         breaches = []
-        for name, facts in seen.items():
+        for name in seen:
             machine = self.machines.get(name)
-            if machine is not None and (keys := machine.step(self, event, facts)):
+            if machine is not None and (keys := machine.step(self, event, seen[name])):
                 breaches.append((machine, keys))
-        if event[0] != CALL and (due := data.get(SWEEP_AT)) and len(data) > due:
-            self._sweep(event[2])
-        if holder is not None or data.get(JOURNAL):
+        if event[0] != CALL:  # a call may yet be refused, which would undo the sweep
+            self.sweep_if_due(event[2])
+        if mark >= 0:
             self._log(event, mark, holder)
         return breaches
 
@@ -58,7 +59,9 @@ class Monitor(Cells):
         owed = ((machine, {s for s in machine.states(self) if s.owing}) for machine in self.scoped.owing)
         return [(machine, machine.examples(self, states, _MAX_EXAMPLES)) for machine, states in owed if states]
 
-    def _sweep(self, now: float) -> None:
+    def sweep_if_due(self, now: float) -> None:
+        if not (due := self.data.get(SWEEP_AT)) or len(self.data) <= due:
+            return
         self.put(SWEEP_AT, None)
         for machine in self.machines.values():
             machine.sweep(self, now)

@@ -4,83 +4,16 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from agentltl_guard.automata.cells import Facts, Seen
+from agentltl_guard.automata.cells import Seen
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.sensors import FAILURE, SUCCESS, UNKNOWN_OUTCOME, EndingSensor, PatternSensor
-from agentltl_guard.errors import LimitError
+from agentltl_guard.automata.plans import Plan
+from agentltl_guard.automata.sensors import FAILURE, SUCCESS, PatternSensor
 from agentltl_guard.logic.conditions import glob_matcher, is_glob
-from agentltl_guard.logic.values import is_error_message, message_text, result_data
-from agentltl_guard.marks import Unknown, tool_name
+from agentltl_guard.logic.values import is_error_message, message_text
+from agentltl_guard.marks import tool_name
 
 _MAX_PLANS = 10_000  # a model can make up any number of tool names
 _PLAIN_RESULTS = frozenset([type(None), dict, int, float, bool])
-
-
-class Plan:
-    """How to read the events of one name."""
-
-    __slots__ = ("direct", "endings", "fixed", "fixed_endings", "name", "readers")
-
-    def __init__(self, name: str, sensors: list[tuple[Machine, PatternSensor]], direct: bool) -> None:
-        self.name, self.direct = name, direct
-        by_machine: dict[Machine, list[PatternSensor]] = {}
-        for machine, sensor in sensors:
-            by_machine.setdefault(machine, []).append(sensor)
-        self.fixed: Seen = {}
-        self.readers: list[tuple[str, list[PatternSensor]]] = []
-        self.endings: list[tuple[str, list[EndingSensor], bool]] = []
-        for machine, own in by_machine.items():
-            if any(sensor.reads_data for sensor in own):
-                self.readers.append((machine.name, own))
-            else:
-                for sensor in own:
-                    sensor.read(name, {}, self.fixed.setdefault(machine.name, {}))
-            endings = [ending for ending in machine.atoms.endings if ending.call in own]
-            tracked = any(machine.atoms.in_flight.tracked & sensor.bit << 1 for sensor in own)
-            if endings or tracked:
-                self.endings.append((machine.name, endings, tracked or bool(machine.registers)))
-        self.fixed_endings: dict[int, Seen] | None = None
-        if all(name in self.fixed and not any(e.conditions for e in own) for name, own, _ in self.endings):
-            outcomes = (SUCCESS, FAILURE, UNKNOWN_OUTCOME)
-            self.fixed_endings = {outcome: self.read_ending(self.fixed, outcome, None) for outcome in outcomes}
-
-    def read(self, data: Any) -> Seen:
-        seen = self.fixed.copy()
-        for machine, sensors in self.readers:
-            facts: Facts = {}
-            for sensor in sensors:
-                sensor.read(self.name, data, facts)
-            if facts:
-                seen[machine] = facts
-        return seen
-
-    def read_ending(self, begun: Seen, outcome: int, result: Any) -> Seen:
-        seen: Seen = {}
-        for machine, sensors, always in self.endings:
-            if machine in begun:
-                facts: Facts = {}
-                for sensor in sensors:
-                    if sensor.conditions and type(result) is not _Parsed:
-                        result = _Parsed(result)
-                    try:
-                        sensor.read(begun[machine], outcome, result, facts)
-                    except LimitError:  # an ending cannot be refused, so the result counts as unknown
-                        sensor.read(begun[machine], outcome, Unknown, facts)
-                if facts or always:
-                    seen[machine] = facts
-        return seen
-
-
-class _Parsed:
-    """A result that is parsed when a rule first reads it, and only once."""
-
-    def __init__(self, result: Any) -> None:
-        self._result, self._parsed = result, False
-
-    def __call__(self) -> Any:
-        if not self._parsed:
-            self._result, self._parsed = result_data(self._result), True
-        return self._result
 
 
 class _Plans(dict[str, Plan]):

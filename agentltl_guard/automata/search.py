@@ -16,9 +16,10 @@ from agentltl_guard.automata.sensors import UNKNOWN_OUTCOME
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END, STATE
 
-MAX_STEPS = 100_000
+MAX_STEPS = 100_000  # for one rule alone
+MAX_JOINT_STEPS = 20_000  # for rules together, where a search holds up a call or its answer
 HORIZON = 32  # a limit with more room than this is taken as no limit
-_COPIES = 3  # of one call running at once; the last stands for any number
+_COPIES = 2  # of one call that a search lets run at once, unless some rule counts their endings
 
 Token = tuple[int, int, int]  # a running call: the mask it began with, the outcomes it may have, and which copy it is
 Place = tuple[State, tuple[Any, ...]]  # where one part stands: its state and the sketches of its registers
@@ -105,8 +106,11 @@ class Search:
         self._step = lru_cache(maxsize=16_384)(self._new_step)
         machines = [world.parts[index].machine for index in active]
         self._copies_differ = any(machine.atoms.in_flight.overlaps for machine in machines)
-        # Where endings are counted, one copy that stood for many would pay any number of them.
-        self._counts_endings = any(getattr(r, "permits", False) for machine in machines for r in machine.registers)
+        counts_endings = any(getattr(r, "permits", False) for machine in machines for r in machine.registers)
+        self._copies = HORIZON + 1 if counts_endings else _COPIES
+        # One rule alone is judged exactly, so there a further copy stands for any number.
+        self._unbounded = len(world.parts) == 1 and not counts_endings
+        self._copies += self._unbounded
 
     def _distinct(self, letters: list[Letter]) -> list[Letter]:
         visible, distinct = sum(self._windows.values()), dict[int, Letter]()
@@ -125,7 +129,7 @@ class Search:
 
     def beginning(self, position: Position, letter: Letter, outcomes: int | None = None) -> Move:
         followed = letter.mask & self._followed
-        token = _token(followed, outcomes or self.outcomes, position.running, _COPIES) if followed else None
+        token = _token(followed, outcomes or self.outcomes, position.running, self._copies) if followed else None
         return Move(CALL, letter, token)
 
     def after(self, position: Position, move: Move) -> list[Position]:
@@ -140,7 +144,7 @@ class Search:
                     return []
         if token is None or kind == CALL:
             return [Position(tuple(places), position.running if token is None else position.running | {token})]
-        more = [position.running] if token[2] >= _COPIES - 1 and not self._counts_endings else []
+        more = [position.running] if self._unbounded and token[2] >= _COPIES else []
         return [Position(tuple(places), running) for running in (position.running - {token}, *more)]
 
     def _new_step(

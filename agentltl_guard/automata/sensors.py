@@ -4,12 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from agentltl_guard.automata.cells import Facts, Key, relayed
-from agentltl_guard.logic.conditions import Condition, Var, glob_matcher, judge_of
+from agentltl_guard.logic.conditions import Condition, Judge, glob_matcher, judge_of
 from agentltl_guard.logic.formulas import Ended, Failed, Pattern, Predicate, Succeeded
-from agentltl_guard.logic.matching import MAX_TEXT, MEASURE, Binding, Matcher, Matches, join
+from agentltl_guard.logic.matching import MEASURE, Binding, Matcher, Matches, join
 
 SUCCESS, FAILURE = 1, 2
 UNKNOWN_OUTCOME = SUCCESS | FAILURE
+
+# Tests (argument, the text that it must equal if that is all, judge), the arguments that bind, and the key around those.
+Flat = tuple[list[tuple[str, str | None, Judge]], list[str], Key, Key]
 
 
 class Sensor:
@@ -42,47 +45,26 @@ class PatternSensor(Sensor):
         self.concerns: Callable[[str], object] = glob_matcher(*self.names)
         self.reads_data = bool(self.conditions) or MEASURE in slots
         self._matcher = Matcher(self.conditions, every=every, **options)
-        self._flat = self._flattened()
 
-    def _flattened(self) -> list[tuple[str, int, Any]] | None:
-        """(argument, slot, judge) if each condition is one test on one argument, as nearly all are."""
-        variables = [name for condition in self.conditions for name in condition.variables]
-        if self.every or MEASURE in self.slots or len(set(variables)) < len(variables):
-            return None
-        flat: list[tuple[str, int, Any]] = []
+    def flattened(self) -> Flat | None:
+        """If each condition is one test on one argument, and the variables fill the key in order, as in most rules."""
+        tests: list[tuple[str, str | None, Judge]] = []
+        bound: list[tuple[int, str]] = []
         for condition in self.conditions:
             test, *others = condition.tests
-            is_variable = isinstance(test.operand, Var)
-            if others or not condition.path.isidentifier() or (is_variable and test.operator != "eq"):
+            if others or not condition.path.isidentifier() or (condition.variables and test.operator != "eq"):
                 return None
-            if is_variable:
-                flat.append((condition.path, self.slots[test.operand.name], None))
+            if condition.variables:
+                bound.append((self.slots[test.operand.name], condition.path))
             else:
                 is_text = test.operator == "eq" and type(test.operand) is str
-                flat.insert(0, (condition.path, 0, test.operand if is_text else judge_of(test)))
-        return flat
+                tests.append((condition.path, test.operand if is_text else None, judge_of(test)))
+        bound.sort()
+        if self.every or MEASURE in self.slots or [slot for slot, _ in bound] != list(range(1, len(bound) + 1)):
+            return None
+        return tests, [path for _, path in bound], self.blank[:1], self.blank[len(bound) + 1 :]
 
     def read(self, name: str, data: dict[str, Any], facts: Facts) -> None:
-        if self._flat is not None:
-            key = [*self.blank]
-            for argument, slot, expected in self._flat:
-                value = data.get(argument)
-                if type(value) is int and -(2**63) < value < 2**63:
-                    value = str(value)
-                elif type(value) is not str or len(value) > MAX_TEXT:
-                    break
-                if slot:
-                    key[slot] = value
-                elif value != expected:
-                    verdict = type(expected) is not str and expected(value)
-                    if verdict is None:
-                        break
-                    if not verdict:
-                        return
-            else:
-                found = tuple(key)
-                facts[found] = facts.get(found, 0) | 3 * self.bit
-                return
         self._record(self._matcher.match(data), facts)
 
 
@@ -90,6 +72,9 @@ class PredicateSensor(PatternSensor):
     def __init__(self, predicate: Predicate, bit: int, blank: Key, slots: dict[str, int], **options: Any) -> None:
         super().__init__(Pattern("*"), bit, blank, slots, **options)
         self.predicate, self.reads_data = predicate, True
+
+    def flattened(self) -> None:
+        return None
 
     def read(self, name: str, data: dict[str, Any], facts: Facts) -> None:
         try:

@@ -31,30 +31,33 @@ class SlicedMachine(Machine):
     def step(self, cells: Cells, event: Event, facts: Facts) -> list[Key] | None:
         for register in self.registers:
             facts = register.update(cells, event, facts)
-        table = cells.data.get(self.root) or self._table(cells)
+        data = cells.data
+        table = data.get(self.root) or self._table(cells)
         default, groups, last, shapes, restless = table
-        if len(facts) == 1 and not (restless or shapes or self.nested or self.may_doom):
-            [(key, mask)] = facts.items()
-            mask &= self.visible
-            if not mask:
-                return None
-            if None not in key:
-                group = cells.data.get(key)
-                if group is not None and group not in groups:
-                    group = self._group(cells, groups, key)
-                state = default if group is None else groups[group][0]
-                after = state.next.get(mask | event[0])
-                if after is state:
-                    return None
-                if after is not None and not after.restless:
-                    groups = groups.copy()
-                    _leave(groups, group)
-                    last = _enter(cells, groups, last, key, None if after is default else after)
-                    cells.put(self.root, (default, groups, last, shapes, False))
-                    if after.owing or state.owing:
-                        self._list_debts(cells, {key: after})
-                    return None
-        return self._step_all(cells, event, facts, table)
+        if len(facts) != 1 or restless or shapes or self.intricate:
+            return self._step_all(cells, event, facts, table)
+        # Most events name one value, and move it along a known transition if at all.
+        (key,) = facts
+        mask = facts[key] & self.visible
+        if not mask:
+            return None
+        group = data.get(key)
+        if type(group) is not int and None in key:
+            return self._step_all(cells, event, facts, table)
+        if group is not None and group not in groups:
+            group = self._group(cells, groups, key)
+        state = default if group is None else groups[group][0]
+        after = state.next.get(mask | event[0])
+        if after is None or after.restless:
+            return self._step_all(cells, event, facts, table)
+        if after is not state:
+            groups = groups.copy()
+            _leave(groups, group)
+            last = _enter(cells, groups, last, key, None if after is default else after)
+            cells.put(self.root, (default, groups, last, shapes, False))
+            if after.owing or state.owing:
+                self._list_debts(cells, {key: after})
+        return None
 
     def _step_all(self, cells: Cells, event: Event, facts: Facts, table: Table) -> list[Key]:
         kind, _, now, _ = event

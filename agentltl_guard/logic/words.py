@@ -38,13 +38,15 @@ def _atom(atom: f.Formula) -> str:
         returning = f" with the result {', '.join(map(str, atom.conditions))}" if atom.conditions else ""
         return f"{'a failed ' if isinstance(atom, f.Failed) else ''}{_atom(atom.call)}{returning}"
     if not isinstance(atom, f.Pattern):
-        return f"a call that meets `{atom}`"
+        name = getattr(atom, "name", "")
+        return f"a call that {name if ' ' in name else f'meets `{atom}`'}"
     conditions = f"({', '.join(map(str, atom.conditions))})" if atom.conditions else ""
     if isinstance(atom, f.State) and atom.names == ("user",):
         return f"a message from the user {conditions}".rstrip()
-    return " or ".join(
-        f"{'the state ' if isinstance(atom, f.State) else ''}`{name}{conditions}`" for name in atom.names
-    )
+    kind = "the state " if isinstance(atom, f.State) else ""
+    if len(atom.names) == 1:
+        return f"{kind}`{atom.names[0]}{conditions}`"
+    return f"{kind}{' or '.join(f'`{name}`' for name in atom.names)} {conditions}".rstrip()
 
 
 def _duration(seconds: float) -> str:
@@ -72,9 +74,9 @@ def _at_most(rule: s.AtMost) -> str:
     if rule.sum:
         text = f"the total `{rule.sum}` of {calls} may be at most {rule.limit}"
     elif rule.distinct:
-        text = f"use at most {rule.limit} different `{rule.distinct}` with {calls}"
+        text = f"{calls} may be used with at most {rule.limit} different `{rule.distinct}`"
     else:
-        text = f"use {calls} at most {'once' if rule.limit == 1 else f'{rule.limit} times'}"
+        text = f"{calls} may be used at most {'once' if rule.limit == 1 else f'{rule.limit} times'}"
     text += "".join(f" for each ${name}" for name in sorted(f.free_variables(rule.targets[0])))
     text += "" if rule.within is None else f" in any {_duration(rule.within)}"
     return text + ("" if rule.since is None else f" since the last {_bare(rule.since)}")

@@ -84,6 +84,14 @@ class Rule:
             raise error.in_rule(id) from None
         self.formula, self.weight = formula, float(exact_weight)
 
+    def describe(self) -> str:
+        """In plain words, with its `why`. A long list of targets would drown a message, so it is cut."""
+        from agentltl_guard.logic.words import sentence
+
+        words = sentence(self.formula) if isinstance(self.formula, Formula) else f"{self.formula}."
+        most = 400 if self.why else 1200
+        return f"{words if len(words) <= most else words[:most] + '…'} {self.why.strip()}".rstrip()
+
     def __repr__(self) -> str:
         return f"Rule({self.id!r}, {str(self.formula)!r})"
 
@@ -191,7 +199,7 @@ class Policy:
         from agentltl_guard.automata.lookahead import LookAhead
 
         look_ahead = LookAhead(firm)
-        return look_ahead if look_ahead.needed else None
+        return look_ahead if look_ahead.clusters else None
 
     @cached_property
     def neighbours(self) -> "Neighbours":
@@ -208,12 +216,7 @@ class Policy:
 
     def describe(self) -> str:
         """The rules as plain sentences, for a system prompt."""
-        from agentltl_guard.logic.words import sentence
-
-        rules = (rule for rule in self.rules if self.mode_of(rule) != "log")
-        lines = (
-            f"- {sentence(rule.formula)} {rule.why}".rstrip() for rule in rules if isinstance(rule.formula, Formula)
-        )
+        lines = (f"- {rule.describe()}" for rule in self.rules if self.mode_of(rule) != "log")
         return "\n".join(["Follow these rules. A tool call that breaks one is refused and does not run.", *lines])
 
     def __getstate__(self) -> dict[str, Any]:

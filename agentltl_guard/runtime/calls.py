@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from agentltl_guard.automata.cells import Key
-from agentltl_guard.automata.monitor import Breach
+from agentltl_guard.automata.monitor import JOURNAL, Breach
 from agentltl_guard.automata.sensors import FAILURE, UNKNOWN_OUTCOME
 from agentltl_guard.errors import LimitError, SessionError, StoreError
-from agentltl_guard.logic.core import CALL
+from agentltl_guard.logic.core import CALL, END
 from agentltl_guard.logic.values import as_arguments
 from agentltl_guard.policy.rules import Policy
-from agentltl_guard.runtime.decision import Decision, Subject, decided
+from agentltl_guard.runtime.decision import Admitted, Decision, Subject, decided
 from agentltl_guard.runtime.history import Attempt
 from agentltl_guard.runtime.judge import Judge, Terms, Violations
 from agentltl_guard.runtime.modes import argument_prints
@@ -60,7 +60,8 @@ class Calls(Judge):
             try:
                 seen = plan.read(arguments) if plan.readers else plan.fixed
                 self.calls[call] = (tool, seen, self.turn, now, None, None)
-                broken = monitor.apply((CALL, call, now, seen), call if hold else None)
+                skips = plan.silent and not hold and monitor.is_calm()
+                broken = not skips and monitor.apply((CALL, call, now, seen), call if hold else None)
                 admitted = not (broken or (self.look_ahead and self.conflict(now, seen)))
             except LimitError:
                 pass
@@ -69,8 +70,11 @@ class Calls(Judge):
                     self.calls.pop(call, None)
                     monitor.revert()
             if admitted:
-                monitor.undo.clear()
-                decision = Decision()
+                if monitor.undo:
+                    if not plan.endings and not monitor.data.get(JOURNAL):  # its ending will not get to sweep
+                        monitor.sweep_if_due(now)
+                    monitor.undo.clear()
+                decision = Admitted()
                 decision.tool, decision.call = tool, call
                 return decision
         return self._attempt(tool, arguments, Terms(call, self.turn, 0, hold=hold))
@@ -113,31 +117,46 @@ class Calls(Judge):
             if call in self.settled:
                 return ENDED
             raise SessionError("That call is not running in this session: it was refused, or has already ended.")
-        if self.plain and running[4] is None and running[2] == self.turn:
-            plan = self.program.calls[running[0]]
-            if not plan.endings and self.monitor.is_calm():  # no rule can tell this ending from none
-                del self.calls[call]
-                return ENDED
-        outcome = FAILURE if failed else self.program.outcome_of(result)
-        now, late = (self.clock() if self.timed else 0.0, ()) if self.plain else self.pass_time()
-        violations = late + self._end(call, now, outcome, result) if call in self.calls else late
-        return decided("ending", running[0], violations=violations) if violations else ENDED
+        monitor = self.monitor
+        if not (self.plain and running[4] is None and running[2] == self.turn and monitor.is_calm()):
+            now, late = self.pass_time()
+            outcome = FAILURE if failed else self.program.outcome_of(result)
+            violations = late + self._end(call, now, outcome, result) if call in self.calls else late
+            return decided("ending", running[0], violations=violations) if violations else ENDED
+        # Only the rules that name this ending can tell it from none, and most endings have no such rule.
+        del self.calls[call]
+        plan = self.program.calls[running[0]]
+        if not plan.endings:
+            return ENDED
+        try:
+            outcome = FAILURE if failed else self.program.outcome_of(result)
+            facts = plan.fixed_endings[outcome] if plan.fixed_endings else plan.read_ending(running[1], outcome, result)
+            breaches = facts and monitor.apply((END, call, self.clock() if self.timed else 0.0, facts))
+            monitor.undo.clear()
+        except Exception as error:
+            breaches = self._give_up(running[0], error)
+        return decided("ending", running[0], violations=self.latch(self.violations(breaches))) if breaches else ENDED
 
     def _end(self, call: int, now: float, outcome: int, result: Any) -> Violations:
         running = self.calls.pop(call)
         if running[2] != self.turn:
             self.unsettling = self.turn
-        breaches: list[Breach] = []
         try:
-            for monitor in self.monitors:
-                breaches += self.record_ending(monitor, call, running, now, outcome, result)
-                monitor.undo.clear()
-        except StoreError:
-            raise
-        except Exception as error:  # an ending cannot be refused, and without it no later verdict is sure
-            self.revert()
-            self.hinder(fault=f"The ending of {running[0]!r} could not be judged: {error}.")
+            breaches = [
+                b for each in self.monitors for b in self.record_ending(each, call, running, now, outcome, result)
+            ]
+            self.keep()
+        except Exception as error:
+            breaches = self._give_up(running[0], error)
         return self.latch(self.violations(breaches)) if breaches else ()
+
+    def _give_up(self, tool: str, error: Exception) -> list[Breach]:
+        """An ending cannot be refused, and without it no later verdict is sure."""
+        if isinstance(error, StoreError):
+            raise error
+        self.revert()
+        self.hinder(fault=f"The ending of {tool!r} could not be judged: {error}.")
+        return []
 
     def settle(self, call: int) -> Decision:
         """End a call whose outcome will never be known. It stays counted and unlocks nothing."""

@@ -70,7 +70,7 @@ class Conversation(Calls):
         """Calls that still run can end later, which then matters only to the project."""
         self.monitor.data.clear()
         self.monitors = tuple(monitor for monitor in self.monitors if monitor is self.project)
-        self.leniency = Leniency()
+        self.leniency, self.plain = Leniency(), False
         self.hinder(outcome=outcome)
 
     def discard(self) -> None:
@@ -95,7 +95,7 @@ class Conversation(Calls):
         if firm and firm[0].cause == "conflict":
             return not (plan.readers or is_shell)
         names = {self.policy.machines[each.rule].name for each in firm}
-        return bool(names & plan.fixed.keys() if is_shell else names - {name for name, _ in plan.readers})
+        return bool(names & plan.fixed.keys() if is_shell else names - plan.readers)
 
     def approve(self, fingerprint: str, rules: tuple[str, ...]) -> None:
         self.leniency.approve(fingerprint, rules)

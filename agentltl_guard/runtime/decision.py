@@ -26,8 +26,6 @@ class Violation(NamedTuple):
 
 
 class Decision:
-    """Most are plain admissions, so those set two attributes and take the rest from the class."""
-
     allowed = True
     action: Action = "allow"
     violations: tuple[Violation, ...] = ()
@@ -61,6 +59,10 @@ class Decision:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "way_out": self.way_out, "search": None}
+
+
+class Admitted(Decision):
+    """A call that broke nothing, as nearly all do. It sets `tool` and `call`, and takes the rest from the class."""
 
 
 def decided(subject: Subject, tool: str, action: Action = "allow", **details: Any) -> Decision:

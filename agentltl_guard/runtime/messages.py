@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentltl_guard.automata.advice import Step
-from agentltl_guard.logic.formulas import Formula
 from agentltl_guard.logic.shorthands import AtMost, Never, Require
-from agentltl_guard.logic.words import sentence
 from agentltl_guard.marks import GUARD_MARK, Unknown
 from agentltl_guard.runtime.decision import Decision, Violation
 
@@ -59,8 +57,7 @@ def _headline(decision: Decision) -> str:
 
 def _about(violation: Violation) -> str:
     rule = violation.definition
-    assert isinstance(rule.formula, Formula)
-    parts = [f"- Rule {rule.id!r}: {sentence(rule.formula)}", rule.why.strip()]
+    parts = [f"- Rule {rule.id!r}: {rule.describe()}"]
     if violation.cause == "overdue":
         parts.append("The time for that has run out.")
     if violation.part:
@@ -79,8 +76,10 @@ def _what_to_do(decision: Decision) -> list[str]:
     )
     if decision.way_out:
         return [*lines, f"What to do: {', then '.join(map(step_text, decision.way_out))}, then {again}."]
+    if decision.action in ("ask", "warn"):
+        return lines
     hints = [hint for violation in decision.violations if (hint := _hint(violation.definition.formula))]
-    if decision.way_out is None and decision.action != "warn":
+    if decision.way_out is None:
         if decision.subject in ("finish", "end_turn"):
             return [*lines, "No sequence of calls can meet this any more. Tell the user what could not be done."]
         lines.append("No sequence of calls makes this one legal.")

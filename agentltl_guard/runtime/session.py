@@ -1,8 +1,8 @@
 """A session: a conversation behind a lock, with approvals, telemetry and the audit log around it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from functools import partial
+from threading import RLock
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar
 
@@ -10,7 +10,7 @@ from agentltl_guard.errors import SessionError, did_you_mean
 from agentltl_guard.logic.formulas import OUTCOMES
 from agentltl_guard.runtime.calls import ENDED
 from agentltl_guard.runtime.conversation import Conversation
-from agentltl_guard.runtime.decision import Decision
+from agentltl_guard.runtime.decision import Admitted, Decision
 from agentltl_guard.runtime.telemetry import log
 from agentltl_guard.runtime.waiting import answer_now, in_thread
 
@@ -41,9 +41,7 @@ class Session:
         "project",
     )
 
-    def __init__(
-        self, guard: "Guard", id: str | None, project: str, state: Conversation, lock: AbstractContextManager[Any]
-    ) -> None:
+    def __init__(self, guard: "Guard", id: str | None, project: str, state: Conversation, lock: "RLock") -> None:
         self.guard, self.id, self.project, self._state, self._lock = guard, id, project, state, lock
         self.final: Decision | None = None  # how it closed, with what it still owed
         self._entered = 0
@@ -60,15 +58,18 @@ class Session:
         retry: bool = False,
     ) -> Decision:
         """Decide and, if allowed, record. A call on `hold` can be claimed or released. A `retry` is no new turn."""
-        if not self._watched:
-            with self._lock:
+        if self._watched:
+            decision = self._begin(tool, arguments, call_id, hold, retry)
+        else:
+            self._lock.acquire()  # here and in `end`, a `with` block would add a twentieth to the cost of a call
+            try:
                 decision = self._state.begin(tool, arguments, hold, not retry)
-            if decision.allowed and not decision.violations:
+            finally:
+                self._lock.release()
+            if type(decision) is Admitted:
                 self.guard.counts["allow"] += 1
                 return decision
             self._reported(decision, call_id)
-        else:
-            decision = self._begin(tool, arguments, call_id, hold, retry)
         if decision.action == "ask" and self._approved(decision):
             return self._begin(tool, arguments, call_id, hold, True)
         return decision
@@ -123,11 +124,14 @@ class Session:
     def end(self, decision: Decision, result: Any = None, error: object = None) -> Decision:
         """The call ended; with an `error`, it failed. The decision returned reports what the ending broke."""
         failed = error is not None and error is not False
-        with self._lock:
+        self._lock.acquire()
+        try:
             ended = self._state.end(decision.call, result, failed)
             if self._watched:
                 self._audit("end", call=decision.call, result=result, error=str(error) if failed else None)
                 self.guard.telemetry.call_ended(decision, result, error if failed else None)
+        finally:
+            self._lock.release()
         if ended is not ENDED:
             self.guard.telemetry.report(ended, self.id)
         return ended

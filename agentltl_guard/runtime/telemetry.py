@@ -5,24 +5,18 @@ OpenTelemetry and structlog are used once the application has imported them: unt
 
 import sys
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from agentltl_guard.runtime.decision import Decision, Violation
+from agentltl_guard.runtime.decision import Action, Decision, Violation
 
 NAME = "agentltl_guard"
 _MAX_VALUE = 8_192
 
 
-class Counts(dict[str, int]):
-    """Decisions by action. The SDK reads them when it collects, which costs a call nothing."""
-
-    watched = False
-
-    def __init__(self) -> None:
-        super().__init__(dict.fromkeys(["allow", "stop", "block", "ask", "retry", "warn"], 0))
-
-
-_COUNTS: dict[Any, Counts] = {}  # by meter provider, since each keeps only the first instrument of a name
+# Decisions by action, for each meter provider, since a provider keeps only the first instrument of a name.
+# The SDK reads them when it collects, which costs a call next to nothing.
+_COUNTS: dict[Any, dict[str, int]] = {}
+_WATCHED: set[Any] = set()
 
 
 class Telemetry:
@@ -39,12 +33,12 @@ class Telemetry:
             raise ValueError(f"spans must be 'violations' or 'all', got {spans!r}.")
         self.traces_calls, self.values = spans == "all", values
         self._tracer_provider, self._meter_provider = tracer_provider, meter_provider
-        self.counts = _COUNTS.setdefault(meter_provider, Counts())
+        self.counts = _COUNTS.setdefault(meter_provider, dict.fromkeys(get_args(Action), 0))
         self._open_spans: dict[int | None, Any] = {}
 
     def connect(self) -> None:
-        if not self.counts.watched and "opentelemetry.metrics" in sys.modules:
-            self.counts.watched = True
+        if self._meter_provider not in _WATCHED and "opentelemetry.metrics" in sys.modules:
+            _WATCHED.add(self._meter_provider)
             with suppress(Exception):
                 from opentelemetry.metrics import Observation, get_meter
 

@@ -23,7 +23,7 @@ class Passage:
     While it is the guard's current passage, the next layer that sees the same tool takes the call over.
     """
 
-    __slots__ = ("decision", "entered", "layers", "pauses", "session", "taken")
+    __slots__ = ("decision", "entered", "layers", "pauses", "read", "session", "taken")
 
     def __init__(
         self,
@@ -31,16 +31,20 @@ class Passage:
         decision: Decision,
         layers: tuple[object, ...] = (),
         pauses: tuple[type[BaseException], ...] = (),
+        read: Callable[[Any], tuple[Any, object]] | None = None,
     ) -> None:
-        """After one of the exceptions in `pauses` the call stays running, for its adapter to resume or settle."""
-        self.pauses = pauses
-        self.session, self.decision, self.layers, self.taken = session, decision, layers, False
+        """After one of the exceptions in `pauses` the call stays running, for its adapter to resume or settle.
+        `read` takes a result out of its framework's dress, and gives it with the error that it stands for."""
+        self.session, self.decision, self.layers = session, decision, layers
+        self.pauses, self.read, self.taken = pauses, read, False
         self.entered = session.guard.current.get()  # a block opened inside the call takes precedence over it
 
     def end(self, result: Any = None, error: object = None) -> None:
         """Unless an inner layer has taken the call over: that one saw the real outcome."""
         if not self.taken and not (self.pauses and isinstance(error, self.pauses)):
             self.taken = True
+            if self.read is not None and error is None:
+                result, error = self.read(result)
             try:
                 self.session.end(self.decision, result, error)
             except StoreError as failure:  # the tool has run, so its result must not be lost; the call stays counted
@@ -66,7 +70,11 @@ def _enter_inside(outer: Passage, session: Session, tool: str, arguments: Any, l
         outer.taken = outer.taken or takes_over
     if takes_over:
         return Passage(
-            session, session.claim(outer.decision, arguments, inner_layer=True), (*outer.layers, layer), outer.pauses
+            session,
+            session.claim(outer.decision, arguments, inner_layer=True),
+            (*outer.layers, layer),
+            outer.pauses,
+            outer.read,
         )
     return Passage(session, session.begin(tool, arguments, hold=hold, retry=same), (layer,))
 
@@ -236,6 +244,3 @@ class _Binder:
             if self.rest:
                 arguments[self.rest] = args[len(names) :]
         return arguments
-
-
-_enter = enter

@@ -32,7 +32,7 @@ def take_up(session: Conversation) -> None:
         outcome, stopped, fault, session.settled, *memories = cells.get(STANDING) or _UNTOUCHED
         session.leniency = Leniency(*map(dict, memories))
         if outcome is not None:
-            session.monitors = session.monitors[1:]
+            session.monitors, session.plain = session.monitors[1:], False
         session.hinder(outcome=outcome, stopped=stopped, fault=fault, unsettled=adopt_policy(session))
         if (head := cells.get(HEAD)) is not None:
             session.turn, session.number, session.rewritten, session.unsettling, calls = head

@@ -1,0 +1,109 @@
+import json
+
+import pytest
+
+from agentltl_guard import explain, lint
+from agentltl_guard.analysis.schemas import tool_schemas
+from tests.support import command, policy
+
+pytestmark = pytest.mark.filterwarnings("ignore::agentltl_guard.PolicyWarning")
+
+
+def per_file(first, then):
+    return {"before": [{"tool": first, "with": {"p": "$x"}}, {"tool": then, "with": {"p": "$x"}}]}
+
+
+def faults(tools=None, **rules):
+    found = lint(policy(**rules), tools and tool_schemas(tools))
+    return [(finding.code, sorted(finding.rules)) for finding in found if finding.level != "info"]
+
+
+@pytest.mark.parametrize(
+    "rules, expected",
+    [
+        ({"a": "G(x | !x)"}, [("never-fails", ["a"])]),
+        ({"a": {"finally": "x"}, "b": {"never": "x"}, "c": {"never": "y"}}, [("conflict", ["a", "b"])]),
+        ({"a": {"before": ["x", "y"]}, "b": {"before": ["y", "x"]}}, [("circular", ["a", "b"])]),
+        ({"a": per_file("x", "y"), "b": per_file("y", "x")}, [("circular", ["a", "b"])]),
+        ({"a": {"before": ["x", "x"]}}, [("circular", ["a"])]),
+        ({"a": {"before": ["x", "y"]}, "b": {"never": "x"}}, [("uncallable", ["a"])]),
+        ({"a": "G(open -> F close)", "b": {"never": "close"}}, [("uncallable", ["a"])]),
+        ({"a": {"never": "x"}, "b": "G !x(n > 1)"}, [("implied", ["a", "b"])]),
+        ({"a": {"before": ["x", "z"]}, "b": {"before": [["x", "y"], "z"]}}, [("implied", ["a", "b"])]),
+        ({"a": "at_most(x, times=2)", "b": "at_most(x, times=50)"}, [("implied", ["a", "b"])]),
+        ({"a": {"never": "x"}, "b": {"never": "x"}}, [("implied", ["a", "b"])]),
+        ({"a": "G(push -> test)"}, [("uncallable", ["a"]), ("slip", ["a"])]),
+        ({"a": {"before": [["x", "z"], "y"]}, "b": {"before": ["y", "x"]}}, []),
+        ({"a": {"before": ["x", "y"], "mode": "ask"}, "b": {"before": ["y", "x"]}}, []),
+        ({"a": {"never": "x", "mode": "log"}, "b": "G !x(n > 1)"}, []),
+        ({"a": 'at_most(x, sum="n", total=5)', "b": "at_most(x, times=1000000)", "c": "F y", "d": "called(z)"}, []),
+    ],
+)
+def test_lint_finds_exactly(rules, expected):
+    assert faults(**rules) == expected
+
+
+def test_fifty_interacting_rules():
+    chain = {f"r{n}": {"before": [f"t{n}", f"t{n + 1}"]} for n in range(49)}
+    assert faults(**chain, end={"finally": "t49"}) == []
+    assert faults(**chain, back={"before": ["t49", "t0"]}) == [("circular", sorted([*chain, "back"]))]
+
+
+SCHEMA = {"properties": {"amount": {"type": "number"}, "env": {"enum": ["prod", "dev"]}, "force": {"type": "boolean"}}}
+
+
+@pytest.mark.parametrize(
+    "tools",
+    [
+        [{"type": "function", "function": {"name": "pay", "parameters": SCHEMA}}],
+        {"tools": [{"name": "pay", "inputSchema": SCHEMA}]},
+    ],
+)
+@pytest.mark.parametrize(
+    "atom, code",
+    [
+        ("pya", "unknown-tool"), ("pay(amont=1)", "unknown-argument"), ('pay(env="production")', "wrong-type"),
+        ('pay(amount="lots")', "wrong-type"), ("pay(force > 1)", "wrong-type"), ('pay(amount > 1, force=true, env="dev")', None),
+    ],
+)  # fmt: skip
+def test_names_and_types_against_schemas(tools, atom, code):
+    assert faults(tools, r=f"G !{atom}") == [(code, ["r"])] * bool(code)
+
+
+@pytest.mark.parametrize(
+    "rule, kind, passing, failing",
+    [
+        (per_file("read", "write"), "safety", ["read(p=$x)", "write(p=$x)"], ["write(p=$x)"]),
+        ("at_most(a, times=50)", "safety", ["a"], ["a (51 times)"]),
+        ({"exclusive": ["a", "b"]}, "safety", ["a"], ["a (still running)", "b"]),
+        ("G(open -> F close)", "obligation", ["open", "close"], ["open"]),
+        ("G(edit -> X lint)", "both", ["edit", "lint"], ["edit"]),
+        ("G !pay(n > 100)", "safety", ["another_tool"], ["pay(n=101)"]),
+    ],
+)
+def test_explain_gives_a_passing_and_a_failing_run(rule, kind, passing, failing):
+    explanation = explain(policy(r=rule), "r")
+    assert (explanation.kind, explanation.passing, explanation.failing) == (kind, passing, failing)
+
+
+def test_an_automaton_is_drawn_and_names_stay_text():
+    graph = explain(policy(r={"before": ['a"]-->x', "b"]}), "r").graph
+    assert 's0 -> broken [label="b"];' in graph.to_dot() and r'[label="a\"]-->x succeeds"]' in graph.to_dot()
+    assert graph.to_mermaid().count("-->") == 2
+
+
+def test_the_commands(tmp_path):
+    file = tmp_path / "policy.yaml"
+    file.write_text("rules:\n- {id: dead, ltl: F a & G !a}\n- {id: fine, before: [a, b]}")
+    linted = command("lint", file, "--json")
+    assert (linted.status, [json.loads(line)["code"] for line in linted.out.splitlines()]) == (
+        1,
+        ["unsatisfiable", "safety"],
+    )
+    assert command("explain", file).status == 2
+    file.write_text("rules: [{id: fine, before: [a, b]}]")
+    assert command("lint", file).status == 0
+    assert "Passes:  a, then b" in command("explain", file, "fine").out
+    assert command("explain", file, "--mermaid").out.startswith("flowchart")
+    assert "Did you mean 'fine'" in command("explain", file, "fnie").err
+    assert command("lint", file, "--tools", file).status == 2
