@@ -63,7 +63,13 @@ from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.telemetry import Telemetry
 
 if TYPE_CHECKING:
+    from agentltl_guard.analysis.explain import explain
+    from agentltl_guard.analysis.lint import lint
+    from agentltl_guard.logic.ctl import CTL
     from agentltl_guard.logic.text import parse
+    from agentltl_guard.traces.scoring import Report, replay_trace, verify_trace
+    from agentltl_guard.training import Reward
+    from agentltl_guard.workflows import Workflow, verify
 
 # Loaded on first use, because they bring heavy libraries with them.
 _LAZY = {
@@ -80,14 +86,16 @@ _LAZY = {
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+    return value
 
 
 __all__ = [
-    "After", "AllBefore", "And", "AtMost", "Before", "Call", "Called", "CalledInOrder", "CalledNTimes", "CalledWith",
-    "CalledWithResult", "Decision", "Ended", "Eventually", "Exclusive", "Exists", "Failed", "Finally", "First", "ForAll",
-    "Formula", "Globally", "Guard", "GuardError", "Historically", "Implies", "InputError", "LimitError", "Never", "Next",
-    "Not", "Once", "Or", "Policy", "PolicyError", "PolicyWarning", "Predicate", "Previous", "Refused", "Release",
-    "Require", "Rule", "Running", "Session", "SessionError", "Since", "State", "StoreError", "Succeeded", "Telemetry",
-    "Until", "Var", "Violation", "WeakUntil", "WithinSteps", "parse",
+    "CTL", "After", "AllBefore", "And", "AtMost", "Before", "Call", "Called", "CalledInOrder", "CalledNTimes",
+    "CalledWith", "CalledWithResult", "Decision", "Ended", "Eventually", "Exclusive", "Exists", "Failed", "Finally",
+    "First", "ForAll", "Formula", "Globally", "Guard", "GuardError", "Historically", "Implies", "InputError",
+    "LimitError", "Never", "Next", "Not", "Once", "Or", "Policy", "PolicyError", "PolicyWarning", "Predicate",
+    "Previous", "Refused", "Release", "Report", "Require", "Reward", "Rule", "Running", "Session", "SessionError",
+    "Since", "State", "StoreError", "Succeeded", "Telemetry", "Until", "Var", "Violation", "WeakUntil",
+    "WithinSteps", "Workflow", "explain", "lint", "parse", "replay_trace", "verify", "verify_trace",
 ]  # fmt: skip

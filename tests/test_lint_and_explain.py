@@ -63,7 +63,8 @@ SCHEMA = {"properties": {"amount": {"type": "number"}, "env": {"enum": ["prod", 
     "atom, code",
     [
         ("pya", "unknown-tool"), ("pay(amont=1)", "unknown-argument"), ('pay(env="production")', "wrong-type"),
-        ('pay(amount="lots")', "wrong-type"), ("pay(force > 1)", "wrong-type"), ('pay(amount > 1, force=true, env="dev")', None),
+        ('pay(amount="lots")', "wrong-type"), ("pay(force > 1)", "wrong-type"),
+        ('pay(amount > 1, force=true, env="dev")', None),
     ],
 )  # fmt: skip
 def test_names_and_types_against_schemas(tools, atom, code):

@@ -19,7 +19,8 @@ def random_rule(rng, **conditions):
     return rng.choice([
         lambda: Finally(one, since=two), lambda: Finally(one, since=two), lambda: AtMost(one, rng.randint(0, 2)),
         lambda: Before(one, two), lambda: Before(one, two, since=three), lambda: Never(one),
-        lambda: parse(f"G({one} -> G !{two})"), lambda: parse(f"G({one} -> F {two})"), lambda: parse(f"G({one} -> X {two})"),
+        lambda: parse(f"G({one} -> G !{two})"), lambda: parse(f"G({one} -> F {two})"),
+        lambda: parse(f"G({one} -> X {two})"),
     ])()  # fmt: skip
 
 

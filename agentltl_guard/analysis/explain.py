@@ -46,17 +46,11 @@ def explain(policy: Policy, rule: str) -> Explanation:
         examples.setdefault("violated" if report.violated else report.rules[0].verdict, story)
         if examples.keys() >= {"violated", "satisfied"}:
             break
-    passing, failing = examples.get("satisfied", examples.get("untriggered")), examples.get("violated")
+    passing = examples.get("satisfied", examples.get("untriggered"))
     graph = None if machine.nested else Graph(machine, samples)
-    told = (None if story is None else _told(story) for story in (passing, failing))
+    words, kind, cost = sentence(found.formula), kind_of(machine, graph), cost_of(machine)
     return Explanation(
-        rule,
-        sentence(found.formula),
-        str(found.formula),
-        kind_of(machine, graph),
-        cost_of(machine),
-        *told,
-        graph,  # type: ignore[call-arg, arg-type]
+        rule, words, str(found.formula), kind, cost, _told(passing), _told(examples.get("violated")), graph
     )
 
 
@@ -101,10 +95,10 @@ def _events(story: Story) -> list[Event]:
     return events + left_running
 
 
-def _told(story: Story) -> list[str]:
+def _told(story: Story | None) -> list[str] | None:
     def line(sample: Sample, runs_on: bool) -> str:
         outcome = " fails" if sample.fails else "" if sample.result is None else f" returns {sample.result}"
         return sample_text(sample) + outcome + " (still running)" * runs_on
 
-    groups = ((text, len(list(same))) for text, same in groupby(line(*step) for step in story))
-    return [text + f" ({count} times)" * (count > 1) for text, count in groups]
+    groups = ((text, len(list(same))) for text, same in groupby(line(*step) for step in story or ()))
+    return [text + f" ({count} times)" * (count > 1) for text, count in groups] or None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from agentltl_guard.analysis.explain import cost_of, kind_of
@@ -98,7 +99,7 @@ def _uncallable(policy: Policy, linear: list[tuple[Rule, f.Formula]]) -> Iterato
             for name in set(getattr(then, "names", ())) & {call.names[0] for call in dead}:
                 needs.setdefault(name, {}).update((x, rule.id) for c in firsts for x in getattr(c, "names", ()))
     while cycle := _cycle(needs):
-        ids = list(dict.fromkeys(needs[then][first] for then, first in zip(cycle, cycle[1:], strict=False)))
+        ids = list(dict.fromkeys(needs[then][first] for then, first in pairwise(cycle)))
         yield Finding("error", "circular", ids, f"None of these can ever be called: {' needs '.join(cycle)}.")
         dead = [call for call in dead if call.names[0] not in cycle]
         needs = {name: firsts for name, firsts in needs.items() if name not in cycle}

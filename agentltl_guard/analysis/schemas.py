@@ -1,6 +1,7 @@
 """Rules against tool schemas, as OpenAI, Anthropic and MCP write them."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from agentltl_guard.errors import InputError, did_you_mean
@@ -22,7 +23,7 @@ def tool_schemas(data: Any) -> dict[str, Schema]:
     for index, entry in enumerate(data, 1):
         tool = entry.get("function", entry.get("custom", entry)) if isinstance(entry, Mapping) else None
         name = tool.get("name", tool.get("type")) if isinstance(tool, Mapping) else None
-        schema = next((tool[key] for key in _SCHEMA_KEYS if tool.get(key)), {}) if tool and name else None
+        schema: Any = next((tool[key] for key in _SCHEMA_KEYS if tool.get(key)), {}) if tool and name else None
         if not isinstance(name, str) or not isinstance(schema, Mapping):
             raise InputError(f"Tool {index} needs a `name`, and a JSON Schema under one of {', '.join(_SCHEMA_KEYS)}.")
         schemas[name] = schema
@@ -35,7 +36,7 @@ def wrong_types(policy: Policy, tools: Mapping[str, Schema]) -> Iterator[Mismatc
         for condition in conditions:
             options = [option for root in roots for option in schemas_at(root, condition.path)[0]]
             options = [option for option in options if option.get("type") != "null"]
-            for test in (each for test in condition.tests for each in _single_tests(test)):
+            for test in chain.from_iterable(map(_single_tests, condition.tests)):
                 problems = [_misfit(test, option) for option in options]
                 if problems and all(problems):
                     yield Mismatch(rule, name, f"The argument {condition.path!r} of {name!r} {problems[0]}")

@@ -64,7 +64,7 @@ class Machine:
         else:
             mask = facts.get(root, 0) & self.visible | event[0]
             after = state.next.get(mask) or self.automaton.step(state, mask)
-        broken = None
+        broken: list[Key] | None = None
         if after.broken or after.owing:
             broken = []
             after = self._judged(cells, event[2], root, state, after, broken)

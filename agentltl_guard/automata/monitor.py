@@ -72,7 +72,7 @@ class Monitor(Cells):
         writes = tuple(self.undo[mark:])
         if event[0] == TICK and not writes:
             return
-        first, end, holds = self.data.get(JOURNAL) or (0, 0, {})
+        first, end, holds = self.data.get(JOURNAL) or (0, 0, dict[int, int]())
         self.put((*JOURNAL, end), (event, writes, holder))
         if holder is not None and holder not in holds:
             holds = {**holds, holder: end}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Any
 
 from agentltl_guard.automata.alphabet import Part, may_overlap
 from agentltl_guard.automata.cells import Key
@@ -64,8 +65,9 @@ class Neighbours:
                     yield from (pair for pair in self._named[other] if pair[1].hurts)
 
 
-def _event(sensor: Sensor) -> PatternSensor:
-    return getattr(sensor, "call", sensor)  # type: ignore[return-value]
+def _event(sensor: Any) -> PatternSensor:
+    event: PatternSensor = getattr(sensor, "call", sensor)
+    return event
 
 
 def _tests(sensor: Sensor) -> Iterator[tuple[bool, str, object]]:

@@ -62,7 +62,7 @@ class Plan:
         """Plain values are tested right here. Anything else is left to the sensor, which knows every case."""
         seen, others = self.fixed.copy(), self._others
         for tests, bound, key, padding, machine, bits, sensor in self._flat:
-            verdict = True
+            verdict: bool | None = True
             for argument, text, judge in tests:
                 value = data.get(argument)
                 if type(value) is str and len(value) <= MAX_TEXT:

@@ -11,7 +11,7 @@ from agentltl_guard.logic.matching import MEASURE, Binding, Matcher, Matches, jo
 SUCCESS, FAILURE = 1, 2
 UNKNOWN_OUTCOME = SUCCESS | FAILURE
 
-# Tests (argument, the text that it must equal if that is all, judge), the arguments that bind, and the key around those.
+# Tests (argument, the text to equal if that is all, judge), the arguments that bind, and the key around those.
 Flat = tuple[list[tuple[str, str | None, Judge]], list[str], Key, Key]
 
 

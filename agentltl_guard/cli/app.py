@@ -2,11 +2,20 @@
 
 import sys
 import warnings
-from importlib import import_module
 
 import typer
 
+from agentltl_guard.cli.check import check
+from agentltl_guard.cli.explain import explain
+from agentltl_guard.cli.hook import hook
+from agentltl_guard.cli.install import install
+from agentltl_guard.cli.lint import lint
 from agentltl_guard.cli.output import say
+from agentltl_guard.cli.proxy import proxy
+from agentltl_guard.cli.replay import replay
+from agentltl_guard.cli.sessions import sessions
+from agentltl_guard.cli.split import split
+from agentltl_guard.cli.verify import verify
 from agentltl_guard.errors import GuardError
 
 app = typer.Typer(
@@ -16,12 +25,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name in "check replay lint explain verify proxy hook install split sessions".split():
-    try:
-        command = getattr(import_module(f"agentltl_guard.cli.{name}"), name)
-    except ModuleNotFoundError:
-        continue
-    app.add_typer(command, name=name) if isinstance(command, typer.Typer) else app.command()(command)
+for command in (check, replay, lint, explain, verify, proxy, hook, install, split):
+    app.command()(command)
+app.add_typer(sessions, name="sessions")
 
 
 def run() -> None:

@@ -141,7 +141,7 @@ def judge_of(test: Test) -> Judge:
     """The function that applies a test with a literal operand to one plain value."""
     name, operand = test
     if name in ORDERINGS:
-        compare, bound = ORDERINGS[name], number(operand)
+        compare, bound = ORDERINGS[name], number(operand) or 0
         return lambda value: False if value is None else None if (n := number(value)) is None else compare(n, bound)
     if name in ("eq", "in"):
         return _one_of(operand if name == "in" else [operand])

@@ -12,12 +12,12 @@ OUTCOMES = ("completed", "failed", "cancelled", "timed_out")
 BUILT_IN_STATES = ("user", *OUTCOMES)
 
 # A tool with one of these names is written now("name").
-KEYWORDS = frozenset(
-    "G F X U W R Y O H S AG AF AX AU EG EF EX EU true false null forall exists First "
-    "now state succeeded ended running predicate never require "
-    "before after at_most finally exclusive called called_with called_with_result called_n all_before in_order "
-    "within_steps eventually always branch_called instance_before count_before".split()  # noqa: SIM905
-).union(BUILT_IN_STATES)
+_RESERVED = """
+    G F X U W R Y O H S AG AF AX AU EG EF EX EU true false null forall exists First now state succeeded ended running
+    predicate never require before after at_most finally exclusive called called_with called_with_result called_n
+    all_before in_order within_steps eventually always branch_called instance_before count_before
+"""
+KEYWORDS = frozenset([*_RESERVED.split(), *BUILT_IN_STATES])
 _BARE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 

@@ -106,7 +106,7 @@ class Require(Shorthand):
     def expand(self, wanted: bool) -> Formula:
         demands: list[Formula] = []
         atoms: list[Any] = list(targets.alternatives(self.targets[0]))
-        starts = [atom.call if isinstance(atom, Ended) else atom for atom in atoms]
+        starts: list[Any] = [atom.call if isinstance(atom, Ended) else atom for atom in atoms]
         conforming = Or(*map(Conforms, starts))
         demands += [type(start)(start.names) >> conforming for start in starts]
         endings = [atom for atom in atoms if isinstance(atom, Ended)]

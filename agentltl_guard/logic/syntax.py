@@ -13,7 +13,7 @@ from agentltl_guard.logic.formulas import MAX_DEPTH
 
 MAX_TEXT = 200_000
 
-Syntax = Tree[Any]
+Syntax = Any  # a lark Tree, whose children are trees and tokens
 
 # A quantifier reaches as far right as it can, because the parser prefers to shift.
 _GRAMMAR = r"""

@@ -8,17 +8,20 @@ from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic import shorthands as s
 from agentltl_guard.logic.conditions import Condition
 from agentltl_guard.logic.syntax import Reader, Syntax, TextError, unquoted
+from agentltl_guard.logic.targets import Target
 
-_OPERATORS: dict[str, Any] = {
+_OPERATORS: dict[str, Callable[..., f.Formula]] = {
     **{kind.symbol: kind for kind in (f.Globally, f.Eventually, f.Next, f.Previous, f.Once, f.Historically)},
     **{kind.symbol: kind for kind in (f.Until, f.WeakUntil, f.Release, f.Since)},
     **dict.fromkeys("!¬~", f.Not),
-    **{"implication": f.Implies, "disjunction": f.Or, "conjunction": f.And},
+    "implication": f.Implies,
+    "disjunction": f.Or,
+    "conjunction": f.And,
 }
 _TESTS = {"=": "eq", "==": "eq", "!=": "ne", ">": "gt", ">=": "ge", "<": "lt", "<=": "le"}
 
 
-def _branch_called(right: s.Target, wrong: s.Target | None = None) -> f.Formula:
+def _branch_called(right: Target, wrong: Target | None = None) -> f.Formula:
     return s.Called(right) if wrong is None else s.Called(right) & ~s.Called(wrong)
 
 
@@ -71,7 +74,7 @@ class FormulaReader(Reader):
         except PolicyError as error:
             raise error if isinstance(error, TextError) else self.error(node, str(error)) from None
 
-    def _built(self, node: Syntax) -> Any:
+    def _built(self, node: Syntax) -> f.Formula:
         parts = node.children
         if node.data == "quantified":
             body = self.formula(parts[-1])

@@ -1,7 +1,7 @@
 """From one entry of a policy file to a rule."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,7 +16,7 @@ from agentltl_guard.policy.rules import Predicates, Rule
 from agentltl_guard.policy.schema import KINDS, Narrowing, checked
 
 _ENDINGS: dict[object, type[f.Ended]] = {None: f.Succeeded, True: f.Succeeded, False: f.Failed, "any": f.Ended}
-_SHAPES: dict[str, tuple[type[schema.Spec], Any]] = {
+_SHAPES: dict[str, tuple[type[schema.Spec], Callable[..., f.Formula]]] = {
     "before": (schema.BeforeSpec, s.Before),
     "at_most": (schema.AtMostSpec, s.AtMost),
     "finally": (schema.FinallySpec, s.Finally),
@@ -66,6 +66,7 @@ class RuleReader:
             with self.placed(at):
                 return parse(given, self.predicates) if kind == "ltl" else parse_ctl(given)
         options: dict[str, Any] = {}
+        build: Callable[..., f.Formula]
         if kind in ("before", "exclusive") and isinstance(given, list):
             if len(given) < 2 or (kind == "before" and len(given) > 2):
                 raise self.fault(at, f"`{kind}` takes two targets. Put alternatives in a list of their own.")

@@ -28,7 +28,9 @@ MODES: tuple[Mode, ...] = ("stop", "block", "ask", "retry", "warn", "log")  # st
 SHELL_TOOLS = {"Bash": "command", "bash": "command"}
 FILE_TOOLS = {
     **dict.fromkeys(["Read", "Write", "Edit", "MultiEdit"], "file_path"),
-    **{"NotebookEdit": "notebook_path", "Grep": "path", "Glob": "path"},
+    "NotebookEdit": "notebook_path",
+    "Grep": "path",
+    "Glob": "path",
 }
 
 

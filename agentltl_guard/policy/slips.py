@@ -46,7 +46,7 @@ def _never_together(*atoms: f.Formula, states: frozenset[str]) -> bool:
         return False
     one, other = (getattr(getattr(atom, "call", atom), "names", ["*"]) for atom in atoms)
     differ_in_kind = (kinds[0] is f.Call) != (kinds[1] is f.Call) or f.State in kinds
-    return differ_in_kind or not any(map(is_glob, (*one, *other))) and set(one).isdisjoint(other)
+    return differ_in_kind or (not any(map(is_glob, (*one, *other))) and set(one).isdisjoint(other))
 
 
 def _permitting_calls(formula: f.Formula, positive: bool, unlocks: bool) -> Iterator[f.Call]:

@@ -1,4 +1,4 @@
-"""An opt-in log of events and decisions, as JSON Lines that `check` and `replay` read. It holds arguments and results."""
+"""An opt-in log of events and decisions, with arguments and results, for `check` and `replay` to read."""
 
 import json
 import os

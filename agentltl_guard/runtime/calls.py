@@ -41,7 +41,7 @@ class Calls(Judge):
             project_cells = {}
         super().__init__(policy, {} if cells is None else cells, project_cells, enforces)
         self.clock, self.lease = clock, lease
-        self.number = 0 if self.project is None else int.from_bytes(os.urandom(6)) * NUMBER_STEP  # unique in a project
+        self.number = int.from_bytes(os.urandom(6)) * NUMBER_STEP  # no two sessions share a call's number
         self.settled: tuple[int, ...] = ()  # calls ended for them, whose own ending is no longer an error
         # The current turn, the last in which history was rewritten, and the last in which something else happened.
         self.turn = self.rewritten = self.unsettling = 0

@@ -62,9 +62,9 @@ class Guard:
 
             self.store = open_store(store)
         if audit is not None:
-            from agentltl_guard.runtime.audit import AuditLog
+            from agentltl_guard.runtime import audit as logs
 
-            self.audit = AuditLog(audit)
+            self.audit = logs.AuditLog(audit)
         self.may_wait = store is not None or approver is not None
         self.current: ContextVar[Entered | None] = ContextVar("agentltl_guard_session", default=None)
         self.passage: ContextVar[Passage | None] = ContextVar("agentltl_guard_passage", default=None)
@@ -157,7 +157,7 @@ class Guard:
         return guarded_tool(self, function, name)
 
     def wrap(self, execute: F, *, tools: Tools | None = None) -> F:
-        """Guard any `execute(name, arguments)`, sync or async. Give its `tools` to have the rules checked against them."""
+        """Guard any `execute(name, arguments)`, sync or async. The rules are checked against its `tools`, if given."""
         from agentltl_guard.runtime.wrappers import guarded_executor
 
         if tools is None:

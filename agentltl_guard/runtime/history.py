@@ -32,7 +32,7 @@ class History:
         self.policy, self.program = policy, policy.program
         self.monitor = Monitor(self.program.session, cells)
         self.project = None if project_cells is None else Monitor(self.program.project, project_cells)
-        self.monitors = (self.monitor,) if self.project is None else (self.monitor, self.project)
+        self.monitors = tuple(filter(None, [self.monitor, self.project]))
         self.calls: dict[int, Running] = {}
         self.cwd: str | None = None
 

@@ -1,4 +1,4 @@
-"""A shell line as events. It is judged command by command, and recorded as all of them running at once until it ends."""
+"""A shell line as events. It is judged command by command, and recorded as all running at once until it ends."""
 
 import os
 import shlex
@@ -82,7 +82,7 @@ def read_line(policy: Policy, tool: str, arguments: Any, cwd: str | None) -> Lin
 
 def _rounds(commands: Any, indexes: list[int]) -> list[int]:
     """Commands that may repeat come twice, so that the end of a loop's body also comes before its start."""
-    order, body = [], []
+    order, body = list[int](), list[int]()
     for index in indexes:
         if not commands[index].repeats:
             order, body = order + body, []

@@ -40,7 +40,7 @@ async def in_thread(work: Callable[[], R], abandon: Callable[[R], None], *, may_
         left.set()
         for answer in asked:
             answer.cancel()
-        outcome.add_done_callback(lambda done: done.exception() or abandon(done.result()))
+        outcome.add_done_callback(lambda done: None if done.exception() else abandon(done.result()))
         raise
 
 

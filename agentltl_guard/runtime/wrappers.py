@@ -237,7 +237,7 @@ class _Binder:
         self.schema = {"properties": {p.name: True for p in parameters}, "additionalProperties": takes_any}
 
     def bind(self, instance: Any, args: Any, kwargs: Any) -> dict[str, Any]:
-        arguments = self.defaults | kwargs
+        arguments: dict[str, Any] = self.defaults | kwargs
         if args:
             names = self.positional if instance is None else self.after_self
             arguments.update(zip(names, args))  # noqa: B905  (the keyword costs as much as the rest)

@@ -55,7 +55,7 @@ def _adopt(session: Conversation, monitor: Monitor, before: Known, current: Know
     prefix = "p" if monitor is session.project else "s"
     cells = dict(monitor.data.items())
     gone = {name: (*entry[:3], False) for name, entry in before.items() if name not in current}
-    adopted, unsettled, moves = {}, [], []
+    adopted, unsettled, moves = {}, list[str](), []
     for name, entry in current.items():
         ids, family = entry[:2]
         relatives = [

@@ -24,7 +24,7 @@ _MARKER = f"{PREFIX}store"  # "<format>:<random>": if it changes, the server has
 # ARGV[1] is [marker, keys to read or false, changes or false], and KEYS are the marker and the scopes.
 _SCRIPT = f"""
 local marker, wanted, changes = unpack(cjson.decode(ARGV[1]))
-if redis.call('GET', KEYS[1]) ~= marker then return redis.error_reply('LOST it has lost its data since it was opened') end
+if redis.call('GET', KEYS[1]) ~= marker then return redis.error_reply('LOST it has lost its data meanwhile') end
 if not changes then
   if not wanted or redis.call('HLEN', KEYS[2]) <= {SMALL} then return cjson.encode(redis.call('HGETALL', KEYS[2])) end
   local found = {{}}
@@ -42,7 +42,8 @@ end
 for i, change in ipairs(changes) do
   if change[3] then redis.call('UNLINK', KEYS[i + 1]) end
   for key, value in pairs(change[4]) do
-    if value == cjson.null then redis.call('HDEL', KEYS[i + 1], key) else redis.call('HSET', KEYS[i + 1], key, value) end
+    if value == cjson.null then redis.call('HDEL', KEYS[i + 1], key)
+    else redis.call('HSET', KEYS[i + 1], key, value) end
   end
 end
 return 1
@@ -106,7 +107,7 @@ class Redis(Backend):
         return bool(self._run([PREFIX + change.scope for change in changes], False, changes))
 
     @contextmanager
-    def contending(self, losses: int) -> Iterator[object]:
+    def contending(self, losses: int) -> Iterator[None]:
         if losses > 1:
             time.sleep(random.uniform(0, min(0.02, 0.0005 * losses)))
         yield

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from itertools import count
+from itertools import count, takewhile
 from typing import Any
 
 from agentltl_guard.automata.cells import SWEEP_AT, Key
@@ -30,8 +30,12 @@ ALWAYS_READ = [encode(key) for key in (HEAD, STANDING, RULES, PROJECT, STIRRED, 
 _MAX_CACHED = 250_000
 # The steps that a failing store turns into a refusal. The others raise StoreError.
 _DECISIONS: dict[str, Subject] = {
-    **{"begin": "call", "check": "call", "claim": "call"},
-    **{"observe": "state", "finish": "finish", "end_turn": "end_turn"},
+    "begin": "call",
+    "check": "call",
+    "claim": "call",
+    "observe": "state",
+    "finish": "finish",
+    "end_turn": "end_turn",
 }
 
 
@@ -91,7 +95,7 @@ class StoredConversation:
 
     def _transact(self, method: str, arguments: tuple[Any, ...]) -> Any:
         deadline = time.monotonic() + 3 * TIMEOUT
-        for losses in count():
+        for losses in takewhile(lambda _: time.monotonic() < deadline, count()):
             # Until the commit has gone through, what is cached cannot be trusted.
             cached, self._conversation = self._conversation, None
             try:
@@ -103,12 +107,11 @@ class StoredConversation:
             except (Outdated, SessionError) as error:
                 if isinstance(error, SessionError) and not cached:  # with a cache, another process may know better
                     raise
-                if time.monotonic() > deadline:
-                    raise StoreError("Too many workers write to this session or project at once.") from None
             else:
                 self.turn = conversation.turn
                 self._conversation = conversation if len(self._cells[0].known) < _MAX_CACHED else None
                 return result
+        raise StoreError("Too many workers write to this session or project at once.")
 
     def _load(self) -> Conversation:
         machines = self._program.machines

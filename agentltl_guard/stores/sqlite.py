@@ -117,7 +117,7 @@ class SQLite(Backend):
         return True
 
     @contextmanager
-    def contending(self, losses: int) -> Iterator[object]:
+    def contending(self, losses: int) -> Iterator[None]:
         with self._transaction("BEGIN IMMEDIATE"):  # holding the write lock, the step cannot lose again
             yield
 

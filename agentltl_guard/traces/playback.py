@@ -30,10 +30,10 @@ def play(conversation: Conversation, events: Sequence[Any], skipped: set[int]) -
 
     An event without a time happens when the one before it did.
     """
-    now = first_time(events) if conversation.timed else None
-    timed = now is not None
+    start = first_time(events) if conversation.timed else None
+    now, timed = start or 0.0, start is not None
     if timed:
-        conversation.clock = lambda: now or 0.0
+        conversation.clock = lambda: now
     begin, end, hold = conversation.begin, conversation.end, conversation.enforces
     notable, calls, turn = [], {}, None
     for position, event in enumerate(events):

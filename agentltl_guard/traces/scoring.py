@@ -66,7 +66,7 @@ def _prepared(policy: Rules, run: Run) -> tuple[Policy, Policy, dict[str, str]]:
 
 
 class Report:
-    """`score` is 1 less the share of the weights that belongs to `violated` rules. Evidence is found when first read."""
+    """`score` is 1 less the `violated` rules' share of the weights. Evidence is found when it is first read."""
 
     def __init__(self, run: Run, policy: Rules) -> None:
         self.run = run
