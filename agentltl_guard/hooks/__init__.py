@@ -1,5 +1,6 @@
 """Hooks for coding agents: one process per event. Both hosts run the call when a hook crashes, so nothing here may."""
 
+import gc
 import json
 import os
 import sys
@@ -60,6 +61,7 @@ def _read_payload() -> Payload:
 def _answer(argv: list[str], payload: Payload) -> Reply:
     from agentltl_guard.hooks.events import answer
 
+    gc.freeze()  # searching the modules for garbage, now and at exit, would take a tenth of the time
     words = [word for word in argv if word != UNPROTECTED]
     return answer(host_named(" ".join(words)), payload, protects=UNPROTECTED not in argv)
 

@@ -19,7 +19,8 @@ class Codex(Host):
         return os.getcwd()
 
     def calls(self, payload: Payload, policy: Policy) -> Calls:
-        tool, arguments = text(payload, "tool_name"), tool_input(payload)
+        tool, given = text(payload, "tool_name"), payload.get("tool_input")
+        arguments = {"command": given} if isinstance(given, str) else tool_input(payload)  # a free-form tool
         own = [(tool, arguments)] if tool in policy.program.calls.named and tool != "Bash" else []
         if tool in _SHELLS:
             line = {"command": arguments.get("cmd"), **arguments}

@@ -91,17 +91,19 @@ class _Hook:
         return []
 
     def _ask(self, calls: Calls, refusals: list[Decision], reason: str) -> Reply:
+        causes = [line for line in reason.split("\n") if line.startswith("- ")] + [each.reason for each in refusals]
+        question = "\n".join([f"{GUARD_MARK} This call needs your approval.", *filter(None, causes)])
         if self.host.can_ask(self.payload):
             # After a yes the call runs with no further hook, so it takes its place now.
             for refusal in refusals:
                 self.session.approve(refusal)
             refusals = self._begin(calls, asked=True)
-            return permission("deny", refusals[0].message) if refusals else permission("ask", reason)
+            return permission("deny", refusals[0].message) if refusals else permission("ask", question)
         # Only the user sees the code, so nothing that the model gets into a prompt can approve.
         code = os.urandom(3).hex()
         request = [code, [[each.fingerprint, each.approvable] for each in refusals]]
         self.memory["requests"] = [*self.memory["requests"], request][-_MAX_REMEMBERED:]
-        self.notices.append(f"{reason}\nTo allow it once, reply: approve {code}")
+        self.notices.append(f"{question}\nTo allow it once, reply: approve {code}")
         return permission("deny", f"{reason}\nThe user has been shown how. If they approve, repeat exactly this call.")
 
     def after_call(self) -> Reply:

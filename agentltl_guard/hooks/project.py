@@ -75,7 +75,10 @@ class Project:
             warnings.simplefilter("always", PolicyWarning)
             policy = Policy.from_file(self.file)
         policy = pickle.loads(pickle.dumps(policy))  # without its automata, as it comes from the cache
-        policy.rules += protecting_rules(self.root, state_home()) if protects else ()
+        for rule in protecting_rules(self.root, state_home()) if protects else ():
+            if any(each.id == rule.id for each in policy.rules):
+                raise PolicyError("A built-in rule has this id. Choose another.").in_rule(rule.id)
+            policy.rules += (rule,)
         return policy, [str(each.message) for each in caught if each.category is PolicyWarning]
 
 

@@ -83,8 +83,8 @@ def _changed(tool: str, arguments: Mapping[str, Any]) -> Iterator[Any]:
                 if isinstance(value, str) and (is_path or isinstance(value, Globbed)):
                     yield str(value) if getattr(value, "deep", False) else value
     elif tool not in _ONLY_WITH or arguments.get(_ONLY_WITH[tool]):
-        name = arguments.get("name") if tool == "find" else None
-        if not isinstance(name, str) or any(fnmatchcase(os.path.basename(each), name) for each in _NAMES):
+        glob = arguments.get("name") if tool == "find" else None
+        if not isinstance(glob, str) or any(fnmatchcase(os.path.basename(each), glob) for each in _NAMES):
             yield from (value for name in _CHANGES[tool] for value in _listed(arguments.get(name)))
 
 

@@ -39,6 +39,7 @@ def test_a_malformed_call_is_denied(tmp_path, fields):
     ("damage", "cause"),
     [
         (lambda agent: agent.write_policy("rules: [{id: a, nevr: x}]"), "AGENTLTL.yaml:1"),
+        (lambda agent: agent.write_policy("rules: [{id: guard-files, never: x}]"), "built-in"),
         (lambda agent: (agent.project / "AGENTLTL.yaml").unlink(), "is gone"),
         (lambda agent: state(agent, "sessions.db").write_text("junk"), "sessions.db"),
         (lambda agent: state(agent, "sessions.db").parent.chmod(0o777), "Other users"),

@@ -109,7 +109,7 @@ def record(host, folder):
         ]
     for name, lines in files.items():
         text = "\n".join(lines).replace(str(folder), "/example").replace(re.sub(r"\W|_", "-", str(folder)), "-example")
-        (FIXTURES / name).write_text(f"{text}\n")
+        (FIXTURES / name).write_text(re.sub(r"/tmp/claude-\d+", "/example/tmp", text) + "\n")
 
 
 @pytest.mark.parametrize("host", ["claude-code", "codex"])
