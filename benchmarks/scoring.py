@@ -7,11 +7,15 @@ from benchmarks.table import Row, best_seconds
 from benchmarks.workloads import agentltl_constraints, valued_calls, valued_rules
 
 
-def scorers(length: int, repeats: int) -> tuple[Callable[[], None], Callable[[], None]]:
+def scorers(length: int, repeats: int, in_order: bool) -> tuple[Callable[[], None], Callable[[], None]]:
     """Each gets the same calls in its own format. No path or version is used twice."""
     import agentltl
 
-    calls, policy, constraints = valued_calls(length, values=length), Policy(valued_rules()), agentltl_constraints()
+    calls, policy, constraints = (
+        valued_calls(length, values=length),
+        Policy(valued_rules()),
+        agentltl_constraints(in_order),
+    )
     trace = [{"tool": tool, "args": arguments, "result": "ok"} for tool, arguments in calls]
     metrics = {"tool_calls": [{"tool_name": tool, "arguments": each, "tool_result": "ok"} for tool, each in calls]}
 
@@ -31,9 +35,8 @@ def scorers(length: int, repeats: int) -> tuple[Callable[[], None], Callable[[],
 
 def rows() -> Iterator[Row]:
     for length, repeats, times_faster in ((30, 100, 5), (1000, 1, 50)):
-        ours, peer = (seconds / repeats * 1e3 for seconds in best_seconds(*scorers(length, repeats)))
-        yield Row(f"Score a {length:,}-call first-order trace", ours, peer, "agentltl", "ms", 1 / times_faster)
-
-
-if __name__ == "__main__":
-    print(*rows(), sep="\n")
+        # The peer is cheaper with rules that only ask whether a call was made at all, so that is shown too.
+        for in_order, against in ((True, "agentltl"), (False, "agentltl, ignoring order")):
+            times = (each / repeats * 1e3 for each in best_seconds(*scorers(length, repeats, in_order), rounds=3))
+            target = 1 / times_faster if in_order else None
+            yield Row(f"score a {length:,}-call first-order trace", *times, against, "ms", target)

@@ -58,8 +58,8 @@ PLAIN = Workload(plain_rules(), plain_calls, ("drop", {}))
 VALUED = Workload(valued_rules(), valued_calls, ("write", {"path": "unread.py"}))
 
 
-def ours(guard: Guard) -> Driver:
-    session = guard.session()
+def ours(guard: Guard, id: str | None = None) -> Driver:
+    session = guard.session(id)
 
     def call(tool: str, arguments: dict[str, Any]) -> bool:
         decision = session.begin(tool, arguments)
@@ -104,31 +104,39 @@ def reelay() -> Driver:
     return call
 
 
-def agentltl_constraints() -> list[Any]:
+def agentltl_constraints(in_order: bool, live: bool = False) -> list[Any]:
     import agentltl as peer
 
     def values(tool: str, name: str, **fixed: str) -> Callable[..., list[Any]]:
         def domain(trace: Any, _: Any) -> list[Any]:
-            calls = (call.args for call in trace.calls if call.name == tool)
+            calls = (call.args for call in trace.calls[-live:] if call.name == tool)
             return list(dict.fromkeys(args[name] for args in calls if fixed.items() <= args.items()))
 
         return domain
 
     def before(first: Any, then: Any) -> Any:
+        if not in_order:
+            return peer.CalledWith(first[0], first[1])
+        first, then = peer.ToolPattern(*first), peer.ToolPattern(*then)
         return peer.Globally(peer.Implies(peer.Matches(then), peer.Previous(peer.Once(peer.Matches(first)))))
 
     path, release = {"path": peer.Var("f")}, {"chart": peer.Var("c"), "version": peer.Var("v")}
-    read = peer.ForAll("f", values("write", "path"), before(*(peer.ToolPattern(t, path) for t in ("read", "write"))))
-    staged = before(*(peer.ToolPattern("upgrade", {**release, "env": env}) for env in ("staging", "prod")))
+    read = peer.ForAll("f", values("write", "path"), before(("read", path), ("write", path)))
+    staged = before(*(("upgrade", {**release, "env": env}) for env in ("staging", "prod")))
     staged = peer.ForAll("v", values("upgrade", "version", env="prod"), staged)
     staged = peer.ForAll("c", values("upgrade", "chart", env="prod"), staged)
     return [peer.Constraint("read-first", read), peer.Constraint("staged", staged)]
 
 
-def agentltl() -> Driver:
+def agentltl(past: list[ToolCall]) -> Driver:
+    """In its cheapest form: only the values of the newest call are checked, and order needs no operator."""
     import agentltl as peer
 
-    enforcer = peer.Enforcer(agentltl_constraints(), default_severity=peer.ConstraintSeverity.PERSISTENT_BLOCK)
+    enforcer = peer.Enforcer(
+        agentltl_constraints(False, live=True), default_severity=peer.ConstraintSeverity.PERSISTENT_BLOCK
+    )
+    for tool, arguments in past:
+        enforcer.record_completed(tool, arguments, result="ok")
 
     def call(tool: str, arguments: dict[str, Any]) -> bool:
         allowed = bool(enforcer.check(tool, arguments).allowed)

@@ -152,3 +152,15 @@ def test_a_policy_pickles_and_describes_itself(load):
     copy = pickle.loads(pickle.dumps(load(CLEAN)))
     assert not call(Guard(copy).session(), "book", day="2027-01-01", n=2, to="a.org").allowed
     assert "- The total `amount` of `pay` may be at most 5." in copy.describe()
+
+
+def test_in_a_project_any_tools_path_meets_a_glob_and_exists_finds_its_path(tmp_path):
+    (tmp_path / "old").touch()
+    rules = "[{id: env, never: {tool: '*', where: {'*': .env}}}, {id: old, never: {tool: Write, exists: true}}]"
+    (tmp_path / "AGENTLTL.yaml").write_text(f"rules: {rules}")
+    session = Guard.from_file(tmp_path / "AGENTLTL.yaml").session()
+    assert [call(session, "mcp__fs__read", path=f"{tmp_path}/{name}").allowed for name in (".env", "a")] == [
+        False,
+        True,
+    ]
+    assert [call(session, "Write", file_path=name).allowed for name in ("old", "new")] == [False, True]

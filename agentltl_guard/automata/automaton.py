@@ -14,11 +14,12 @@ _MAX_LEVELS = 4
 
 
 class State:
-    __slots__ = ("__weakref__", "automaton", "broken", "memory", "next", "owed", "owing", "restless")
+    __slots__ = ("__weakref__", "automaton", "broken", "doomed", "memory", "next", "owed", "owing", "restless")
 
-    def __init__(self, automaton: "Automaton", owed: Clauses, memory: Memory, broken: bool) -> None:
+    def __init__(self, automaton: "Automaton", owed: Clauses, memory: Memory, broken: bool, doomed: bool) -> None:
         self.automaton, self.owed, self.memory = automaton, owed, memory
         self.broken = broken  # the event that led here broke the rule
+        self.doomed = doomed  # it is already known that the rule cannot be satisfied from here
         self.owing = sum(1 for _ in unmet(owed))  # clauses that would fail if the run ended here
         self.restless = True  # may react to an event that matches no atom
         self.next: dict[int, State] = {}
@@ -28,7 +29,7 @@ class Automaton:
     def __init__(self, name: str, root: Node, levels: list[int]) -> None:
         """`levels` are atoms, such as `running`, that can hold at an event that does not concern the rule."""
         self.name, self.root = name, root
-        self._states: WeakValueDictionary[tuple[Clauses, Memory, bool], State] = WeakValueDictionary()
+        self._states: WeakValueDictionary[tuple[Clauses, Memory, bool, bool], State] = WeakValueDictionary()
         self._lock = Lock()
         self._cached = 0
         choices = [(CALL, END, STATE), *((0, 2 * bit, 3 * bit) for bit in levels[:_MAX_LEVELS])]
@@ -38,14 +39,14 @@ class Automaton:
         ok, owed = at_start(root)
         self.initial = self.state(owed, first_memory(root), not ok)
 
-    def state(self, owed: Clauses, memory: Memory, broken: bool = False) -> State:
-        key = (owed, memory, broken)
+    def state(self, owed: Clauses, memory: Memory, broken: bool = False, doomed: bool = False) -> State:
+        key = (owed, memory, broken, doomed)
         with self._lock:
             state = self._states.get(key)
             if state is None:
                 state = State(self, *key)
                 idle = (self._progress(owed, memory, mask) for mask in self._idle_masks)
-                state.restless = broken or self._many_levels or any(after != key for after in idle)
+                state.restless = broken or self._many_levels or any(after != key[:3] for after in idle)
                 self._states[key] = state
         return state
 

@@ -6,7 +6,7 @@ from agentltl_guard.automata.alphabet import Part
 from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells, Key
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.residual import Clause, unmet
+from agentltl_guard.automata.residual import unmet
 from agentltl_guard.automata.search import HORIZON, Position, World
 from agentltl_guard.automata.sensors import Sensor
 from agentltl_guard.errors import LimitError
@@ -30,20 +30,6 @@ class Doom:
         world = self._world(key if self._tells_values_apart else anonymous(key))
         running = [(call, {key[0]: facts}) for call, facts in self.machine.atoms.in_flight.calls(cells)]
         return self._has_way_out(world, world.position([cells], [key], [state], now, running, horizon=horizon))
-
-    def pardoned(self, cells: Cells, now: float, key: Key, before: State, doomed: State) -> State:
-        """Keep as much as can still be met: what was there before this event first, and bans before debts."""
-        debts = set(unmet(doomed.owed))
-
-        def priority(clause: Clause) -> tuple[bool, bool, list[str]]:
-            return clause not in before.owed, clause in debts, sorted(f"{node.name}{left}" for node, left in clause)
-
-        kept = self.machine.automaton.state(frozenset(), doomed.memory)
-        for clause in sorted(doomed.owed, key=priority):
-            more = self.machine.automaton.state(kept.owed | {clause}, doomed.memory)
-            if not more.owing or self.escapable(cells, now, key, more):
-                kept = more
-        return kept
 
     def _new_world(self, key: Key) -> World:
         return World([Part(self.machine, key)])

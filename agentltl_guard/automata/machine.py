@@ -84,7 +84,8 @@ class Machine:
         after = self.automaton.pardoned(before, after) if failed else after
         searches = self.may_doom or (None in key and not self.nested)
         if after.owing and searches and not self.doom.escapable(cells, now, key, after):
-            failed, after = True, self.doom.pardoned(cells, now, key, before, after)
+            # Nothing has failed yet, so all still stands. Only the event that brought the doom is blamed for it.
+            failed, after = failed or not before.doomed, self.automaton.state(after.owed, after.memory, doomed=True)
         if failed:
             broken.append(key)
         return after

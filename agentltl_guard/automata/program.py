@@ -1,6 +1,6 @@
 """The machines of one policy, indexed by tool name, so that a call costs only the rules that can react to it."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +20,7 @@ class _Plans(dict[str, Plan]):
     def __init__(
         self,
         sensors: Iterable[tuple[Machine, PatternSensor]],
-        indirect: Collection[str] = (),
+        indirect: Callable[[str], bool] | None = None,
         spelled: Callable[[str], str] = str,
     ) -> None:
         self.indirect, self.spelled = indirect, spelled
@@ -39,7 +39,7 @@ class _Plans(dict[str, Plan]):
         if len(self) > _MAX_PLANS:
             self.clear()
         sensors = [*self.named.get(name, ()), *(pair for pair in self.globbed if self._concerns(pair[1], name))]
-        plan = self[name] = Plan(name, sensors, name not in self.indirect)
+        plan = self[name] = Plan(name, sensors, not (self.indirect and self.indirect(name)))
         return plan
 
     def _concerns(self, sensor: PatternSensor, name: str) -> object:
@@ -58,7 +58,10 @@ class Scoped:
 
 class Program:
     def __init__(
-        self, machines: Iterable[Machine], failed_when: tuple[str, ...] = (), indirect: Collection[str] = ()
+        self,
+        machines: Iterable[Machine],
+        failed_when: tuple[str, ...] = (),
+        indirect: Callable[[str], bool] | None = None,
     ) -> None:
         """The arguments of `indirect` tools are a shell line or paths, which the caller must prepare."""
         self.machines = {machine.name: machine for machine in machines}
@@ -88,5 +91,5 @@ class Program:
                 return SUCCESS
             if is_error_message(result):
                 return FAILURE
-            result = message_text(result)
+            result = self._failure_text and message_text(result)
         return FAILURE if self._failure_text and isinstance(result, str) and self._failure_text(result) else SUCCESS

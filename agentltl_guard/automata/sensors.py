@@ -48,6 +48,8 @@ class PatternSensor(Sensor):
 
     def flattened(self) -> Flat | None:
         """If each condition is one test on one argument, and the variables fill the key in order, as in most rules."""
+        if self.every or MEASURE in self.slots:
+            return None
         tests: list[tuple[str, str | None, Judge]] = []
         bound: list[tuple[int, str]] = []
         for condition in self.conditions:
@@ -60,7 +62,7 @@ class PatternSensor(Sensor):
                 is_text = test.operator == "eq" and type(test.operand) is str
                 tests.append((condition.path, test.operand if is_text else None, judge_of(test)))
         bound.sort()
-        if self.every or MEASURE in self.slots or [slot for slot, _ in bound] != list(range(1, len(bound) + 1)):
+        if [slot for slot, _ in bound] != list(range(1, len(bound) + 1)):
             return None
         return tests, [path for _, path in bound], self.blank[:1], self.blank[len(bound) + 1 :]
 

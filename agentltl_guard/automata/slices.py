@@ -48,7 +48,7 @@ class SlicedMachine(Machine):
             group = self._group(cells, groups, key)
         state = default if group is None else groups[group][0]
         after = state.next.get(mask | event[0])
-        if after is None or after.restless:
+        if after is None or after.restless or state.doomed:
             return self._step_all(cells, event, facts, table)
         if after is not state:
             groups = groups.copy()

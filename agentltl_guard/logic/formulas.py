@@ -109,7 +109,12 @@ class Call(Pattern):
 
     def __repr__(self) -> str:
         name = self.names[0]
-        if len(self.names) > 1 or name in KEYWORDS or not _BARE_NAME.fullmatch(name):
+        if (
+            len(self.names) > 1
+            or name in KEYWORDS
+            or name.lower() in ("true", "false")
+            or not _BARE_NAME.fullmatch(name)
+        ):
             return self._quoted("now")
         return applied(name, *self.conditions) if self.conditions else str(name)
 

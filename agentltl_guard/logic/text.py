@@ -88,8 +88,8 @@ class FormulaReader(Reader):
             return _OPERATORS[symbol](*(self.formula(part) for part in parts if not isinstance(part, str)))
         if node.data == "string":
             return f.Call(self.value(node))
-        if node.data == "name" and parts[0] in ("true", "false"):
-            return f.TRUE if parts[0] == "true" else f.FALSE
+        if node.data == "name" and parts[0].lower() in ("true", "false"):
+            return f.TRUE if parts[0].lower() == "true" else f.FALSE
         if node.data not in ("name", "call"):
             raise PolicyError("Expected a formula here.")
         return self._applied(str(parts[0]), parts[1:])

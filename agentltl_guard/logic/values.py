@@ -25,9 +25,11 @@ _NUMERAL = re.compile(r"[-+]?(\d{1,400}(\.\d{0,400})?|\.\d{1,400})([eE][-+]?\d{1
 
 def plain(value: Any) -> Any:
     """The value as a scalar, a list, a dict or Unknown. What is inside is left as it is."""
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, Enum):
         return plain(value.value)
-    if isinstance(value, _SCALARS) or type(value) in (dict, list, _UnknownArguments):
+    if isinstance(value, _SCALARS):
         return value
     if isinstance(value, Mapping):
         return dict(value)
@@ -60,6 +62,9 @@ class _UnknownArguments(dict[str, Any]):
         return [Unknown()]
 
 
+_PLAIN = frozenset([*_SCALARS, dict, list, _UnknownArguments])
+
+
 def as_arguments(arguments: Any) -> dict[str, Any]:
     """The data of a call or a state."""
     if isinstance(arguments, _UnknownArguments | Unknown):
@@ -83,6 +88,8 @@ def number(value: Any) -> Decimal | None:
 
 def canonical(value: Any, depth: int = 0) -> str | None:
     """The one spelling of a value, or None when it cannot be judged."""
+    if type(value) is str:
+        return value
     value = plain(value)
     if isinstance(value, str):
         return str.__str__(value)
@@ -140,6 +147,7 @@ def result_data(result: Any) -> Any:
     if structured is not None and list(structured) != ["result"]:
         return structured
     result = message_text(result) if structured is None else structured["result"]
+    result = plain(result) if isinstance(result, bytes) else result
     if isinstance(result, str) and result.lstrip()[:1] in ("{", "[", '"'):
         try:
             return json.loads(result, parse_float=Decimal, parse_int=Decimal)

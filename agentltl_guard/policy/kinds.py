@@ -12,7 +12,7 @@ from agentltl_guard.logic.conditions import OPERATORS, SYMBOLS, Condition, Var
 from agentltl_guard.logic.targets import either
 from agentltl_guard.policy import schema
 from agentltl_guard.policy.documents import MAX_NESTING, Document, Location
-from agentltl_guard.policy.rules import Predicates, Rule
+from agentltl_guard.policy.rules import FILE_TOOLS, Predicates, Rule
 from agentltl_guard.policy.schema import KINDS, Narrowing, checked
 
 _ENDINGS: dict[object, type[f.Ended]] = {None: f.Succeeded, True: f.Succeeded, False: f.Failed, "any": f.Ended}
@@ -126,8 +126,13 @@ class RuleReader:
                 listed.append((path, {"glob": globs}, "where"))
         if spec.exists is not None:
             paths = [tests for _, tests, _ in listed if "glob" in tests] or list(bound.values())
+            tool = getattr(spec, "tool", None)
             if not paths:
-                raise self.fault((*at, "exists"), "`exists` needs a `where` glob or a variable that picks the path.")
+                name = FILE_TOOLS.get(tool, "paths") if isinstance(tool, str) else None
+                if name is None:
+                    raise self.fault((*at, "exists"), "`exists` needs a `where` glob or a variable to pick the path.")
+                listed += [] if name in spec.with_ else [(name, {}, "exists")]
+                paths = [tests for path, tests, _ in listed if path == name]
             for tests in paths:
                 tests["exists"] = spec.exists
         return [self._condition(path, tests, (*at, key, path)) for path, tests, key in listed]

@@ -108,7 +108,7 @@ class Policy:
         mode: Mode = "block",
         retries: int = 3,
         finish_retries: int = 3,
-        announce: bool = False,
+        announce: bool = True,
         failed_when: str | Sequence[str] = (),
         states: Iterable[str] = (),
         shell_tools: Mapping[str, str] | None = None,
@@ -181,7 +181,10 @@ class Policy:
 
     @cached_property
     def program(self) -> Program:
-        return Program(self.machines.values(), self.failed_when, {*self.shell_tools, *FILE_TOOLS})
+        return Program(self.machines.values(), self.failed_when, self._is_indirect)
+
+    def _is_indirect(self, tool: str) -> bool:
+        return tool in self.shell_tools or tool in FILE_TOOLS or self.root is not None
 
     def machines_in(self, *modes: Mode) -> list[Machine]:
         rules = (rule for rule in self.rules if self.mode_of(rule) in modes and rule.id in self.machines)

@@ -33,7 +33,7 @@ class Settings(Spec):
     mode: Any = "block"
     retries: int = Field(3, ge=0)
     finish_retries: int = Field(3, ge=0)
-    announce: bool = False
+    announce: bool = True
     scope: Literal["session", "project"] = "session"
     failed_when: str | list[str] = []
     shell_tools: dict[str, str] | list[str] = []
@@ -113,5 +113,7 @@ def checked(spec: type[S], data: Any, document: Document, at: Location, also: tu
     except ValidationError as error:
         fault = error.errors()[0]
         key = fault["loc"][0]
+        if key in ("retry_counting", "scan_output", "memory_first"):
+            raise document.error((*at, key), f"AgentLTL's {key!r} is not supported with this value.") from None
         problem = f"The key {key!r} is missing." if fault["type"] == "missing" else f"{key!r}: {fault['msg']}."
         raise document.error((*at, *fault["loc"]), problem) from None

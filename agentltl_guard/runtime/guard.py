@@ -68,6 +68,7 @@ class Guard:
         self.may_wait = store is not None or approver is not None
         self.current: ContextVar[Entered | None] = ContextVar("agentltl_guard_session", default=None)
         self.passage: ContextVar[Passage | None] = ContextVar("agentltl_guard_passage", default=None)
+        self.has_executors = False  # a decorated tool may hand its call on to one, so it must then announce itself
         self.handover = Lock()
         self.tools: dict[str, Schema] = {}
         self.decorated: set[str] = set()
@@ -174,7 +175,7 @@ class Guard:
 
     def declare_tools(self, tools: Tools) -> None:
         """Check the rules against all the tools there are: names, or a mapping to JSON Schemas or argument names."""
-        schemas = as_schemas(tools)
+        schemas, self.has_executors = as_schemas(tools), True
         self._check_arguments(self.tools | schemas, complete=True)
         self.tools |= schemas
         self._check_names(only_near_misses=False)

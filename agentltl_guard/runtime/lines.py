@@ -1,6 +1,7 @@
 """A shell line as events. It is judged command by command, and recorded as all running at once until it ends."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from agentltl_guard.automata.totals import Counter
 from agentltl_guard.logic.core import CALL, END
 from agentltl_guard.policy.rules import FILE_TOOLS, Policy
 
+_PATH_LIKE = re.compile("path|file|dir|source|destination", re.IGNORECASE)
 MAX_COMMANDS = 256  # that concern some rule; each is judged after those before it, so the cost is quadratic
 
 
@@ -43,12 +45,21 @@ def _folders(policy: Policy, cwd: str | None) -> tuple[str, str]:
 
 
 def with_paths(policy: Policy, tool: str, arguments: dict[str, Any], cwd: str | None) -> dict[str, Any]:
-    """A coding agent's file tools must name a file as its shell lines do."""
+    """A coding agent's tools must name a file as its shell lines do. Of an unknown tool, that can only be guessed."""
     from agentltl_guard.shell import path_value
+    from agentltl_guard.shell.values import Place
 
-    name = FILE_TOOLS[tool]
-    path = arguments.get(name)
-    return {**arguments, name: path_value(path, *_folders(policy, cwd))} if isinstance(path, str) else arguments
+    folders, name = _folders(policy, cwd), FILE_TOOLS.get(tool)
+    if name is not None:
+        path = arguments.get(name)
+        return {**arguments, name: path_value(path, *folders)} if isinstance(path, str) else arguments
+    operand = Place.at(*folders).operand
+    paths = {
+        key: [operand(item) for item in value] if type(value) is list else operand(value)
+        for key, value in arguments.items()
+        if _PATH_LIKE.search(str(key))
+    }
+    return arguments | paths if paths else arguments
 
 
 def read_line(policy: Policy, tool: str, arguments: Any, cwd: str | None) -> Line | None:

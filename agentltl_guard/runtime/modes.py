@@ -1,5 +1,6 @@
 """What a violation leads to: the six modes, with the approvals, warnings and retries that they remember."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -16,7 +17,14 @@ _MAX_REMEMBERED = 256
 def argument_prints(arguments: Any) -> tuple[str, ...]:
     """A digest of each argument, so that no value has to be kept in order to know a call again."""
     items = arguments.items() if isinstance(arguments, Mapping) else [("", arguments)]
-    return tuple(sorted(digest(name, canonical(value) or repr(value)) for name, value in items))
+    return tuple(sorted(digest(name, canonical(value) or _unjudged(value)) for name, value in items))
+
+
+def _unjudged(value: Any) -> str:
+    try:
+        return repr(value)
+    except Exception:  # so that no approval ever fits it
+        return os.urandom(8).hex()
 
 
 class Leniency:

@@ -86,12 +86,18 @@ async def _enter_async(
     return await session.offload(enter, guard, session, tool, arguments, layer, True)
 
 
-def _run(passage: Passage, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+def _run(passage: Passage, function: Callable[..., Any], args: Any, kwargs: Any, announces: bool) -> Any:
+    """A passage that is announced can be taken over by a layer further in."""
+    passages = passage.session.guard.passage
+    token = passages.set(passage) if announces else None
     try:
         result = function(*args, **kwargs)
     except BaseException as error:
         passage.end(error=error)
         raise
+    finally:
+        if token is not None:
+            passages.reset(token)
     if hasattr(result, "__await__"):  # the work has only been set up
         return _awaited(passage, lambda: result, True)
     passage.end(result)
@@ -125,26 +131,20 @@ def _is_async(function: Any) -> bool:
 
 
 def guarded_executor(guard: "Guard", execute: F, session: Session | None) -> F:
-    layer, passages, decorated = object(), guard.passage, guard.decorated
+    layer, decorated, guard.has_executors = object(), guard.decorated, True
     try:
         names = [*inspect.signature(execute).parameters, "", ""][:2]
     except ValueError:
         names = ["name", "arguments"]
 
     def request(args: Any, kwargs: Any) -> tuple[str, Any]:
-        tool = args[0] if args else kwargs.get(names[0])
-        return tool, args[1] if len(args) > 1 else kwargs.get(
-            names[1], None if names[1] in kwargs or not kwargs else kwargs
-        )
+        """Without a mapping of arguments, the other keywords are the arguments."""
+        keywords = {name: value for name, value in kwargs.items() if args or name != names[0]}
+        return args[0] if args else kwargs.get(names[0]), args[1] if len(args) > 1 else kwargs.get(names[1], keywords)
 
     def run(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         tool, arguments = args if len(args) == 2 else request(args, kwargs)
-        passage = enter(guard, session, tool, arguments, layer, tool in decorated)
-        token = passages.set(passage)
-        try:
-            return _run(passage, wrapped, args, kwargs)
-        finally:
-            passages.reset(token)
+        return _run(enter(guard, session, tool, arguments, layer, tool in decorated), wrapped, args, kwargs, True)
 
     async def run_async(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         tool, arguments = args if len(args) == 2 else request(args, kwargs)
@@ -156,17 +156,18 @@ def guarded_executor(guard: "Guard", execute: F, session: Session | None) -> F:
 
 
 def guarded_tool(guard: "Guard", function: F, tool: str) -> F:
+    if getattr(function, "_self_guarded_as", None) == (guard, tool):
+        return function
     layer, named = object(), _Binder(function)
 
     def run(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        return _run(enter(guard, None, tool, named.bind(instance, args, kwargs), layer, False), wrapped, args, kwargs)
-
-    async def enter_async(instance: Any, args: Any, kwargs: Any) -> Passage:
-        entry = (guard, None, tool, named.bind(instance, args, kwargs), layer, False)
-        return await _enter_async(*entry) if guard.may_wait else enter(*entry)
+        passage = enter(guard, None, tool, named.bind(instance, args, kwargs), layer, False)
+        return _run(passage, wrapped, args, kwargs, guard.has_executors)
 
     async def run_async(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        return await _awaited(await enter_async(instance, args, kwargs), lambda: wrapped(*args, **kwargs), False)
+        entry = (guard, None, tool, named.bind(instance, args, kwargs), layer, False)
+        passage = await _enter_async(*entry) if guard.may_wait else enter(*entry)
+        return await _awaited(passage, lambda: wrapped(*args, **kwargs), guard.has_executors)
 
     # A generator begins at its first step and ends when it is used up. Its result is the list of what it yielded.
     reads_result = any(
@@ -196,7 +197,8 @@ def guarded_tool(guard: "Guard", function: F, tool: str) -> F:
             raise
 
     async def generate_async(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> AsyncGenerator[Any, Any]:
-        passage, items = await enter_async(instance, args, kwargs), list[Any]()
+        passage = await _enter_async(guard, None, tool, named.bind(instance, args, kwargs), layer, False)
+        items: list[Any] = []
         try:
             generator = wrapped(*args, **kwargs)
             step, sent = generator.asend, None
@@ -220,7 +222,9 @@ def guarded_tool(guard: "Guard", function: F, tool: str) -> F:
     if inspect.isgeneratorfunction(plain) or inspect.isasyncgenfunction(plain):
         wrapper = generate if inspect.isgeneratorfunction(plain) else generate_async
     guard.register(tool, named.schema)
-    return cast(F, wrapt.FunctionWrapper(function, wrapper))
+    guarded: Any = wrapt.FunctionWrapper(function, wrapper)
+    guarded._self_guarded_as = guard, tool
+    return cast(F, guarded)
 
 
 class _Binder:

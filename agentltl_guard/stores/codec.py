@@ -56,7 +56,7 @@ def _as_json(value: Any) -> Any:
 
 @lru_cache(maxsize=4096)
 def _state_as_json(state: State) -> Any:
-    return {"state": [state.automaton.name, _as_json(state.owed), _as_json(state.memory)]}
+    return {"state": [state.automaton.name, _as_json(state.owed), _as_json(state.memory), state.doomed]}
 
 
 def decode(text: str, machines: Mapping[str, Machine]) -> Any:
@@ -76,7 +76,8 @@ def _from_json(data: Any, machines: Mapping[str, Machine], nodes: Mapping[str, N
         machine = machines.get(content[0])
         if machine is None:
             return _Retired(content)
-        return machine.automaton.state(*_from_json(content[1:], machines, _nodes(machine)))
+        owed, memory, doomed = _from_json(content[1:], machines, _nodes(machine))
+        return machine.automaton.state(owed, memory, doomed=doomed)
     build: Any = {"map": dict, "set": frozenset, "decimal": Decimal, "node": nodes.__getitem__}[tag]
     return build(_from_json(content, machines, nodes))
 

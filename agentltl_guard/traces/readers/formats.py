@@ -1,6 +1,6 @@
 """Recognise the format of one run from its content."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from agentltl_guard.errors import InputError
@@ -38,6 +38,7 @@ def read_run(data: Any) -> Run:
     try:
         if isinstance(data, Run):
             return data
+        data = list(data) if isinstance(data, Iterator) else data
         return _read_list(data) if isinstance(data, list | tuple) else _read_object(record(data, "a run"))
     except RecursionError:
         raise fields.too_deep() from None

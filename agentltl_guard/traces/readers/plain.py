@@ -55,7 +55,7 @@ def read_plain(entries: Sequence[Any]) -> list[Event]:
 def _read_entry(entry: Record, index: int) -> list[Event]:
     for key, value in entry.items():
         meant = _MEANT.get(str(key).strip().lower())
-        if meant and meant not in entry and value and "tool_name" not in entry:
+        if meant and meant not in entry and value is not None and "tool_name" not in entry:
             raise InputError(f"the key {key!r} would be ignored. Did you mean {meant!r}?")
     time = fields.time_of(entry.get("time"))
     tool = first(entry, "tool", "tool_name")
@@ -69,7 +69,9 @@ def _read_entry(entry: Record, index: int) -> list[Event]:
     if not isinstance(arguments, str | None):
         arguments = fields.record(arguments, "'args'")
     result = first(entry, "result", "tool_result")
-    error = fields.error_text(first(entry, "error", "is_error"), result)
+    error = first(entry, "error", "is_error")
+    # As in `session.end`, an empty error is still one: it is what str() makes of many exceptions.
+    error = None if error is None or error is False else fields.error_text(error or True, result)
     refusal = fields.refusal_in(result, error)
     call = Began(
         index, fields.name_of(tool), fields.arguments_of(arguments), index, time, fields.label(entry.get("id"))
