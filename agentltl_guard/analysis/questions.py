@@ -7,7 +7,7 @@ from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.compiler import build_machine
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.neighbours import Neighbours
-from agentltl_guard.automata.search import MAX_JOINT_STEPS, World
+from agentltl_guard.automata.search import Budget, World
 from agentltl_guard.automata.totals import Ledger
 from agentltl_guard.errors import InputError, LimitError
 from agentltl_guard.logic import formulas as f
@@ -48,4 +48,4 @@ def impossible(wish: Part, under: Iterable[Machine] = ()) -> bool:
         search = world.search()
     except LimitError:
         return False
-    return wish.machine.initial.broken or search.may_reach(start, search.is_paid, MAX_JOINT_STEPS) is False
+    return wish.machine.initial.broken or search.may_reach(start, search.is_paid, Budget()) is False

@@ -13,7 +13,7 @@ from agentltl_guard.automata.lookahead import smallest_conflict
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Breach, Monitor
 from agentltl_guard.automata.neighbours import Neighbours
-from agentltl_guard.automata.search import MAX_JOINT_STEPS, Move, Place, Position, Search, World
+from agentltl_guard.automata.search import Budget, Move, Place, Position, Search, World
 from agentltl_guard.automata.sensors import SUCCESS, UNKNOWN_OUTCOME
 from agentltl_guard.automata.totals import Ledger
 from agentltl_guard.errors import LimitError
@@ -134,7 +134,7 @@ class _Planner:
 
     def moves(self) -> list[Move] | None:
         for alone in (self.world.search((index,)) for index in self.broken):
-            if alone.may_reach(self.start, partial(self._is_goal, alone, False), MAX_JOINT_STEPS) is False:
+            if alone.may_reach(self.start, partial(self._is_goal, alone, False), Budget()) is False:
                 return None
         # Best is a way on which nothing needs approval and no call has to fail.
         for active, outcomes in [(None, SUCCESS), (self.needed, SUCCESS)]:
@@ -146,9 +146,9 @@ class _Planner:
     def _find(self, search: Search) -> list[Move] | None:
         goal = partial(self._is_goal, search, True)
         try:
-            moves = search.find(self.start, goal, shortest=True, max_steps=MAX_JOINT_STEPS)
+            moves = search.find(self.start, goal, Budget(), shortest=True)
         except LimitError:  # too many orders to compare: take any way, less the calls that it can do without
-            moves = search.find(self.start, goal, max_steps=MAX_JOINT_STEPS)
+            moves = search.find(self.start, goal, Budget())
             for index in reversed(range(len(moves or ()))):
                 shorter = _without(moves or [], index)
                 positions = self._walk(search, shorter)

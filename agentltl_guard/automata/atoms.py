@@ -13,7 +13,7 @@ from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic import gauges
 from agentltl_guard.logic.conditions import is_glob
 from agentltl_guard.logic.core import FIRST_ATOM
-from agentltl_guard.logic.formulas import Call, Ended, Formula, Pattern, Predicate, State, Succeeded, free_variables
+from agentltl_guard.logic.formulas import Ended, Formula, Pattern, Predicate, State, Succeeded, free_variables
 from agentltl_guard.logic.matching import MEASURE
 from agentltl_guard.logic.targets import alternatives, calls_of
 
@@ -43,9 +43,6 @@ class Atoms:
         self._known: dict[Hashable, Any] = {}
         self.next_bit = FIRST_ATOM
         self.readings: dict[int, str] = {}  # what each atom of a register says, in words
-
-    def is_state(self, atom: Formula) -> bool:
-        return isinstance(atom, State) or (isinstance(atom, Call) and self.states.issuperset(atom.names))
 
     def bits(self, atom: Formula, scope: Scope, helps: bool) -> int:
         """The certain bits of an atom or a target; it holds if any is set. `helps`: it occurs positively."""

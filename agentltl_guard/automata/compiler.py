@@ -20,7 +20,7 @@ from agentltl_guard.logic.formulas import (
     Quantifier,
     free_variables,
 )
-from agentltl_guard.logic.shorthands import AllBefore, Before, Finally
+from agentltl_guard.logic.shorthands import AllBefore, Before
 from agentltl_guard.logic.targets import alternatives, either
 
 MAX_FORMULA_SIZE = 10_000
@@ -64,13 +64,7 @@ def build_machine(formula: Formula, states: frozenset[str], scope: str = "sessio
     variables = ["/".join(lowering.outer[slot]) for slot in sorted(lowering.outer)]
     kind = SlicedMachine if variables else Machine
     try:
-        return kind(
-            atoms,
-            lowering.node(Op.AND, *roots),
-            list(lowering.nodes.values()),
-            variables,
-            formula.self_evident or isinstance(formula, Finally),
-        )
+        return kind(atoms, lowering.node(Op.AND, *roots), list(lowering.nodes.values()), variables, formula)
     except LimitError as error:
         raise PolicyError(f"The formula is too large: {error}.") from None
 

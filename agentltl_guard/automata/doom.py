@@ -7,7 +7,7 @@ from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells, Key
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.residual import unmet
-from agentltl_guard.automata.search import HORIZON, Position, World
+from agentltl_guard.automata.search import HORIZON, MAX_STEPS, Budget, Position, World
 from agentltl_guard.automata.sensors import Sensor
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.conditions import Var
@@ -44,7 +44,7 @@ class Doom:
         # Each debt alone is a small search, where all together might pass the bound.
         alone = [state.automaton.state(state.owed - debts | {debt}, state.memory) for debt in debts if len(debts) > 1]
         starts = (position._replace(places=((each, sketches),)) for each in [*alone, state])
-        return all(search.may_reach(start, search.is_paid) is not False for start in starts)
+        return all(search.may_reach(start, search.is_paid, Budget(MAX_STEPS)) is not False for start in starts)
 
 
 def tells_values_apart(sensors: list[Sensor]) -> bool:

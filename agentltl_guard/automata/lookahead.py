@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import combinations, islice, product, repeat
+from itertools import combinations, islice, product, repeat, takewhile
 
 from agentltl_guard.automata.alphabet import Part
 from agentltl_guard.automata.automaton import State
@@ -12,15 +12,14 @@ from agentltl_guard.automata.cells import Key, Seen
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Breach, Monitor
 from agentltl_guard.automata.neighbours import Neighbours
-from agentltl_guard.automata.search import MAX_JOINT_STEPS, Position, World
+from agentltl_guard.automata.search import MAX_JOINT_STEPS, Budget, Position, World
 from agentltl_guard.automata.sensors import SUCCESS
 from agentltl_guard.automata.slices import SlicedMachine
 from agentltl_guard.errors import LimitError, PolicyWarning
 
 Calls = list[tuple[int, Seen]]
 _MAX_VALUES = 64  # owed values that one event has checked one by one
-_MAX_SUBSETS = 256
-_MAX_UNDECIDED = 3  # searches past that bound, for one position
+_SET_UP = 10  # what starting a search counts as, in steps
 
 
 class LookAhead:
@@ -75,6 +74,8 @@ class LookAhead:
         keys = list(islice((key for key in named if machine.state_of(monitor, key).owing), _MAX_VALUES))
         if seen is None or any(not any(key[1:]) for key in touched) or monitor.is_restless():
             keys += machine.examples(monitor, owing, _MAX_VALUES)
+        elif len(machine.variables) > 1:  # the event may name only some of them
+            keys += [key for key in machine.examples(monitor, owing, _MAX_VALUES) if values.keys() & key[1:]]
         return list(dict.fromkeys(keys))
 
     def _report_bound(self) -> None:
@@ -95,30 +96,29 @@ def smallest_conflict(
     by_machine: dict[Machine, tuple[int, ...]] = {}
     for index in range(len(world.parts)) if active is None else active:
         by_machine[world.parts[index].machine] = (*by_machine.get(world.parts[index].machine, ()), index)
-    rules, undecided = list(by_machine.values()), 0
+    rules = list(by_machine.values())
 
-    def solvable(chosen: Iterable[tuple[int, ...]]) -> bool | None:
-        nonlocal undecided
-        verdict = None
+    def solvable(chosen: Iterable[tuple[int, ...]], budget: Budget) -> bool | None:
         with suppress(LimitError):
-            if undecided < _MAX_UNDECIDED:
-                search = world.search(tuple(sorted(index for rule in chosen for index in rule)))
-                verdict = search.may_reach(position, search.can_complete, MAX_JOINT_STEPS)
-        undecided += verdict is None
-        return verdict
-
-    together = solvable(rules)
-    if together:
-        return ()
-    subsets = (list(subset) for size in range(2, len(rules)) for subset in combinations(rules, size))
-    debtors = {rule for rule in rules if world.parts[rule[0]].machine.may_owe}
-    likely = (subset for subset in islice(subsets, 16 * _MAX_SUBSETS) if debtors.intersection(subset))
-    smallest = next((subset for subset in islice(likely, _MAX_SUBSETS) if solvable(subset) is False), None)
-    if smallest is None and together is None:
+            budget.spend(_SET_UP)
+            search = world.search(tuple(sorted(index for rule in chosen for index in rule)))
+            return search.find(position, search.can_complete, budget) is not None
         return None
-    smallest = smallest or rules
-    for rule in list(smallest):
-        if solvable(rest := [other for other in smallest if other is not rule]) is False:
-            smallest = rest
+
+    # A way forward, where there is one, is usually found at once. Proving that there is none is far cheaper among
+    # the few rules in conflict than among all.
+    if solvable(rules, Budget(MAX_JOINT_STEPS // 4)):
+        return ()
+    budget, debtors = Budget(MAX_JOINT_STEPS), {rule for rule in rules if world.parts[rule[0]].machine.may_owe}
+    subsets = (list(subset) for size in range(2, len(rules)) for subset in combinations(rules, size))
+    likely = (each for each in takewhile(lambda _: budget.left > 0, islice(subsets, 10_000)) if debtors & set(each))
+    smallest = next((subset for subset in likely if solvable(subset, budget) is False), None)
+    if smallest is None:
+        if (together := solvable(rules, Budget(MAX_JOINT_STEPS))) is not False:
+            return () if together else None
+        smallest, budget = rules, Budget(MAX_JOINT_STEPS)
+        for rule in rules:
+            if solvable(rest := [other for other in smallest if other is not rule], budget) is False:
+                smallest = rest
     # A rule that fails alone only if a running call goes well is not yet in conflict with any other.
     return tuple(rule[0] for rule in smallest) if len(smallest) > 1 else ()

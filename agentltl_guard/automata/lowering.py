@@ -151,10 +151,14 @@ class Lowering:
         return self._kinds[id(formula)][1]
 
     def _kinds_of(self, formula: f.Formula) -> int:
-        if isinstance(formula, f.Pattern | f.Predicate):
-            return STATE if self.atoms.is_state(formula) else CALL
+        if isinstance(formula, f.State | f.Predicate):
+            return STATE if isinstance(formula, f.State) else CALL
+        if isinstance(formula, f.Call):
+            declared = self.atoms.states.intersection(formula.names)
+            return (STATE if declared else 0) | (0 if declared.issuperset(formula.names) else CALL)
         if isinstance(formula, f.Ended):
-            return END
+            kinds = self.kinds(formula.call)
+            return kinds & STATE | (END if kinds & CALL else 0)
         if isinstance(formula, f.Running):
             return CALL | END
         if isinstance(formula, gauges.Overdue | gauges.Lapsed):

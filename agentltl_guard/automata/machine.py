@@ -10,6 +10,8 @@ from agentltl_guard.automata.progression import InnerFacts
 from agentltl_guard.automata.registers import Deadlines, Register, Stopwatch
 from agentltl_guard.automata.sensors import Sensor
 from agentltl_guard.logic.core import Node, Op
+from agentltl_guard.logic.formulas import Formula
+from agentltl_guard.logic.shorthands import AtMost, Before, Exclusive, Finally, Never, Require
 
 if TYPE_CHECKING:
     from agentltl_guard.automata.doom import Doom
@@ -19,8 +21,7 @@ STIRRED: Key = ("stirred",)
 
 
 class Machine:
-    def __init__(self, atoms: Atoms, root: Node, nodes: list[Node], variables: list[str], self_evident: bool) -> None:
-        """`self_evident`: what the rule owes for a known value can always be paid, so no search is needed."""
+    def __init__(self, atoms: Atoms, root: Node, nodes: list[Node], variables: list[str], formula: Formula) -> None:
         self.name, self.atoms, self.nodes, self.variables = atoms.name, atoms, nodes, variables
         self.root = atoms.root[: atoms.width]
         self.nested = len(atoms.root) > atoms.width
@@ -29,7 +30,13 @@ class Machine:
         for node in nodes:
             self.visible |= node.number if node.op is Op.LITERAL else 0
         self.may_owe = any(node.op in (Op.UNTIL, Op.AT) and not node.weak for node in nodes)
-        self.may_doom = self.may_owe and not (self_evident or self.nested)
+        # What `finally` owes for a known value can always be paid, so no search is needed.
+        self.may_doom = self.may_owe and not (formula.self_evident or isinstance(formula, Finally) or self.nested)
+        # Whether letting calls overlap can achieve what making them one by one cannot.
+        is_kind = isinstance(formula, Never | Require | Before | Finally | Exclusive) or (
+            isinstance(formula, AtMost) and formula.since is None
+        )
+        self.rewards_overlap = bool(atoms.endings or atoms.in_flight.levels) and not is_kind
         self.intricate = self.nested or self.may_doom
         if self.may_owe:
             for ending in atoms.endings:

@@ -7,12 +7,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from heapq import heappop, heappush
 from itertools import count
+from operator import ge
 from typing import Any, NamedTuple
 
 from agentltl_guard.automata.alphabet import Alphabet, Letter, Part
 from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells, Key, Seen, mask_for
 from agentltl_guard.automata.sensors import UNKNOWN_OUTCOME
+from agentltl_guard.automata.totals import Counter
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END, STATE
 
@@ -106,6 +108,9 @@ class Search:
         self._step = lru_cache(maxsize=16_384)(self._new_step)
         machines = [world.parts[index].machine for index in active]
         self._copies_differ = any(machine.atoms.in_flight.overlaps for machine in machines)
+        self._sequential = not any(machine.rewards_overlap for machine in machines)
+        kinds = {i: [type(r) is Counter and not r.permits for r in world.parts[i].machine.registers] for i in active}
+        self._limits = dict.fromkeys(index for index in active if kinds[index] == [True])
         counts_endings = any(getattr(r, "permits", False) for machine in machines for r in machine.registers)
         self._copies = HORIZON + 1 if counts_endings else _COPIES
         # One rule alone is judged exactly, so there a further copy stands for any number.
@@ -118,11 +123,14 @@ class Search:
             distinct.setdefault(letter.mask & visible, letter)
         return list(distinct.values())
 
+    def _endings(self, position: Position, tokens: frozenset[Token]) -> Iterator[Move]:
+        for token in sorted(tokens):
+            if self._copies_differ or (*token[:2], token[2] + 1) not in position.running:
+                yield from (Move(END, letter, token) for letter in self.world.alphabet.endings(token[0], token[1]))
+
     def moves(self, position: Position) -> Iterator[Move]:
         alphabet = self.world.alphabet
-        for token in sorted(position.running):
-            if self._copies_differ or (*token[:2], token[2] + 1) not in position.running:
-                yield from (Move(END, letter, token) for letter in alphabet.endings(token[0], token[1]))
+        yield from self._endings(position, position.running)
         yield from (self.beginning(position, letter) for letter in self._calls)
         yield from (Move(STATE, letter, None) for letter in self._states)
         yield Move(END, alphabet.endings(0, self.outcomes)[0], None)
@@ -168,36 +176,60 @@ class Search:
         return not (position.running or self.debt(position))
 
     def find(
-        self, start: Position, goal: Callable[[Position], bool], *, shortest: bool = False, max_steps: int = MAX_STEPS
+        self, start: Position, goal: Callable[[Position], bool], budget: "Budget", *, shortest: bool = False
     ) -> list[Move] | None:
-        """A run to the goal, or None if there is none. Raises LimitError if it cannot tell within the bound.
+        """A run to the goal, or None if there is none. Raises LimitError if it cannot tell within the budget.
 
         Runs without overlap are tried first. Among them the shortest, or else whichever pays debts soonest.
         """
-        order, steps = count(), count(0, 1 + len(self.active) // 4)
+        order, cost = count(), 1 + len(self.active) // 4
         came_from: dict[Position, tuple[Position, Move] | None] = {start: None}
+        rooms: dict[Hashable, list[list[int]]] = {}
         frontier: list[tuple[Any, int, int, Position]] = [((), 0, 0, start)]
         while frontier:
             _, _, length, position = heappop(frontier)
             if goal(position):
                 return _path(came_from, position)
-            for move in self.moves(position):
-                if next(steps) > max_steps:
-                    raise LimitError(f"the search needs more than {max_steps:,} steps")
+            begun = position.running - start.running if self._sequential else None
+            for move in self._endings(position, begun) if begun else self.moves(position):
+                budget.spend(cost)
                 for after in self.after(position, move):
-                    if after not in came_from:
+                    if after not in came_from and (shortest or not self._is_outdone(after, rooms)):
                         came_from[after] = (position, move)
                         longer, fresh = length + (move.kind != END), len(after.running - start.running)
                         rank = (longer, fresh) if shortest else (self.debt(after), -longer, len(after.running))
                         heappush(frontier, ((max(0, fresh - 1), rank), next(order), longer, after))
         return None
 
-    def may_reach(self, start: Position, goal: Callable[[Position], bool], max_steps: int = MAX_STEPS) -> bool | None:
+    def _is_outdone(self, position: Position, rooms: dict[Hashable, list[list[int]]]) -> bool:
+        """Whether the search has been in the same place with at least as much room under each plain limit."""
+        if not self._limits:
+            return False
+        places = position.places
+        room = [places[index][1][0] or 0 for index in self._limits]
+        others = tuple(place[0] if index in self._limits else place for index, place in enumerate(places))
+        seen = rooms.setdefault((others, position.running), [])
+        seen.append(room)
+        return any(all(map(ge, other, room)) for other in seen[:-1]) and bool(seen.pop())
+
+    def may_reach(self, start: Position, goal: Callable[[Position], bool], budget: "Budget") -> bool | None:
         """None if the search cannot tell."""
         try:
-            return self.find(start, goal, max_steps=max_steps) is not None
+            return self.find(start, goal, budget) is not None
         except LimitError:
             return None
+
+
+class Budget:
+    """Steps that one or several searches may take."""
+
+    def __init__(self, steps: int = MAX_JOINT_STEPS) -> None:
+        self.left = steps
+
+    def spend(self, steps: int) -> None:
+        self.left -= steps
+        if self.left < 0:
+            raise LimitError("the search has passed its bound")
 
 
 def _token(mask: int, outcomes: int, running: set[Token] | frozenset[Token], copies: int) -> Token:

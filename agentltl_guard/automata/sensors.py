@@ -1,6 +1,7 @@
 """Sensors turn an event's name and data into facts: the atoms that hold, and for which values."""
 
 from collections.abc import Callable
+from types import MappingProxyType
 from typing import Any
 
 from agentltl_guard.automata.cells import Facts, Key, relayed
@@ -80,7 +81,7 @@ class PredicateSensor(PatternSensor):
 
     def read(self, name: str, data: dict[str, Any], facts: Facts) -> None:
         try:
-            answer = self.predicate.test(name, data)
+            answer = self.predicate.test(name, MappingProxyType(data))
             verdict = None if hasattr(answer, "__await__") else bool(answer)
         except Exception:
             verdict = None

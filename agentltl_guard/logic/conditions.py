@@ -26,7 +26,7 @@ class Var:
     """A value that ties the calls of a rule together. It is universal unless `Exists` binds it."""
 
     def __init__(self, name: str) -> None:
-        self.name = name.removeprefix("$")
+        self.name = str(name).removeprefix("$")
         if not (self.name.isidentifier() and self.name.isascii()):
             raise PolicyError(f"{name!r} is no variable name: use letters, digits and underscores.")
 

@@ -77,6 +77,12 @@ class _Walk:
 
     def _inside(self, branch: _Branch, value: Any, depth: int) -> Matches:
         self._visit(value, depth)
+        if (
+            isinstance(value, list)
+            and all(map(str.isdecimal, branch.children))
+            and not any(type(x) is dict for x in value)
+        ):
+            value = {name: value[int(name)] for name in branch.children if len(name) < 10 and int(name) < len(value)}
         if isinstance(value, list):
             return self._elements(self._inside(branch, plain(item), depth + 1) for item in self._items(value))
         matches = {_UNBOUND: True}
@@ -85,6 +91,9 @@ class _Walk:
                 found = self._elements(self.branch(child, item, depth + 1) for item in value.values())
             else:
                 item = value.get(name) if isinstance(value, dict) else value if isinstance(value, Unknown) else None
+                if item is None and child.children and isinstance(value, dict):  # a key may itself hold dots
+                    dotted = (key for key in value if isinstance(key, str) and key.startswith(f"{name}."))
+                    item = {key[len(name) + 1 :]: value[key] for key in dotted} or None
                 found = self.branch(child, item, depth + 1)
             matches = join(matches, found)
             if not matches:

@@ -328,9 +328,13 @@ class CalledInOrder(Shorthand):
         super().__init__(*_listed(steps))
 
     def expand(self, wanted: bool) -> Formula:
-        *earlier, last = (_counting(target, wanted) for target in self.targets)
-        for step in reversed(earlier):
-            last = step & Next(Eventually(last))
+        # To count, a step must begin after the one before has succeeded.
+        marks = (
+            mark for target in self.targets for mark in dict.fromkeys([restricting(target), _counting(target, wanted)])
+        )
+        *earlier, last = marks
+        for mark in reversed(earlier):
+            last = mark & Next(Eventually(last))
         return Eventually(last)
 
     def __repr__(self) -> str:
@@ -338,7 +342,7 @@ class CalledInOrder(Shorthand):
 
 
 class WithinSteps(Shorthand):
-    """After each `trigger`, one of the next n calls is `answer`."""
+    """After each `trigger`, one of the next n calls is `answer`, and an `answer` succeeds."""
 
     function = "within_steps"
 
@@ -347,7 +351,8 @@ class WithinSteps(Shorthand):
         super().__init__(trigger, answer)
 
     def expand(self, wanted: bool) -> Formula:
-        return Globally(self.targets[0] >> Soon(self.targets[1], self.n))
+        trigger, answer = self.targets
+        return Globally(trigger >> (Soon(answer, self.n) & Eventually(_counting(answer, wanted))))
 
     def __repr__(self) -> str:
         return applied(self.function, *self.targets, self.n)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from agentltl_guard.errors import did_you_mean
 from agentltl_guard.logic.conditions import Condition, glob_matcher, is_glob
-from agentltl_guard.logic.formulas import Call, Formula
+from agentltl_guard.logic.formulas import BUILT_IN_STATES, Call, Formula
 from agentltl_guard.logic.shorthands import AtMost
 from agentltl_guard.logic.targets import calls_of
 from agentltl_guard.policy.rules import Policy
@@ -31,6 +31,7 @@ def as_schemas(tools: Tools) -> dict[str, Schema]:
 
 def named_calls(policy: Policy) -> Iterator[tuple[str, str, tuple[Condition, ...]]]:
     """Each rule id with a tool or glob that it names, and the conditions on its arguments."""
+    states = policy.states.union(BUILT_IN_STATES)
     for rule in policy.rules:
         for part in rule.formula.walk() if isinstance(rule.formula, Formula) else ():
             calls = [(part, part.conditions)] if isinstance(part, Call) else []
@@ -41,7 +42,7 @@ def named_calls(policy: Policy) -> Iterator[tuple[str, str, tuple[Condition, ...
                     if isinstance(c, Call)
                 ]
             for call, conditions in calls:
-                yield from ((rule.id, name, conditions) for name in call.names if name not in policy.states)
+                yield from ((rule.id, name, conditions) for name in call.names if name not in states)
 
 
 def unknown_tools(policy: Policy, tools: Collection[str]) -> Iterator[Mismatch]:

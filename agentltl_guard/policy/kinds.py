@@ -91,7 +91,8 @@ class RuleReader:
                 return self._target({"tool": given}, at, narrowed)
             return either([self._target(item, (*at, index), narrowed) for index, item in enumerate(given)])
         if isinstance(given, str):
-            given = {"state" if given in f.BUILT_IN_STATES else "tool": given}
+            meanings = ("tool", "state") if given in f.BUILT_IN_STATES and self.kind != "exclusive" else ("tool",)
+            return either([self._target({meaning: given}, at, narrowed) for meaning in meanings])
         if not isinstance(given, Mapping):
             raise self.fault(at, "Expected a target: a tool's name, a list of targets, or {tool: ..., with: ...}.")
         spec = checked(schema.TargetSpec, given, self.document, at)

@@ -196,6 +196,15 @@ class Policy:
         return dict.fromkeys(self.machines_in("stop", "block"))
 
     @cached_property
+    def restricts_commands(self) -> bool:
+        """Whether a shell line that cannot be read might hide a call that some rule would refuse."""
+        machines = self.machines_in(*MODES[:-1])
+        sensors = (sensor for machine in machines for sensor in machine.atoms.calls)
+        return any(machine.stepwise for machine in machines) or any(
+            set(s.names) - self.shell_tools.keys() for s in sensors
+        )
+
+    @cached_property
     def look_ahead(self) -> "LookAhead | None":
         """Other sessions may pay a project's debts, so its rules stay out."""
         firm = [machine for machine in self.firm if machine.name in self.program.session.machines]
@@ -230,6 +239,6 @@ class Policy:
 
 
 def as_policy(policy: Policy | Iterable[Rule]) -> Policy:
-    if isinstance(policy, str | PathLike | Mapping):
+    if isinstance(policy, str | PathLike | Mapping) or not isinstance(policy, Policy | Iterable):
         raise PolicyError("Expected a Policy or a list of rules. Use Policy.from_file or Policy.from_dict to load one.")
     return policy if isinstance(policy, Policy) else Policy(policy)

@@ -71,7 +71,7 @@ class Guard:
         self.has_executors = False  # a decorated tool may hand its call on to one, so it must then announce itself
         self.handover = Lock()
         self.tools: dict[str, Schema] = {}
-        self.decorated: set[str] = set()
+        self.decorated: dict[str, Mapping[str, Any]] = {}  # with the defaults of each
         self._unchecked = self._has_unknown_tools = False
         self._warned: set[tuple[str, str]] = set()
         self._lock = RLock()
@@ -167,10 +167,10 @@ class Guard:
             self.declare_tools(tools)
         return guarded_executor(self, execute, None)
 
-    def register(self, tool: str, schema: Schema) -> None:
+    def register(self, tool: str, schema: Schema, defaults: Mapping[str, Any]) -> None:
         self._check_arguments({tool: schema}, complete=False)
         self.tools[tool] = schema
-        self.decorated.add(tool)
+        self.decorated[tool] = defaults
         self._unchecked = True
 
     def declare_tools(self, tools: Tools) -> None:

@@ -102,7 +102,10 @@ class Judge(History):
         breaches, in_line, conflict = self._try_call(attempt, running, terms)
         parts = (self.violations([breach], part=line.texts[index]) for index, breach in in_line if line)
         found = [self.violations(breaches), *parts, self.violations(conflict, "conflict"), terms.late]
-        violations, unreadable = _distinct(each for some in found for each in some), line and line.unreadable
+        violations, unreadable = (
+            _distinct(each for some in found for each in some),
+            line and (self.policy.restricts_commands or not self.enforces) and line.unreadable,
+        )
         decision = self._weighed("call", tool, arguments, violations, terms, unreadable)
         if decision.allowed and terms.commit:
             overridden = (*(each.rule for each in violations), *([UNREADABLE] if unreadable else []))

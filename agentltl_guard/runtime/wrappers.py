@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import wrapt
 
 from agentltl_guard.errors import StoreError
+from agentltl_guard.logic.values import as_arguments
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.telemetry import log
@@ -140,14 +141,16 @@ def guarded_executor(guard: "Guard", execute: F, session: Session | None) -> F:
     def request(args: Any, kwargs: Any) -> tuple[str, Any]:
         """Without a mapping of arguments, the other keywords are the arguments."""
         keywords = {name: value for name, value in kwargs.items() if args or name != names[0]}
-        return args[0] if args else kwargs.get(names[0]), args[1] if len(args) > 1 else kwargs.get(names[1], keywords)
+        tool = args[0] if args else kwargs.get(names[0])
+        arguments = args[1] if len(args) > 1 else kwargs.get(names[1], keywords)
+        return tool, {**decorated[tool], **as_arguments(arguments)} if decorated.get(tool) else arguments
 
     def run(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        tool, arguments = args if len(args) == 2 else request(args, kwargs)
+        tool, arguments = args if len(args) == 2 and args[0] not in decorated else request(args, kwargs)
         return _run(enter(guard, session, tool, arguments, layer, tool in decorated), wrapped, args, kwargs, True)
 
     async def run_async(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        tool, arguments = args if len(args) == 2 else request(args, kwargs)
+        tool, arguments = args if len(args) == 2 and args[0] not in decorated else request(args, kwargs)
         entry = (guard, session, tool, arguments, layer, tool in decorated)
         passage = await _enter_async(*entry) if guard.may_wait else enter(*entry)
         return await _awaited(passage, lambda: wrapped(*args, **kwargs), True)
@@ -221,7 +224,7 @@ def guarded_tool(guard: "Guard", function: F, tool: str) -> F:
     wrapper: Any = run_async if _is_async(plain) else run
     if inspect.isgeneratorfunction(plain) or inspect.isasyncgenfunction(plain):
         wrapper = generate if inspect.isgeneratorfunction(plain) else generate_async
-    guard.register(tool, named.schema)
+    guard.register(tool, named.schema, named.defaults)
     guarded: Any = wrapt.FunctionWrapper(function, wrapper)
     guarded._self_guarded_as = guard, tool
     return cast(F, guarded)

@@ -74,8 +74,8 @@ class Report:
         self.faults, self.unreadable = findings(self.judged, run.events)
         broken = [rule for rule in self.judged.rules if rule.id in self.faults] if self.faults else []
         self.violated = [rule.id for rule in broken]
-        lost = sum(rule.weight for rule in broken)
-        self.score = 1 - lost / sum(rule.weight for rule in self.judged.rules) if lost else 1.0
+        total = sum(rule.weight for rule in self.judged.rules) if broken else 0
+        self.score = (total - sum(rule.weight for rule in broken)) / total if total else 1.0
 
     @cached_property
     def rules(self) -> "list[RuleResult]":

@@ -132,9 +132,9 @@ def test_scopes(tmp_path, scope, verdict):
     assert Agent(tmp_path, None, "codex", "s2").begin("deploy") == verdict
 
 
-def test_the_rules_are_announced_on_request(tmp_path):
-    assert Agent(tmp_path, TESTS_FIRST).send("SessionStart") == {}
-    reply = Agent(tmp_path, f"{TESTS_FIRST}\nsettings: {{announce: true}}\ndisable: [typo]").send("SessionStart")
+def test_the_rules_are_announced_unless_that_is_switched_off(tmp_path):
+    assert Agent(tmp_path, f"{TESTS_FIRST}\nsettings: {{announce: false}}").send("SessionStart") == {}
+    reply = Agent(tmp_path, f"{TESTS_FIRST}\ndisable: [typo]").send("SessionStart")
     assert "what was tested" in reply["hookSpecificOutput"]["additionalContext"] and "typo" in reply["systemMessage"]
 
 
