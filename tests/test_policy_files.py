@@ -164,3 +164,14 @@ def test_in_a_project_any_tools_path_meets_a_glob_and_exists_finds_its_path(tmp_
         True,
     ]
     assert [call(session, "Write", file_path=name).allowed for name in ("old", "new")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "target, hint",
+    [("git_psuh", "Did you mean 'git_push'"), ("{tool: git_push, with: {forc: true}}", "Did you mean 'force'"), ("edit", None),
+     ("[my_script, apt-get, Bash, Read, pytest]", None), ("{tool: rm, where: {paths: a, redirect_to: b}}", None)],
+)  # fmt: skip
+def test_a_misspelt_command_in_a_project_file_is_reported(tmp_path, recwarn, target, hint):
+    (tmp_path / "AGENTLTL.yaml").write_text(f"rules: [{{id: r, never: {target}}}]")
+    Policy.from_file(tmp_path / "AGENTLTL.yaml")
+    assert [hint in str(each.message) for each in recwarn] == [True] * bool(hint)

@@ -39,12 +39,15 @@ class Doom:
             search = world.search()
         except LimitError:
             return True
+        if (verdict := search.may_reach(position, search.is_paid, Budget())) is not None:
+            return verdict
         [(state, sketches)] = position.places
         debts = set(unmet(state.owed))
         # Each debt alone is a small search, where all together might pass the bound.
         alone = [state.automaton.state(state.owed - debts | {debt}, state.memory) for debt in debts if len(debts) > 1]
         starts = (position._replace(places=((each, sketches),)) for each in [*alone, state])
-        return all(search.may_reach(start, search.is_paid, Budget(MAX_STEPS)) is not False for start in starts)
+        budget = Budget(MAX_STEPS)
+        return all(search.may_reach(start, search.is_paid, budget) is not False for start in starts)
 
 
 def tells_values_apart(sensors: list[Sensor]) -> bool:

@@ -182,23 +182,31 @@ class Search:
 
         Runs without overlap are tried first. Among them the shortest, or else whichever pays debts soonest.
         """
-        order, cost = count(), 1 + len(self.active) // 4
+        clauses = max(len(start.places[index][0].owed) for index in self.active) if self.active else 0
+        order, cost, lucky = count(), 1 + len(self.active) // 4 + clauses // 8, 0
         came_from: dict[Position, tuple[Position, Move] | None] = {start: None}
         rooms: dict[Hashable, list[list[int]]] = {}
-        frontier: list[tuple[Any, int, int, Position]] = [((), 0, 0, start)]
+        frontier: list[tuple[Any, int, int, Position]] = [((0, (self.debt(start), 0, 0)), next(order), 0, start)]
         while frontier:
-            _, _, length, position = heappop(frontier)
+            entry = _, _, length, position = heappop(frontier)
             if goal(position):
                 return _path(came_from, position)
-            begun = position.running - start.running if self._sequential else None
-            for move in self._endings(position, begun) if begun else self.moves(position):
+            begun, debt = position.running - start.running if self._sequential else None, self.debt(position)
+            moves = list(enumerate(self._endings(position, begun) if begun else self.moves(position)))
+            for number, move in moves[lucky:] + moves[:lucky]:
                 budget.spend(cost)
+                pays = False
                 for after in self.after(position, move):
                     if after not in came_from and (shortest or not self._is_outdone(after, rooms)):
                         came_from[after] = (position, move)
                         longer, fresh = length + (move.kind != END), len(after.running - start.running)
                         rank = (longer, fresh) if shortest else (self.debt(after), -longer, len(after.running))
                         heappush(frontier, ((max(0, fresh - 1), rank), next(order), longer, after))
+                        pays = not shortest and rank[0] < debt
+                if pays:  # follow it at once, and come back for the other moves only if it leads nowhere
+                    heappush(frontier, entry)
+                    lucky = number
+                    break
         return None
 
     def _is_outdone(self, position: Position, rooms: dict[Hashable, list[list[int]]]) -> bool:

@@ -8,7 +8,8 @@ from agentltl_guard.logic.conditions import Condition, glob_matcher, is_glob
 from agentltl_guard.logic.formulas import BUILT_IN_STATES, Call, Formula
 from agentltl_guard.logic.shorthands import AtMost
 from agentltl_guard.logic.targets import calls_of
-from agentltl_guard.policy.rules import Policy
+from agentltl_guard.marks import tool_name
+from agentltl_guard.policy.rules import FILE_TOOLS, Policy
 
 Schema = Mapping[str, Any]  # the JSON Schema of a tool's arguments; without "properties", any argument is possible
 Tools = Mapping[str, Schema | Collection[str] | None] | Iterable[str]
@@ -66,6 +67,25 @@ def unknown_arguments(policy: Policy, tools: Mapping[str, Schema], *, complete: 
             if not any(reached for reached, _ in found):
                 hint = did_you_mean(condition.path, sorted({path for _, near in found for path in near}))
                 yield Mismatch(rule, name, f"The tool {name!r} has no argument {condition.path!r}.{hint}")
+
+
+def misspelt_commands(policy: Policy) -> Iterator[Mismatch]:
+    """Behind a shell any program is a tool, so only a near miss of a known command is suspect."""
+    from difflib import get_close_matches
+
+    known = policy.splitter.tool_names()
+    for rule, name, conditions in named_calls(policy):
+        arguments = FILE_TOOLS.get(name) or policy.splitter.arguments_of(tool_name(name))
+        if isinstance(arguments, list):
+            for path in {condition.path for condition in conditions} - {"*", *arguments}:
+                yield Mismatch(
+                    rule, name, f"The command {name!r} has no argument {path!r}.{did_you_mean(path, arguments)}"
+                )
+        elif arguments is None and not is_glob(name) and tool_name(name) not in known:
+            for close in get_close_matches(name, [*known, *FILE_TOOLS, *policy.shell_tools], 1, 0.86):
+                yield from [Mismatch(rule, name, f"There is no command {name!r}. Did you mean {close!r}?")] * (
+                    close != name
+                )
 
 
 def schemas_at(root: Schema, path: str) -> tuple[list[Schema], list[str]]:

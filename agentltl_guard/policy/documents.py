@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from itertools import count
 from typing import Any
 
 from agentltl_guard.errors import PolicyError, printable, underlined
@@ -72,13 +71,22 @@ def read_document(path: str | os.PathLike[str]) -> Document:
 
 class _Builder:
     def __init__(self, source: str, constructor: Any) -> None:
-        self.source, self.constructor, self.values = source, constructor, count()
+        self.source, self.constructor = source, constructor
         self.nodes: dict[Location, tuple[Any, Any]] = {}
+        self._sizes: dict[int, int] = {}
+
+    def _size(self, node: Any) -> int:
+        """With aliases expanded. A node that holds itself is too large."""
+        if id(node) not in self._sizes:
+            self._sizes[id(node)] = MAX_VALUES
+            items = [] if node.id == "scalar" else node.value if node.id == "sequence" else [v for _, v in node.value]
+            self._sizes[id(node)] = 1 + sum(map(self._size, items))
+        return self._sizes[id(node)]
 
     def data(self, key: Any, node: Any, at: Location) -> Any:
         self.nodes[at] = (key, node)
         kind = str(node.tag).removeprefix("tag:yaml.org,2002:")
-        if next(self.values) > MAX_VALUES or len(at) > MAX_NESTING:
+        if self._size(node) > MAX_VALUES or len(at) > MAX_NESTING:
             raise self._error(node, f"The file holds more than {MAX_VALUES:,} values or {MAX_NESTING} levels.")
         if (node.id, kind) == ("sequence", "seq"):
             return [self.data(None, item, (*at, index)) for index, item in enumerate(node.value)]

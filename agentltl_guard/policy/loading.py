@@ -9,6 +9,7 @@ from typing import Any
 
 from agentltl_guard.errors import PolicyError, PolicyWarning, Unsatisfiable, did_you_mean
 from agentltl_guard.policy import schema
+from agentltl_guard.policy.checks import misspelt_commands
 from agentltl_guard.policy.documents import Document, Location, read_document
 from agentltl_guard.policy.kinds import RuleReader
 from agentltl_guard.policy.rules import MODES, Policy, Predicates, Rule, check_choice
@@ -56,7 +57,12 @@ class _Loader:
         self.defaults = {"scope": settings.scope}
         self._read(document, {})
         self._disable(file.disable or [])
-        return self._compiled(document, settings)
+        policy = self._compiled(document, settings)
+        own = {id for id, (_, reader) in self.rules.items() if reader.document is document}
+        for rule, _, message in dict.fromkeys(misspelt_commands(policy) if policy.root else ()):
+            if rule in own:
+                warnings.warn(f"In rule {rule!r}: {message}", PolicyWarning, stacklevel=2)
+        return policy
 
     def _compiled(self, document: Document, settings: schema.Settings) -> Policy:
         shell_tools = settings.shell_tools

@@ -71,7 +71,7 @@ class Calls(Judge):
                     monitor.revert()
             if admitted:
                 if monitor.undo:
-                    if not plan.endings and not monitor.data.get(JOURNAL):  # its ending will not get to sweep
+                    if not monitor.data.get(JOURNAL):  # its ending may not get to sweep
                         monitor.sweep_if_due(now)
                     monitor.undo.clear()
                 decision = Admitted()
