@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypedDict, TypeVar
 
+from agentltl_guard.errors import StoreError
 from agentltl_guard.logic.values import plain
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.waiting import in_thread
+from agentltl_guard.stores.backend import CANNOT_DECIDE
 from agentltl_guard.traces.readers.messages import History
 
 from .execution import Execution
@@ -69,18 +71,21 @@ def join(turn: Turn, past: Callable[[], Sequence[Any]], bind: Bind) -> bool:
         return True
 
 
-def hear(turn: Turn, said: Sequence[tuple[str | None, str]]) -> None:
-    """Report the user's latest messages, as (key, text). With keys, those that were already reported are skipped."""
+def hear(turn: Turn, said: Sequence[tuple[str | None, str | None]]) -> None:
+    """Report the user's latest messages, as (key, text), after the last key heard. No text only marks the place."""
     if not said:
         return
     with turn.lock:
         keys = [key for key, _ in said]
         heard = turn.note("heard")
         for key, text in said[keys.index(heard) + 1 if heard and heard in keys else 0 :]:
-            turn.close(every_lane=True)  # a run that was paused will not be resumed now
-            turn.session.observe("user", {"text": text})
+            if text is not None:
+                turn.close_all()  # a run that was paused will not be resumed now
+                reason = turn.session.observe("user", {"text": text}).reason
+                if reason.startswith(CANNOT_DECIDE):  # to go on without it could keep alive what it revokes
+                    raise StoreError(f"The user's message was not recorded. {reason}")
+                turn.note("sent_back", None)
             turn.note("heard", key)
-            turn.note("sent_back", None)
 
 
 def follow(turn: Turn, history: Sequence[Any] | str, bind: Bind, tidy: Callable[[list[Any]], list[Any]] = list) -> None:

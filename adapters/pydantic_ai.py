@@ -31,6 +31,7 @@ from .toolbox import Toolbox
 from .turns import Outcome, Request, Turn
 
 Context = RunContext[Any]
+_UNNAMED = "unnamed-"
 
 
 def debt_of(result: Any) -> Debt | None:
@@ -40,7 +41,7 @@ def debt_of(result: Any) -> Debt | None:
 
 @dataclass
 class GuardCapability(AbstractCapability[Any]):
-    """The session is the run's `conversation_id`."""
+    """The session is the `conversation_id`. Without a store, that of an unnamed conversation ends with the run."""
 
     guard: Guard
     _: KW_ONLY
@@ -56,6 +57,21 @@ class GuardCapability(AbstractCapability[Any]):
 
     def get_instructions(self) -> str | None:
         return self.guard.policy.describe() if self.explain_rules else None
+
+    def get_default_conversation_id(self, run_id: str) -> str:
+        return _UNNAMED + run_id
+
+    async def wrap_run(self, ctx: Context, *, handler: Any) -> Any:
+        result = None
+        try:
+            result = await handler()
+            return result
+        finally:
+            is_paused = isinstance(getattr(result, "output", None), DeferredToolRequests)
+            id = ctx.conversation_id or ""
+            if id.startswith(_UNNAMED) and not (is_paused or self.guard.store or open_session(self.guard)):
+                _turn(self.guard, ctx).close()
+                self.guard.forget(id)
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         """Below all tool hooks, which can still change the arguments, and turn an exception into a result."""

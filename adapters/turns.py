@@ -18,6 +18,7 @@ Slot = dict[str, Any]  # one call of the turn, as JSON data
 
 # A slot's states, in the order in which calls that share an id take them.
 HELD, PAUSED, ASKING, REFUSED, USED = STATES = ("held", "paused", "asking", "refused", "used")
+_MAX_IDLE_LANES = 64
 
 _kept: WeakKeyDictionary[Session, tuple[RLock, dict[str, Any]]] = WeakKeyDictionary()
 
@@ -119,19 +120,27 @@ class Turn:
             slot.update(_slot(request, decision), question=slot["question"])
             self._write(turn)
 
-    def close(self, outcome_of: Callable[[str], Outcome | None] = lambda id: None, *, every_lane: bool = False) -> None:
+    def close(self, outcome_of: Callable[[str], Outcome | None] = lambda id: None) -> None:
         """Hand back the places of calls that never ran. `outcome_of` tells which ran before the turn was inherited."""
         with self.lock:
             turns = self.note("turns") or {}
-            closing = [lane for lane in turns if every_lane or lane == self.lane]
-            for turn in map(turns.pop, closing):
+            if turn := turns.pop(self.lane, None):
                 for slot in turn["slots"]:
                     if turn["inherited"] and slot["state"] == HELD and (outcome := outcome_of(slot["id"])):
                         self.session.end(self._decision(slot), *outcome)
                     else:
                         self._give_up(slot)
-            if closing:
                 self.note("turns", turns or None)
+
+    def close_all(self) -> None:
+        """Another lane may still be at work. Its key stays, or it would reserve again the calls that have run."""
+        with self.lock:
+            self.close()
+            if turns := self.note("turns"):
+                for turn in turns.values():
+                    while turn["slots"]:
+                        self._give_up(turn["slots"].pop(0))
+                self.note("turns", dict(list(turns.items())[-_MAX_IDLE_LANES:]))
 
     def pause(self, decision: Decision) -> None:
         """The tool itself has paused the run. It stays counted, and `admit` takes it up again."""

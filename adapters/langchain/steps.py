@@ -34,12 +34,12 @@ class Step:
         self.messages = messages
         self.session = open_session(guard) or self._own_session(runtime)
         self.is_nested = bool(calling_tool(self.session))
-        self.turn = Turn(self.session, self.info.checkpoint_ns.rpartition("|")[0] if self.info else "")
+        self.turn = Turn(self.session, _lane(runtime) if self.info else "")
 
     def _own_session(self, runtime: Any) -> Session:
         if self.info is None:
             return self.guard.current_session("ToolNode")
-        if self.info.thread_id is not None:
+        if self.info.thread_id not in (None, ""):
             return self.guard.session(str(self.info.thread_id))
         with _opening:
             sessions = _invocations.setdefault(runtime.stream_writer, {})
@@ -55,8 +55,8 @@ class Step:
         if self.is_nested:
             return False
         joined = join(self.turn, lambda: [m for m in messages[:start] if m.type != "human" or _is_users(m)], self._bind)
-        latest = enumerate(messages[start:], start)
-        hear(self.turn, [(m.id or f"{index}", str(m.text)) for index, m in latest if _is_users(m)])
+        latest = [(n, m) for n, m in enumerate(messages[start:], start) if m.type == "ai" or _is_users(m)]
+        hear(self.turn, [(m.id or f"{n}", None if m.type == "ai" else str(m.text)) for n, m in latest])
         return joined
 
     def reserve(self, id: str | None) -> None:
@@ -86,7 +86,7 @@ class Step:
         question = self.turn.question(request)
         if question is None or not get_config()["configurable"].get("__pregel_checkpointer"):
             return False
-        self.turn.answer(request, interrupt(question) is True)
+        self.turn.answer(request, _verdict(interrupt(question)) is True)
         return True
 
     def keep_refusals(self, requests: list[Request]) -> None:
@@ -95,8 +95,24 @@ class Step:
             pad = get_config()["configurable"]["__pregel_scratchpad"]
             answers = [answer for answer in [*pad.resume, pad.get_null_resume(False)] if answer is not None]
             is_unexplained = len(answers) > sum(bool(self.turn.question(request)) for request in requests)
-            for request in requests if is_unexplained and any(answer is False for answer in answers) else ():
+            for request in requests if is_unexplained and False in map(_verdict, answers) else ():
                 self.turn.answer(request, False)
+
+
+def _lane(runtime: Any) -> str:
+    """Threads, invocations and subgraphs may all share one session, side by side."""
+    info = runtime.execution_info
+    return f"{info.thread_id or id(runtime.stream_writer)} {info.checkpoint_ns.rpartition('|')[0]}"
+
+
+def _verdict(answer: Any) -> bool | None:
+    """A person's yes or no: a boolean, or what `HumanInTheLoopMiddleware` takes."""
+    match answer:
+        case bool():
+            return answer
+        case {"decisions": [{"type": "approve" | "reject" as kind}]}:
+            return bool(kind == "approve")
+    return None
 
 
 def messages_in(state: Any, key: str = "messages") -> Sequence[BaseMessage]:

@@ -93,8 +93,8 @@ class Gate:
             place = self._find_place(request, config.get("configurable", {})) if passage is None else None
         if place is None:
             thread = config.get("configurable", {}).get("thread_id")
-            session = open_session(self.guard) or (self.guard.session(str(thread)) if thread is not None else None)
-            session = session or self.guard.current_session(request.tool)
+            is_threaded = thread not in (None, "") and open_session(self.guard) is None
+            session = self.guard.session(str(thread)) if is_threaded else self.guard.current_session(request.tool)
             return Turn(session, "alone"), session.begin(*request[1:], call_id=request.id, hold=True)
         step = place.step
         if place.may_ask:

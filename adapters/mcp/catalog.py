@@ -24,7 +24,9 @@ class Catalog:
         """Read one page of a listing. After the last, check the rules against it."""
         for tool in map(mapping, page.get("tools") or ()):
             if isinstance(tool.get("name"), str):
-                self.schemas[tool["name"]] = mapping(tool.get("inputSchema"))
+                schema = mapping(tool.get("inputSchema"))
+                is_silent = schema.get("properties") == {}  # lazy servers say that of any tool, so it bars nothing
+                self.schemas[tool["name"]] = {"additionalProperties": True, **schema} if is_silent else schema
         if not page.get("nextCursor"):
             try:
                 self.guard.declare_tools(self.schemas)

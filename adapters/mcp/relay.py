@@ -14,7 +14,7 @@ from agentltl_guard.runtime.telemetry import log
 
 from .catalog import Catalog
 from .conversations import Conversations
-from .gate import Gate
+from .gate import WATCHED, Gate
 from .wire import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, Json, Request, mapping
 
 if TYPE_CHECKING:
@@ -22,15 +22,17 @@ if TYPE_CHECKING:
 
 MAX_MESSAGE = 64 * 1024 * 1024
 OWN_ID = "agentltl-guard-"  # starts the id of each request that the proxy itself makes
+_FIELDS = ("id", "method", "params", "name", "arguments")
 
 
 class RpcError(Exception):
-    def __init__(self, code: Any, message: str) -> None:
+    def __init__(self, code: Any, message: str, id: Any = None) -> None:
         super().__init__(message)
-        self.code = code
+        self.code, self.id = code, id
 
     def reply(self, id: Any = None) -> bytes:
-        return encode({"id": id, "error": {"code": self.code, "message": f"{GUARD_MARK} {self}"}})
+        error = {"code": self.code, "message": f"{GUARD_MARK} {self}"}
+        return encode({"id": self.id if id is None else id, "error": error})
 
 
 class ErrorReply(RpcError):
@@ -62,26 +64,42 @@ def from_client(data: bytes) -> Json:
     try:
         message = _decode(data.decode())
     except (ValueError, RecursionError) as error:
-        raise RpcError(PARSE_ERROR, f"The message cannot be read as JSON: {error}.") from None
+        raise RpcError(PARSE_ERROR, f"The message cannot be read as JSON: {error}.", _id_in(data)) from None
+    if problem := _problem_with(message):
+        raise RpcError(INVALID_REQUEST, problem, _id_in(data))
+    return dict(message)
+
+
+def _problem_with(message: Any) -> str:
     if not isinstance(message, dict):
-        raise RpcError(INVALID_REQUEST, "A message must be one object: MCP has no batches.")
+        return "A message must be one object: MCP has no batches."
     method, params = message.get("method", ""), message.get("params")
-    if not isinstance(method, str) or not isinstance(params, dict | None):
-        raise RpcError(INVALID_REQUEST, "`method` must be text, and `params` an object.")
+    if not isinstance(method, str) or (method in WATCHED and not isinstance(params, dict | None)):
+        return "`method` must be text, and `params` an object."
     if (method == "tools/call" or (method and "id" in message)) and type(message.get("id")) not in (str, int):
-        raise RpcError(INVALID_REQUEST, "A request needs an `id` that is text or a whole number.")
-    for name in (*message, *(params or ())):  # some JSON decoders match names in any case
-        if name != name.casefold() and name.casefold() in ("id", "method", "params", "name", "arguments"):
-            raise RpcError(INVALID_REQUEST, f"Write {name!r} in lower case.")
-    return message
+        return "A request needs an `id` that is text or a whole number."
+    # Some JSON decoders match names in any case.
+    names = [*message, *(params or ())] if method == "tools/call" else message
+    miscased = (name for name in names if name != name.casefold() and name.casefold() in _FIELDS)
+    return next((f"Write {name!r} in lower case." for name in miscased), "")
+
+
+def _id_in(data: bytes) -> Any:
+    """Of a request that is turned away: without it, the client would wait for ever."""
+    message = _leniently(data)
+    return message["id"] if "method" in message and type(message.get("id")) in (str, int, float) else None
+
+
+def _leniently(data: bytes) -> Mapping[str, Any]:
+    try:
+        return mapping(json.loads(data.decode(errors="replace")))
+    except (ValueError, RecursionError):
+        return {}
 
 
 def reply_in(data: bytes) -> Mapping[str, Any]:
     """The server's message if it is a reply, else nothing."""
-    try:
-        message = mapping(json.loads(data.decode(errors="replace")))
-    except (ValueError, RecursionError):
-        return {}
+    message = _leniently(data)
     return {} if "method" in message or isinstance(message.get("id"), list | dict) else message
 
 

@@ -29,6 +29,7 @@ from .wire import CONNECTION_CLOSED, INVALID_REQUEST, Json, mapping, shows_forms
 
 _CONNECTION = "stdio"
 _GRACE = 10  # seconds, for each step of shutting down
+_DRAIN = 1  # seconds, to read what a server wrote before it exited
 Reply = tuple[Mapping[str, Any], bytes]
 
 
@@ -63,6 +64,7 @@ class _StdioRelay(Relay):
         assert self.server.stdout
         self._read(self.input, self._start, MAX_MESSAGE + 1)
         self._read(self.server.stdout, self._server_said, -1)
+        Thread(target=self._watch, args=[asyncio.get_running_loop()], daemon=True).start()
         await self.server_left.wait()
         for reply in self.awaited.values():
             if reply and not reply.done():
@@ -73,6 +75,12 @@ class _StdioRelay(Relay):
                 task.cancel()
         await asyncio.gather(*filter(None, self.running.values()), return_exceptions=True)
         self.conversations.close(_CONNECTION)
+
+    def _watch(self, loop: asyncio.AbstractEventLoop) -> None:
+        """The server's output stays open after its exit if it has left a process behind."""
+        self.server.wait()
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(loop.call_later, _DRAIN, self.server_left.set)
 
     def _read(self, stream: IO[bytes], handle: Callable[[bytes], None], limit: int) -> None:
         """In a thread, which always drains the stream: so a write elsewhere may block, but never for good."""

@@ -1,4 +1,4 @@
-"""Fit agents so that a guarded run can see their turns. Outside such a run, the fittings only pass things on."""
+"""Fit agents so that a guarded run can see their turns. Outside such a run, a fitted agent refuses to work."""
 
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ from agentltl_guard.marks import GUARD_MARK
 
 from ..dialogue import calling_tool, off_loop
 from ..toolbox import hosted_names
-from .runs import Run, current_run
+from .runs import Run, current_run, guarded_run
 from .tools import guarded_copy, guarded_handoff, is_guarded, let_ask, original_of, watch_for_errors
 
 
@@ -27,7 +27,7 @@ def fit(agent: Agent[Any], run: Run) -> None:
         vars(each)["get_all_tools"] = partial(_get_all_tools, each)
         handoffs = [item if isinstance(item, Handoff) else handoff(item) for item in each.handoffs]
         waiting += [item._agent_ref() for item in handoffs if item._agent_ref]  # type: ignore[misc]
-        each.handoffs = [guarded_handoff(item, _fit_on_arrival) for item in handoffs]
+        each.handoffs = [guarded_handoff(item, fit) for item in handoffs]
         waiting += [tool._agent_instance for tool in each.tools if isinstance(tool, FunctionTool)]
         if each.tool_use_behavior != "run_llm_again" and getattr(each.tool_use_behavior, "func", None) is not _stop:
             each.tool_use_behavior = partial(_stop, each.tool_use_behavior)
@@ -37,15 +37,9 @@ def fit(agent: Agent[Any], run: Run) -> None:
         _learn(run, each.tools)
 
 
-def _fit_on_arrival(agent: Agent[Any]) -> None:
-    if run := current_run.get():
-        fit(agent, run)
-
-
 async def _stop(behavior: Any, context: Any, results: list[Any]) -> Any:
     """A refusal is for the model to read, and never the run's final output."""
-    if current_run.get():
-        results = [each for each in results if not str(each.output).startswith(GUARD_MARK)]
+    results = [each for each in results if not str(each.output).startswith(GUARD_MARK)]
     return await check_for_final_output_from_tools(Agent("", tool_use_behavior=behavior), results, context)
 
 
@@ -84,29 +78,29 @@ class _Hooks(AgentHooks[Any]):
         return getattr(object.__getattribute__(self, "own"), name)
 
     async def on_start(self, context: Any, agent: Agent[Any]) -> None:
-        if (run := current_run.get()) and not run.has_begun:
+        if not (run := guarded_run()).has_begun:
             run.has_begun = run.has_heard = True
             await off_loop(run.guard, run.listen, context.turn_input)
         await self.own.on_start(context, agent)
 
     async def on_llm_start(self, context: Any, agent: Agent[Any], system_prompt: Any, input_items: Any) -> None:
-        if run := current_run.get():
-            await off_loop(run.guard, run.before_model, input_items)
+        run = guarded_run()
+        await off_loop(run.guard, run.before_model, input_items)
         await self.own.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Any, agent: Agent[Any], response: Any) -> None:
         await self.own.on_llm_end(context, agent, response)
-        if run := current_run.get():
-            await off_loop(run.guard, _reserve, run, agent, response.output)
+        run = guarded_run()
+        await off_loop(run.guard, _reserve, run, agent, response.output)
 
     async def on_tool_start(self, context: Any, agent: Agent[Any], tool: Tool) -> None:
-        if current_run.get() and isinstance(tool, FunctionTool) and not is_guarded(tool):
+        if guarded_run() and isinstance(tool, FunctionTool) and not is_guarded(tool):
             raise SessionError(f"The tool {tool.name!r} did not run: this agent does not let the guard intercept it.")
         await self.own.on_tool_start(context, agent, tool)
 
     async def on_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
-        if run := current_run.get():
-            await off_loop(run.guard, run.finish)
+        run = guarded_run()
+        await off_loop(run.guard, run.finish)
         await self.own.on_end(context, agent, output)
 
     async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Tool, result: object) -> None:

@@ -33,9 +33,9 @@ FAILED = re.compile(
 current_run: ContextVar["Run | None"] = ContextVar("agentltl_guard_run", default=None)
 
 
-def guarded_run(tool: str) -> "Run":
+def guarded_run() -> "Run":
     if (run := current_run.get()) is None:
-        raise SessionError(f"The tool {tool!r} did not run: resume a guarded run with `GuardedRunner`, not `Runner`.")
+        raise SessionError("This agent has been guarded: run and resume it with `GuardedRunner`, not `Runner`.")
     return run
 
 

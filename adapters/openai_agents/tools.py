@@ -17,7 +17,9 @@ from agentltl_guard.runtime.decision import Refused
 from ..dialogue import off_loop
 from ..execution import refusal_text
 from ..turns import Outcome
-from .runs import FAILED, current_run, guarded_run
+from .runs import FAILED, Run, guarded_run
+
+OnArrival = Callable[[Any, Run], object]
 
 # The SDK hands a failure on as ordinary output, so it is noted here on its way.
 _failures: ContextVar[list[object]] = ContextVar("agentltl_guard_failures")
@@ -52,14 +54,14 @@ def is_guarded(tool: FunctionTool) -> bool:
 
 
 async def _needs_approval(tool: FunctionTool, context: Any, arguments: dict[str, Any], call_id: str) -> bool:
-    run = guarded_run(tool.name)
+    run = guarded_run()
     if call_id in await off_loop(run.guard, run.turn().asking):
         return True
     return (await evaluate_function_tool_approval(tool, context, json.dumps(arguments), call_id)).outcome != "invoke"
 
 
 async def _invoke(tool: FunctionTool, context: Any, text: str) -> Any:
-    run, failures = guarded_run(tool.name), list[object]()
+    run, failures = guarded_run(), list[object]()
     is_approved = context.is_tool_approved(tool.qualified_name, context.tool_call_id) is True
     try:
         execution = await off_loop(run.guard, run.admit, tool, context.tool_call_id, text, is_approved)
@@ -122,7 +124,7 @@ def _extract(own: Callable[[Any], Any] | None, context: Any) -> Any:
     return own(context) if own else None
 
 
-def guarded_handoff(handoff: Handoff[Any, Any], on_arrival: Callable[[Any], object]) -> Handoff[Any, Any]:
+def guarded_handoff(handoff: Handoff[Any, Any], on_arrival: OnArrival) -> Handoff[Any, Any]:
     if getattr(handoff.on_invoke_handoff, "func", None) is _hand_off:
         return handoff
     guarded = copy(handoff)
@@ -131,14 +133,12 @@ def guarded_handoff(handoff: Handoff[Any, Any], on_arrival: Callable[[Any], obje
     return guarded
 
 
-async def _hand_off(handoff: Handoff[Any, Any], on_arrival: Callable[[Any], object], context: Any, text: str) -> Any:
-    run = current_run.get()
-    if run is None:
-        return await handoff.on_invoke_handoff(context, text)
+async def _hand_off(handoff: Handoff[Any, Any], on_arrival: OnArrival, context: Any, text: str) -> Any:
+    run = guarded_run()
     execution = await off_loop(run.guard, run.admit_handoff, handoff, text)
     execution.passage.read = lambda agent: (handoff.get_transfer_message(agent), None)
     agent = await execution.arun(partial(handoff.on_invoke_handoff, context, text))
-    on_arrival(agent)
+    on_arrival(agent, run)
     return agent
 
 
@@ -152,5 +152,4 @@ async def _handoff_failed(handoff: Handoff[Any, Any], context: Any, error: Excep
 
 async def _failed(word: Callable[..., Any], context: Any, error: Exception) -> Any:
     output = word(context, error)
-    output = await output if isawaitable(output) else output
-    return _marked_as_failure(output) if current_run.get() else output
+    return _marked_as_failure(await output if isawaitable(output) else output)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 VERSION = ""  # the cell that changes with every write: "<number of cells>:<time>:<random>"
 SMALL = 64  # a scope of at most this many cells is read whole
 TIMEOUT = 10  # seconds to wait for a busy or silent store
+CANNOT_DECIDE = "The guard cannot decide."  # starts the reason of a refusal that a failing store caused
 
 
 class Change(NamedTuple):

@@ -1,7 +1,7 @@
 """Policies change while sessions live. A rule's state is filed under what it says, so unchanged rules keep theirs."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentltl_guard.automata.cells import Key
 from agentltl_guard.automata.monitor import JOURNAL, Monitor
@@ -14,18 +14,28 @@ from agentltl_guard.runtime.telemetry import log
 from agentltl_guard.stores.codec import decode, encode
 
 RULES: Key = ("rules",)
-# By machine: its rules' ids, what it says apart from its limit, whether its state spoils unwatched, whether in force.
-Known = dict[str, tuple[tuple[str, ...], str, bool, bool]]
+
+
+class Entry(NamedTuple):
+    """What is stored about a machine that is, or has been, in the policy."""
+
+    ids: tuple[str, ...]  # of its rules
+    family: str  # what it says apart from its limit
+    spoils: bool  # whether its state goes wrong while it does not see events
+    in_force: bool
+
+
+Known = dict[str, Entry]  # by the machine's name, which starts with its scope: "s" or "p"
 
 
 @lru_cache(maxsize=64)
-def rules_of(policy: Policy, prefix: str = "") -> Known:
+def rules_of(policy: Policy, scope: str = "") -> Known:
     known = {}
     for name, rules in policy.rules_by_machine.items():
         formula = rules[0].formula
         spoils = isinstance(formula, Exclusive) or (isinstance(formula, Before) and formula.since is not None)
-        known[name] = (tuple(rule.id for rule in rules), _family(rules[0], name), spoils, True)
-    return {name: entry for name, entry in known.items() if name.startswith(prefix)}
+        known[name] = Entry(tuple(rule.id for rule in rules), _family(rules[0], name), spoils, True)
+    return {name: entry for name, entry in known.items() if name.startswith(scope)}
 
 
 def _family(rule: Rule, machine: str) -> str:
@@ -36,50 +46,68 @@ def _family(rule: Rule, machine: str) -> str:
     return digest(rule.scope, repr(getattr(formula, "targets", ())), "called_n") if is_limit else machine
 
 
+def _stored(monitor: Monitor) -> Known:
+    return {name: Entry(*entry) for name, entry in monitor.data.get(RULES, {}).items()}
+
+
+def _owner(key: Key) -> str:
+    return str(key[0]).partition("/")[0]
+
+
 def adopt_policy(session: Conversation) -> tuple[str, ...]:
     """Bring stored state in line with the policy. Returns the edited rules that a person must decide on."""
     unsettled = []
     for monitor in session.monitors:
         # A session knows the project's rules too, so that it notices when a rule changes its scope.
-        current = rules_of(session.policy, "p" if monitor is session.project else "")
-        known = monitor.data.get(RULES)
-        if known is None:
+        current, before = rules_of(session.policy, "p" if monitor is session.project else ""), _stored(monitor)
+        if not before:
             monitor.put(RULES, current)
-        elif current != {name: entry for name, entry in known.items() if entry[3]}:
-            unsettled += _adopt(session, monitor, known, current)
+        elif current != {name: entry for name, entry in before.items() if entry.in_force}:
+            unsettled += _adopt(session, monitor, before, current)
     session.keep()
     return tuple(unsettled)
 
 
 def _adopt(session: Conversation, monitor: Monitor, before: Known, current: Known) -> list[str]:
-    prefix = "p" if monitor is session.project else "s"
-    cells = dict(monitor.data.items())
-    gone = {name: (*entry[:3], False) for name, entry in before.items() if name not in current}
-    adopted, unsettled, moves = {}, list[str](), []
+    """A new machine takes over from one that differs only in its limit, or starts from now, or waits for a person."""
+    scope, cells = "p" if monitor is session.project else "s", dict(monitor.data.items())
+    gone = {name: entry._replace(in_force=False) for name, entry in before.items() if name not in current}
+    owners, heirs, waiting = set(map(_owner, cells)), dict[str, str](), set[str]()
     for name, entry in current.items():
-        ids, family = entry[:2]
-        relatives = [
-            old for old in before if before[old][1] == family and (old in gone or set(before[old][0]) & set(ids))
-        ]
-        former = [old for old in before if set(before[old][0]) & set(ids) and prefix in (old[0], name[0])]
-        if name not in before and relatives:
-            moves.append((relatives[0], name))
-        elif name not in before and not _only_stricter_afresh(session.policy, name):
-            if any(old[0] != prefix or any(key[0].startswith(old) for key in cells) for old in former):
-                unsettled += ids
-                continue
-            log("warning", "rule starts from now", rule=ids[0])
-        adopted[name] = entry
+        if name in before:
+            continue
+        namesakes = [old for old in before if set(before[old].ids) & set(entry.ids)]
+        relatives = [old for old in before if before[old].family == entry.family and old in (*gone, *namesakes)]
+        if relatives:
+            heirs[name] = relatives[0]
+        elif not _only_stricter_afresh(session.policy, name):
+            # What it recorded in the other scope cannot be seen from here.
+            if any(old in owners if old[0] == scope else name[0] == scope for old in namesakes):
+                waiting.add(name)
+            else:
+                log("warning", "rule starts from now", rule=entry.ids[0])
     for key, value in cells.items():
-        owner = key[0].partition("/")[0]
-        spoilt = owner in gone and (gone[owner][2] or key[0].endswith("/running") or owner in dict(moves))
-        if spoilt or (key[0] == JOURNAL[0] and before.keys() != current.keys()):
+        if key[0] == JOURNAL[0] and before.keys() != current.keys():
             monitor.put(key, None)
-        for old, new in moves:
-            if owner == old or (old in gone and key != RULES and key[0] != JOURNAL[0] and old in encode(value)):
-                monitor.put(_renamed(key, old, new, session), _renamed(value, old, new, session))
-    monitor.put(RULES, {name: entry for name, entry in gone.items() if name not in dict(moves)} | adopted)
-    return unsettled
+        elif key[0] not in (RULES[0], JOURNAL[0]):
+            _carry_over(session, monitor, key, value, gone, heirs)
+    kept = {name: entry for name, entry in gone.items() if name not in heirs.values()}
+    monitor.put(RULES, kept | {name: entry for name, entry in current.items() if name not in waiting})
+    return [id for name in current if name in waiting for id in current[name].ids]
+
+
+def _carry_over(
+    session: Conversation, monitor: Monitor, key: Key, value: Any, gone: Known, heirs: dict[str, str]
+) -> None:
+    """Drop a cell that would go stale, and pass it to each heir. A running call names machines in its value."""
+    owner = _owner(key)
+    if owner in gone and (gone[owner].spoils or key[0].endswith("/running") or owner in heirs.values()):
+        monitor.put(key, None)
+    for new, old in heirs.items():
+        if owner == old:
+            monitor.put(_renamed(key, old, new, session), _renamed(value, old, new, session))
+        elif old in gone and old in encode(value):
+            monitor.put(key, value := _renamed(value, old, new, session))
 
 
 def _renamed(value: Any, old: str, new: str, session: Conversation) -> Any:
@@ -96,9 +124,9 @@ def restart_rule(session: Conversation, rule: str) -> None:
     if rule not in session.policy.machines:
         raise SessionError(f"The policy has no rule {rule!r}.{did_you_mean(rule, list(session.policy.machines))}")
     for monitor in session.monitors:
-        known: Known = monitor.data.get(RULES) or {}
-        former = {name for name, entry in known.items() if rule in entry[0] and name not in session.program.machines}
-        for key in [key for key, _ in monitor.data.items() if key[0].partition("/")[0] in former]:
+        known = _stored(monitor)
+        former = {name for name, entry in known.items() if rule in entry.ids and name not in session.program.machines}
+        for key in [key for key, _ in monitor.data.items() if _owner(key) in former]:
             monitor.put(key, None)
         monitor.put(RULES, {name: entry for name, entry in known.items() if name not in former} or None)
     session.hinder(unsettled=adopt_policy(session))

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -57,7 +58,11 @@ class Redis(Backend):
         self._name = f"The store {url.rpartition('@')[2].partition('?')[0]!r}"  # without credentials
         try:
             self._client: Any = redis.Redis.from_url(url, socket_timeout=TIMEOUT, socket_connect_timeout=TIMEOUT)
-        except ValueError:
+            pool = self._client.connection_pool
+            pool.max_connections = sys.maxsize  # one for each thread that is in a step
+            pool.connection_kwargs["decode_responses"] = False  # the URL may be the one that the application uses
+            pool.make_connection()  # does not connect, but checks the URL's options
+        except (ValueError, TypeError):
             raise StoreError(f"{self._name} is no Redis URL: write redis://host:port/database.") from None
         self._marker = ""
         self._idle: dict[int, list[Any]] = {}  # by process. The client's own pool costs as much as a round trip

@@ -19,7 +19,7 @@ from agentltl_guard.errors import SessionError, StoreError
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.conversation import Conversation
 from agentltl_guard.runtime.decision import Subject, decided
-from agentltl_guard.stores.backend import SMALL, TIMEOUT, Backend
+from agentltl_guard.stores.backend import CANNOT_DECIDE, SMALL, TIMEOUT, Backend
 from agentltl_guard.stores.cells import Outdated, StoredCells
 from agentltl_guard.stores.codec import encode
 from agentltl_guard.stores.edits import RULES
@@ -85,7 +85,7 @@ class StoredConversation:
         try:
             return self._transact(method, arguments)
         except StoreError as error:
-            reason = f"The guard cannot decide. {error}"
+            reason = f"{CANNOT_DECIDE} {error}"
             if method == "begin_turn":
                 return [decided("call", tool, "block", reason=reason) for tool, _ in arguments[0]]
             if method not in _DECISIONS:
@@ -127,6 +127,7 @@ class StoredConversation:
         self._project = project
         self._cells += [cells(scope_name("project", project))] if self._program.project.machines else []
         conversation = self._new(cells=self._cells[0], project_cells=next(iter(self._cells[1:]), None))
+        conversation.timed = True  # a worker with a lease must not take this one's calls for ancient
         take_up(conversation)
         return conversation
 

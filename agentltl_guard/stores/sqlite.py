@@ -1,11 +1,13 @@
 """The SQLite store: one file, shared by the processes of one machine."""
 
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from threading import RLock
+from weakref import WeakSet
 
 from agentltl_guard.errors import StoreError
 from agentltl_guard.stores.backend import SMALL, TIMEOUT, VERSION, Backend, Change
@@ -16,20 +18,55 @@ _PAGE = 4096
 _SCHEMA = "CREATE TABLE cells (scope TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (scope, key)) WITHOUT ROWID"
 _CELL = "SELECT value FROM cells WHERE scope = ? AND key = ?"
 _SCOPE = "SELECT key, value FROM cells WHERE scope = ? LIMIT ?"
+_FROM = "SELECT scope, key, value FROM cells WHERE (scope, key) >= (?, ?) ORDER BY scope, key LIMIT 1"
+_UP_TO = "SELECT scope, key, value FROM cells WHERE (scope, key) < (?, ?) ORDER BY scope DESC, key DESC LIMIT 1"
+_SOUND_ROW = re.compile(r"(session|anonymous|project):[ -~]*\n(\[[ -~]*\])?\n[ -~]+")
+
+_stores: WeakSet["SQLite"] = WeakSet()
+_forking = RLock()
+_paused = ExitStack()
+
+
+def _before_fork() -> None:
+    """A child would take its parent's file locks for its own, even on a new connection, and so lose commits."""
+    _forking.acquire()
+    _paused.callback(_forking.release)
+    for store in _stores:
+        _paused.enter_context(store._lock)
+        if store._connection is not None:
+            store._connection.close()
+            store._connection = None
+
+
+def _after_fork() -> None:
+    _paused.pop_all().close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+
+
+def _located(path: str) -> str:
+    """`sqlite:///guard.db` is relative, as in SQLAlchemy. `sqlite:///var/guard.db` is not, unless `var` is here."""
+    folder = os.path.dirname(path)
+    fits_root = os.path.isfile(f"/{path}") or (os.path.isdir(f"/{folder}") and not os.path.isdir(folder))
+    is_absolute = folder and not folder.startswith(".") and fits_root and not os.path.exists(path)
+    return os.path.abspath(os.path.join("/", path) if is_absolute else os.path.expanduser(path))
 
 
 class SQLite(Backend):
     def __init__(self, path: str) -> None:
-        """`sqlite:///guard.db` is relative, as in SQLAlchemy; four slashes start an absolute path."""
-        folder = os.path.dirname(path)
-        if folder and not os.path.isdir(folder) and os.path.isdir(f"/{folder}"):
-            raise StoreError(f"There is no folder {folder!r} here. For an absolute path, write sqlite:////{path}.")
-        self.path = os.path.abspath(os.path.expanduser(path))
+        self.path = _located(path)
+        self._name = f"The store {self.path!r}"
         self._lock = RLock()
-        self._connections: dict[int, sqlite3.Connection] = {}  # by process: a forked child must not touch its parent's
-        self._identity = 0
+        self._connection: sqlite3.Connection | None = None
+        self._identity = 0  # of the file, once it has been opened
+        with _forking:
+            _stores.add(self)
 
     def _connect(self) -> sqlite3.Connection:
+        if self._identity:
+            self._check_file()
         # An emptied file looks like a new database, so a second file says that this one has been in use.
         witness = f"{self.path}-used"
         if not os.path.exists(self.path):
@@ -41,10 +78,11 @@ class SQLite(Backend):
         connection = sqlite3.connect(self.path, TIMEOUT, isolation_level=None, check_same_thread=False)
         try:
             connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA cell_size_check = ON")
             if not connection.execute("PRAGMA user_version").fetchone()[0]:
                 self._create(connection, witness)
-            is_ours = connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION
-            check_format(connection.execute("PRAGMA user_version").fetchone()[0] if is_ours else 0, self._name)
+            if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+                check_format(0, self._name)
         except BaseException:
             connection.close()
             raise
@@ -69,36 +107,46 @@ class SQLite(Backend):
                 time.sleep(0.01)
         connection.rollback()
 
-    @property
-    def _name(self) -> str:
-        return f"The store {self.path!r}"
+    def _check_file(self) -> None:
+        status = os.stat(self.path)
+        # SQLite reads the missing part of a page as zeros, and so as no rows.
+        if status.st_ino != self._identity or not status.st_size or status.st_size % _PAGE:
+            raise StoreError(f"{self._name} is corrupt: it has been cut short or replaced.")
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
         """Joins the transaction that this thread already has."""
         with self._lock:
             try:
-                if (connection := self._connections.get(os.getpid())) is None:
-                    connection = self._connections[os.getpid()] = self._connect()
+                connection = self._connection = self._connection or self._connect()
                 if connection.in_transaction:
                     yield connection
                     return
-                status = os.stat(self.path)
-                # SQLite reads the missing part of a page as zeros, and so as no rows.
-                if status.st_ino != self._identity or not status.st_size or status.st_size % _PAGE:
-                    raise StoreError(f"{self._name} is corrupt: it has been cut short or replaced.")
+                self._check_file()
                 with connection:
                     connection.execute(begin)
+                    check_format(connection.execute("PRAGMA user_version").fetchone()[0], self._name)
                     yield connection
-            except (sqlite3.Error, OSError) as error:
+            except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
                 raise StoreError(f"{self._name} cannot be used: {getattr(error, 'strerror', error)}.") from None
 
     def read(self, scope: str, keys: Sequence[str] | None) -> dict[str, str]:
         with self._transaction("BEGIN") as connection:
             cells = dict(connection.execute(_SCOPE, (scope, -1 if keys is None else SMALL + 1)))
-            if keys is None or len(cells) <= SMALL:
+            if cells and (keys is None or len(cells) <= SMALL):
                 return cells
-            return {key: row[0] for key in (VERSION, *keys) for row in connection.execute(_CELL, (scope, key))}
+            found = ((key, self._cell(connection, scope, key)) for key in (VERSION, *(keys if keys and cells else ())))
+            return {key: value for key, value in found if value is not None}
+
+    def _cell(self, connection: sqlite3.Connection, scope: str, key: str) -> str | None:
+        """SQLite has no checksums, and a search that meets a damaged row ends beside it, having found nothing."""
+        for query in (_FROM, _UP_TO):
+            for row in connection.execute(query, (scope, key)):
+                if set(map(type, row)) != {str} or not _SOUND_ROW.fullmatch("\n".join(row)):
+                    raise StoreError(f"{self._name} is corrupt: a row has been overwritten.")
+                if row[:2] == (scope, key):
+                    return str(row[2])
+        return None
 
     def commit(self, changes: Sequence[Change]) -> bool:
         writes = any(change.cells or change.wipes for change in changes)

@@ -1,19 +1,20 @@
 import asyncio
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware, wrap_tool_call
 from langchain.tools import InjectedState, ToolRuntime, tool
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel, Field, field_validator
 
-from agentltl_guard import PolicyError, Refused, SessionError
+from agentltl_guard import PolicyError, Refused, SessionError, StoreError
 from agentltl_guard.adapters.langchain import GuardedToolNode, GuardMiddleware, guard_tools
 from agentltl_guard.marks import GUARD_MARK
 from tests.adapters.drivers.langchain import AsyncNode, AsyncStream, Middleware, Model, Node, PlainTools, WithoutThread
@@ -360,3 +361,63 @@ def test_a_tool_node_with_only_an_async_hook_is_guarded_when_invoked(shop):
     calls = [{"name": "pay", "args": {"amount": n}, "id": f"c{n}"} for n in range(4)]
     graph.invoke({"messages": [AIMessage("", tool_calls=calls)]})
     assert shop.did("pay") == [0, 1]
+
+
+@pytest.mark.parametrize(("kind", "ran"), [("approve", ["prod"]), ("reject", [])])
+def test_a_person_can_answer_as_for_langchains_own_review(shop, kind, ran):
+    agent = Middleware(guard_of(ASK_TO_DEPLOY), shop.functions)
+    agent.run([DEPLOY])
+    assert not agent.resume({"decisions": [{"type": kind}]}).asking and shop.did("deploy") == ran
+
+
+def test_the_same_message_sent_again_is_heard_again(shop):
+    guard = guard_of({"at_most": {"call": "pay", "times": 1, "since": {"state": "user"}}})
+    agent, message = WithoutThread(guard, shop.functions), HumanMessage("Pay.")
+    with guard.session():
+        for amount in (1, 2):
+            agent.script = [[pay(amount)]]
+            agent.go({"messages": [message]})
+    assert shop.did("pay") == [1, 2]
+
+
+def test_an_invocation_that_starts_amid_anothers_turn_makes_no_call_count_twice(shop):
+    guard = guard_of({"at_most": {"call": "pay", "times": 4}})
+    other = WithoutThread(guard, shop.functions)
+
+    def meanwhile():
+        with guard.session("shared"):
+            other.run([pay(9)])
+
+    @wrap_tool_call
+    def interleave(request, handler):
+        answer = handler(request)
+        if request.tool_call["args"]["amount"] == 1:
+            with ThreadPoolExecutor() as pool:
+                pool.submit(meanwhile).result()
+        return answer
+
+    agent = WithoutThread(guard, shop.functions, before=[interleave])
+    agent.config = {"max_concurrency": 1}
+    with guard.session("shared"):
+        agent.run([pay(1), pay(2), pay(3)])
+    assert shop.did("pay") == [1, 2, 3, 9]
+
+
+def test_an_empty_thread_id_is_no_thread(shop):
+    agent = WithoutThread(guard_of(TWO_PAYMENTS), shop.functions)
+    agent.config = {"configurable": {"thread_id": ""}}
+    agent.run([pay(1), pay(2), pay(3)])
+    assert shop.did("pay") == [1, 2]
+
+
+def test_a_run_ends_if_the_store_cannot_take_the_users_message(shop, tmp_path, monkeypatch):
+    guard = guard_of({"before": [{"state": "user"}, "pay"]}, store=f"sqlite:///{tmp_path}/g.db")
+    agent = Middleware(guard, shop.functions)
+
+    def fail(*_):
+        raise StoreError("The store is full.")
+
+    monkeypatch.setattr("agentltl_guard.runtime.conversation.Conversation.observe", fail)
+    with pytest.raises(StoreError, match=r"user's message was not recorded.*full"):
+        agent.run([DEPLOY])
+    assert shop.ran == []

@@ -219,3 +219,18 @@ def test_calls_sent_before_the_input_ends_are_answered_and_debts_are_reported(pr
 def test_bad_input_is_named(proxy, server, cause):
     done = subprocess.run(proxy([BUILD_FIRST], server), capture_output=True, text=True)
     assert done.returncode == 2 and cause in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_request_that_is_turned_away_is_answered_under_its_id(proxy):
+    with wire_to(proxy([BUILD_FIRST], ECHO)) as wire:
+        for params in (b"[1]", b'{"name": "build", "name": "deploy"}', b'{"Name": "deploy"}'):
+            reply = wire.send(b'{"id": 5, "method": "tools/call", "params": %b}\n' % params)
+            assert reply["id"] == 5 and "error" in reply
+        assert wire.reaches_server("x/custom", {"ID": 1, "Name": 2})
+
+
+def test_the_proxy_ends_with_a_server_that_leaves_a_process_behind(proxy):
+    leftover = "import select; p = select.poll(); p.register(1, 0); p.poll()"  # until nobody reads its output
+    code = f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {leftover!r}]); sys.exit(3)"
+    with wire_to(proxy([BUILD_FIRST], [sys.executable, "-c", code])) as wire:
+        assert wire.process.wait(30) == 3

@@ -1,7 +1,9 @@
 import pytest
 
+from agentltl_guard.adapters.mcp.catalog import Catalog
 from agentltl_guard.adapters.schemas import as_received
 from agentltl_guard.marks import Unknown
+from tests.adapters.shop import guard_of
 
 CAT = {"properties": {"kind": {"const": "cat"}, "lives": {"type": "integer", "default": 9}}}
 DOG = {"properties": {"kind": {"const": "dog"}, "lives": {"type": "integer", "default": 1}}}
@@ -41,3 +43,10 @@ def test_arguments_are_read_by_their_schema(given, received):
 def test_a_schema_may_be_a_reference_and_may_refer_to_itself():
     assert as_received({}, {"$ref": "#/$defs/Cat", "$defs": {"Cat": CAT}}) == {"lives": 9}
     assert as_received({"a": 1}, {"$ref": "#"}) == {"a": 1}
+
+
+@pytest.mark.parametrize(("closed", "fits"), [({}, True), ({"additionalProperties": False}, False)])
+def test_a_schema_that_lists_no_argument_contradicts_no_rule_unless_it_is_closed(closed, fits):
+    catalog = Catalog(guard_of({"never": {"tool": "pay", "with": {"amount": 5}}}))
+    catalog.learn({"tools": [{"name": "pay", "inputSchema": {"type": "object", "properties": {}, **closed}}]})
+    assert (catalog.mismatch == "") is fits

@@ -6,7 +6,7 @@ from agents import AgentHooks, FunctionTool, RunConfig, Runner, ShellTool, SQLit
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.mcp import MCPServerStdio
 
-from agentltl_guard import Guard, Policy, PolicyError
+from agentltl_guard import Guard, Policy, PolicyError, SessionError
 from agentltl_guard.adapters.openai_agents import debt_of
 from agentltl_guard.marks import GUARD_MARK
 from tests.adapters.drivers.openai_agents import Agents
@@ -163,7 +163,7 @@ async def test_concurrent_runs_of_one_agent_are_sessions_of_their_own(shop):
     assert [debt_of(result) for result in await asyncio.gather(*runs)] == [None, None] and shop.did("pay") == [1, 1]
 
 
-def test_the_agent_keeps_its_hooks_and_works_without_the_guard(shop):
+def test_the_agent_keeps_its_hooks_and_refuses_the_plain_runner(shop):
     started = []
 
     class Hooks(AgentHooks):
@@ -173,8 +173,20 @@ def test_the_agent_keeps_its_hooks_and_works_without_the_guard(shop):
     agent = Agents(guard_of(CHECK_FIRST), shop.functions, agent={"hooks": Hooks()})
     agent.run([pay(1)])
     agent.script = [[DEPLOY]]
-    asyncio.run(Runner.run(agent.agent, "Go."))
-    assert started == ["pay", "deploy"] and shop.did("deploy") == ["prod"]
+    with pytest.raises(SessionError, match="GuardedRunner"):
+        asyncio.run(Runner.run(agent.agent, "Go."))
+    assert started == ["pay"] and shop.did("deploy") == []
+
+
+def test_a_paused_run_cannot_be_resumed_by_the_plain_runner(shop):
+    agent = Agents(guard_of(ASK_TO_DEPLOY), shop.functions)
+    agent.script = [[DEPLOY]]
+    result = asyncio.run(agent.runner.run(agent.agent, "Go."))
+    state = result.to_state()
+    state.approve(result.interruptions[0])
+    with pytest.raises(Exception, match="GuardedRunner"):
+        asyncio.run(Runner.run(agent.agent, state))
+    assert shop.ran == []
 
 
 def test_a_shell_that_cannot_be_intercepted_is_an_error(shop):

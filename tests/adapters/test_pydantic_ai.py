@@ -157,3 +157,14 @@ async def test_streamed_runs_are_guarded_and_report_their_debt(shop):
     async with agent.agent.run_stream_events("Go.", model=model) as events:
         last = [event async for event in events][-1]
     assert shop.did("check") == [True] and debt_of(last.result) is None
+
+
+def test_an_unnamed_conversation_keeps_its_limits_but_no_session(shop):
+    guard = guard_of(TWO_PAYMENTS, ASK_TO_DEPLOY)
+    agent = PydanticAI(guard, shop.functions, conversation=None)
+    agent.run([pay(1)])
+    assert not guard._sessions
+    assert agent.run([pay(2), DEPLOY]).asking
+    agent.resume(True)
+    agent.run([pay(3)])
+    assert shop.ran == [("pay", 1), ("pay", 2), ("deploy", "prod")] and not guard._sessions

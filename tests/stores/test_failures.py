@@ -135,7 +135,7 @@ def test_a_full_database_refuses_and_loses_nothing(tmp_path):
     )
     session = guard.session("a")
     call(session, "t", v="first")
-    [connection] = guard.store._connections.values()
+    connection = guard.store._connection
     connection.execute("PRAGMA max_page_count = 3")
     assert "full" in session.begin("t", {"v": "x" * 100_000}).message
     connection.execute("PRAGMA max_page_count = 10000")
@@ -150,9 +150,7 @@ def test_files_are_private_and_must_not_vanish_while_open(tmp_path):
     assert "cannot be used" in session.begin("deploy").message
 
 
-@pytest.mark.parametrize(
-    "url", ["guard.db", "sqlite://", "sqlite:///:memory:", "postgres://x", "sqlite:///usr/bin/g.db"]
-)
+@pytest.mark.parametrize("url", ["guard.db", "sqlite://", "sqlite:///:memory:", "postgres://x"])
 def test_a_bad_url_is_an_error_at_once(url):
     with pytest.raises(StoreError, match="sqlite:///"):
         Guard(ONCE, store=url)
@@ -219,3 +217,69 @@ async def test_async_callers_do_not_wait_for_the_store_on_the_event_loop(tmp_pat
         results = await asyncio.gather(*(deploy() for _ in range(8)), return_exceptions=True)
     assert results.count("done") == 1
     assert threads and threading.get_ident() not in threads
+
+
+def test_overwritten_rows_of_a_long_session_do_not_read_as_unseen_values(tmp_path):
+    rules = policy(each={"at_most": {"call": {"tool": "t", "with": {"v": "$v"}}, "times": 1}})
+    past, path = Guard(rules).session(), tmp_path / "g.db"
+    for number in range(200):
+        call(past, "t", v=f"value-{number}")
+    guard = Guard(rules, store=f"sqlite:///{path}")
+    guard.restore(past.snapshot(), "a")
+    guard.store._connection.close()
+    data = path.read_bytes()
+    for junk in (bytes(9), b"\xff" * 9):
+        path.write_bytes(data.replace(b"value-150", junk))
+        decision = Guard(rules, store=f"sqlite:///{path}").session("a").check("t", {"v": "value-150"})
+        assert decision.reason.startswith("The guard cannot decide.")
+
+
+def test_a_database_that_is_upgraded_while_open_is_refused(spent):
+    session = Guard(ONCE, store=f"sqlite:///{spent}").session("a")
+    assert call(session, "ls").allowed
+    with sqlite3.connect(spent) as connection:
+        connection.execute("PRAGMA user_version = 2")
+    assert "Upgrade" in session.begin("ls").message
+
+
+def test_a_forked_worker_loses_nothing_when_its_parent_leaves(tmp_path):
+    code = """
+import os, sys
+from agentltl_guard import AtMost, Guard, Rule
+session = Guard([Rule("once", AtMost("deploy", 1))], store=sys.argv[1]).session("a")
+session.begin("ls")
+(is_ready, ready), (has_left, here) = os.pipe(), os.pipe()
+if os.fork():
+    os.read(is_ready, 1)
+    session.guard.store._connection and session.guard.store._connection.close()
+else:
+    os.close(here), session.begin("ls"), os.write(ready, b"!"), os.read(has_left, 1)
+    print(session.begin("deploy").action, flush=True)
+    os._exit(0)
+"""
+    store = f"sqlite:///{tmp_path}/g.db"
+    assert subprocess.check_output([sys.executable, "-c", code, store]) == b"allow\n"
+    assert not call(Guard(ONCE, store=store).session("a"), "deploy").allowed
+
+
+def test_three_slashes_start_an_absolute_path_unless_its_folder_is_here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "usr").mkdir()
+    paths = {str(tmp_path / "g.db")[1:]: "g.db", "g.db": "g.db", "usr/g.db": "usr/g.db", "./bin/g.db": "bin/g.db"}
+    assert [SQLite(given).path for given in paths] == [str(tmp_path / meant) for meant in paths.values()]
+
+
+def test_a_lease_spares_the_fresh_call_of_a_worker_without_one(store):
+    rules = policy(apart={"exclusive": ["backup", "migrate"]})
+    Guard(rules, store=store).session("a").begin("backup")
+    assert not Guard(rules, store=store, lease="1h").session("a").begin("migrate").allowed
+
+
+def test_redis_takes_the_applications_url_and_any_number_of_threads(redis_server):
+    url = redis_server.emptied()
+    guard = Guard(ONCE, store=f"{url}?decode_responses=True")
+    for _ in range(150):
+        assert call(guard.session("a"), "ls").allowed
+        guard.store._idle.clear()  # as if other threads were using them
+    with pytest.raises(StoreError, match="no Redis URL"):
+        Guard(ONCE, store=f"{url}?nonsense=1")
