@@ -29,9 +29,12 @@ def test_no_module_imports_from_a_later_layer():
                     assert allowed, f"{module} imports {other}"
 
 
-def test_every_package_goes_into_the_wheel():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
-    assert set(listed) == {module.rpartition(".")[0] for module in MODULES}
+def test_every_file_goes_into_the_wheel():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]
+    assert set(settings["packages"]) == {module.rpartition(".")[0] for module in MODULES}
+    packages, globs = {path.parent for path in MODULES.values()}, ["*.py", *settings["package-data"]["*"]]
+    shipped = {path for package in packages for glob in globs for path in package.glob(glob)}
+    assert shipped == {path for folder in FOLDERS.values() for path in folder.rglob("*.*") if path.suffix != ".pyc"}
 
 
 def test_a_first_decision_loads_no_heavy_library():
