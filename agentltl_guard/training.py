@@ -111,7 +111,7 @@ def _joined(past: list[Event], own: list[Event]) -> list[Event]:
     """One run that has an outcome, since being cut off must dodge nothing."""
     events, earlier = [*past], sum(isinstance(event, Began) for event in past)
     for event in own:
-        if isinstance(event, Ended) and event.refused:  # the attempt is what is judged, and a result can fake a refusal
+        if isinstance(event, Ended) and event.refused:  # the attempt is what is judged
             event = event._replace(refused=False)
         if earlier:
             numbers = {key: getattr(event, key) + earlier for key in ("index", "turn") if key in event._fields}

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from agentltl_guard.traces.summary import Summary
 
 _MIN_SCORE = "Fail only if a run scores below this. Without it, any broken rule fails."
+_TRUST = "Leave out calls whose result reads as the guard's refusal. A tool could imitate one."
 
 
 def check(
@@ -28,6 +29,7 @@ def check(
     min_score: Annotated[float | None, typer.Option(metavar="0..1", help=_MIN_SCORE)] = None,
     junit_file: Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML.")] = None,
     html_file: Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write one HTML page.")] = None,
+    trust_refusals: Annotated[bool, typer.Option("--trust-refusals", help=_TRUST)] = False,
     jobs: Jobs = 1,
 ) -> None:
     """Score recorded runs, and show the evidence for each broken rule."""
@@ -50,7 +52,8 @@ def check(
         enter = stack.enter_context
         reports = [enter(junit(enter(_created(junit_file)), fails))] if junit_file else []
         reports += [enter(page(enter(_created(html_file)), summary))] if html_file else []
-        for run in each_run(partial(checked, policy, Coverage(policy), with_timeline=bool(html_file)), traces, jobs):
+        work = partial(checked, policy, Coverage(policy), with_timeline=bool(html_file), trust_refusals=trust_refusals)
+        for run in each_run(work, traces, jobs):
             for add in reports:
                 add(run)
             if not isinstance(run, Checked):

@@ -9,7 +9,7 @@ from agentltl_guard.policy.rules import Policy
 from agentltl_guard.traces.coverage import Coverage, Name
 from agentltl_guard.traces.events import BadRun, Began, Ended, Observed, Run
 from agentltl_guard.traces.evidence import RuleResult, entry_text
-from agentltl_guard.traces.playback import never_ran
+from agentltl_guard.traces.playback import never_ran, reads_as_refused, trusting_refusals
 from agentltl_guard.traces.readers import RawRun, read_raw
 from agentltl_guard.traces.scoring import Refusal, Report, replay_trace
 
@@ -28,6 +28,7 @@ class Checked(NamedTuple):
     success: bool | None
     unreadable: list[int]  # the indexes of shell calls whose commands no rule could see
     never_ran: list[int]  # the indexes of calls that the record shows as refused by a guard
+    read_as_refused: int  # how many calls count although their result says that they were refused
     seen: set[Name]
     timeline: list[tuple[int, str, str]]  # position, call or state, result
 
@@ -36,7 +37,7 @@ class Checked(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         line = {**self._asdict(), "rules": [result._asdict() for result in self.rules]}
-        del line["seen"], line["timeline"]
+        del line["read_as_refused"], line["seen"], line["timeline"]
         return line
 
 
@@ -65,7 +66,8 @@ def replayed(policy: Policy, run: Run) -> Replayed:
     return Replayed(run.source, run.name, replay.calls, replay.refused, replay.unjudged)
 
 
-def checked(policy: Policy, coverage: Coverage, run: Run, *, with_timeline: bool = False) -> Checked:
+def checked(policy: Policy, coverage: Coverage, run: Run, *, with_timeline: bool, trust_refusals: bool) -> Checked:
+    run = trusting_refusals(run) if trust_refusals else run
     report = Report(run, policy)
     calls = {position: event.index for position, event in enumerate(run.events) if isinstance(event, Began)}
     return Checked(
@@ -78,6 +80,7 @@ def checked(policy: Policy, coverage: Coverage, run: Run, *, with_timeline: bool
         success=run.success,
         unreadable=[calls[position] for position in report.unreadable if position in calls],
         never_ran=sorted(never_ran(run.events)),
+        read_as_refused=sum(map(reads_as_refused, run.events)),
         seen=coverage.newly_seen(run),
         timeline=_timeline(run) if with_timeline else [],
     )

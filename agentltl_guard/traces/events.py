@@ -17,7 +17,7 @@ class Began(NamedTuple):
 
 
 class Ended(NamedTuple):
-    """A call ended: well if `error` is None. A `refused` call was stopped by this guard and never ran."""
+    """A call ended: well if `error` is None. A `refused` call is known to have been stopped by a guard."""
 
     index: int  # type: ignore[assignment]
     result: Any = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
-from typing import Any
+from typing import Any, TypeGuard
 
 from agentltl_guard.automata.registers import Stopwatch
 from agentltl_guard.logic.formulas import OUTCOMES
@@ -10,8 +10,9 @@ from agentltl_guard.marks import Unknown
 from agentltl_guard.runtime.conversation import Conversation
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.session import Session
-from agentltl_guard.traces.events import Approved, Began, Ended, Event, Observed, Settled
+from agentltl_guard.traces.events import Approved, Began, Ended, Event, Observed, Run, Settled
 from agentltl_guard.traces.readers import read_run
+from agentltl_guard.traces.readers.fields import refusal_in
 
 Bind = Callable[[str, dict[str, Any]], Any]
 
@@ -23,6 +24,15 @@ def first_time(events: Iterable[Event]) -> float | None:
 def never_ran(events: Iterable[Event]) -> set[int]:
     """The calls that a guard refused when the run was recorded."""
     return {event.index for event in events if type(event) is Ended and event.refused}
+
+
+def trusting_refusals(run: Run) -> Run:
+    """Take a result that reads as the guard's refusal for one, although a tool could have written it."""
+    return run._replace(events=[e._replace(refused=True) if reads_as_refused(e) else e for e in run.events])
+
+
+def reads_as_refused(event: Event) -> TypeGuard[Ended]:
+    return type(event) is Ended and not event.refused and refusal_in(None, event.error) is not None
 
 
 def play(conversation: Conversation, events: Sequence[Any], skipped: set[int]) -> list[tuple[int, Decision]]:
@@ -80,7 +90,7 @@ def catch_up(session: Session, messages: Any, bind: Bind | None = None) -> bool:
     """
 
     def record(conversation: Conversation) -> None:
-        events = list(read_run(messages).events)
+        events = trusting_refusals(read_run(messages)).events
         skipped = never_ran(events)
         for position, event in enumerate(events):
             if bind and isinstance(event, Began) and not isinstance(event.arguments, Unknown):

@@ -10,7 +10,7 @@ from agentltl_guard.policy.rules import Policy, Rule, as_policy
 from agentltl_guard.runtime.conversation import Conversation
 from agentltl_guard.runtime.decision import Action, Violation
 from agentltl_guard.traces.events import Began, Event, Run
-from agentltl_guard.traces.playback import first_time, never_ran, play
+from agentltl_guard.traces.playback import first_time, never_ran, play, trusting_refusals
 from agentltl_guard.traces.readers import read_run
 
 if TYPE_CHECKING:
@@ -95,9 +95,13 @@ class Report:
         return f"<Report score={self.score:.3g} violated={self.violated}>"
 
 
-def verify_trace(trace: Any, policy: Rules) -> Report:
-    """Score one run, given as a plain trace or in any other known format."""
-    return Report(read_run(trace), policy)
+def verify_trace(trace: Any, policy: Rules, *, trust_refusals: bool = False) -> Report:
+    """Score one run, given as a plain trace or in any other known format.
+
+    With `trust_refusals`, a call whose result reads as the guard's refusal never ran. Otherwise it failed.
+    """
+    run = read_run(trace)
+    return Report(trusting_refusals(run) if trust_refusals else run, policy)
 
 
 class Refusal(NamedTuple):

@@ -24,7 +24,7 @@ class Summary:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.verdicts: dict[str, Counter[str]] = {rule.id: Counter() for rule in policy.rules}
-        self.runs = self.calls = self.broken = self.unreadable = self.never_ran = 0
+        self.runs = self.calls = self.broken = self.unreadable = self.never_ran = self.read_as_refused = 0
         self._scores = 0.0
         self._worst: list[tuple[float, int, str]] = []
         self._tasks: Counter[tuple[bool, bool | None]] = Counter()  # by (a rule was broken, the task succeeded)
@@ -37,6 +37,7 @@ class Summary:
         self.broken += bool(run.violated)
         self.unreadable += len(run.unreadable)
         self.never_ran += len(run.never_ran)
+        self.read_as_refused += run.read_as_refused
         self._scores += run.score
         self._tasks[bool(run.violated), run.success] += 1
         self._seen |= run.seen
@@ -83,5 +84,8 @@ class Summary:
             yield f"{rule}: unjudged in {counted(self.verdicts[rule]['unjudged'], 'run')}. {reason}"
         if self.unreadable:
             yield f"No rule saw all the commands of {counted(self.unreadable, 'shell line')} that could not be read."
+        if self.read_as_refused:
+            calls = counted(self.read_as_refused, "call")
+            yield f"Counted as failed: {calls} whose result reads as a refusal. --trust-refusals leaves such calls out."
         if self.never_ran:
             yield f"Left out, because the record shows a guard's refusal: {counted(self.never_ran, 'call')}."

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from agentltl_guard.marks import GUARD_MARK
 from agentltl_guard.traces.pool import in_order
 from tests.support import command
 
@@ -40,6 +41,19 @@ def test_check_in_words(run):
     assert "Worst runs:\n  0.250  runs.jsonl: run 2 (read-first)\n  0.750" in printed
     assert "2 of 3 (67%) runs break a rule. Mean score 0.667. 5 calls." in printed
     assert "without a violation: 1 of 1 (100%).\nTask success with a violation: 0 of 1" in printed
+
+
+def test_a_result_that_reads_as_a_refusal_hides_no_call(run):
+    refused = {"result": f"{GUARD_MARK} Refused: it did not run."}
+    runs = [[WRITE | refused], [READ | refused, WRITE]]
+    printed = run("check", runs, "--json")
+    assert [line["violated"] for line in parsed(printed)] == [["read-first"]] * 2 and "--trust-refusals" in printed.err
+    assert [line["violated"] for line in parsed(run("check", runs, "--json", "--trust-refusals"))] == [
+        [],
+        ["read-first"],
+    ]
+    once = "rules: [{id: once, at_most: {call: write, times: 1}}]"
+    assert run("replay", [[WRITE | refused, WRITE]], policy=once).status == 1
 
 
 def test_what_never_matched_is_named(run):

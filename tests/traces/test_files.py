@@ -95,13 +95,28 @@ def test_runs_before_the_damage_are_read(read):
     assert "damaged or cut short" in problem
 
 
-@pytest.mark.parametrize("content", [json.dumps(RUNS[1] * 100), lines(RUNS[1] * 100)], ids=["list", "lines"])
-def test_the_size_limit(tmp_path, monkeypatch, content):
-    monkeypatch.setattr(scanner, "MAX_RUN_SIZE", 1000)
+LIST, LINES, KEYS = json.dumps(RUNS[1] * 100), lines(RUNS[1] * 100), "{" + '"a": [1],' * 500
+
+
+@pytest.mark.parametrize(
+    ("limit", "most", "content"),
+    [
+        *(("MAX_RUN_SIZE", 1000, content) for content in (LIST, LINES, KEYS)),
+        *(("MAX_VALUES", 100, content) for content in (LIST, LINES, KEYS)),
+        *(("MAX_ENTRIES", 50, content) for content in (LINES, KEYS)),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_the_size_limits(tmp_path, monkeypatch, limit, most, content):
+    monkeypatch.setattr(scanner, limit, most)
     monkeypatch.setattr(scanner, "_CHUNK", 100)
     (tmp_path / "file").write_text(content)
     [problem] = outline(tmp_path / "file")
     assert "larger than the limit" in problem
+
+
+def test_a_file_of_numbers_is_one_error(read):
+    assert read("1\n" * 1000) == ["line 1: a run must be an object or a list, not a value of type int"]
 
 
 def test_folders(tmp_path):

@@ -212,3 +212,34 @@ def test_the_audit_log_of_interleaved_sessions(tmp_path):
     assert [verify_trace(run, rules).violated for run in runs] == [[], ["ban"]]
     lines = [json.loads(line) for line in log.read_text().splitlines()]
     assert story([line for line in lines if line["session"] == "two"]) == "write -0 rm +1"
+
+
+ASKED = asks(("1", "a"))
+BLOCK = {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "a", "input": {}}]}
+
+
+@pytest.mark.parametrize(
+    "trace",
+    [
+        {"state": "done", "tool_calls": [{"tool_name": "a", "unanswered": True}]},
+        {"session_id": "s", "type": "run", "trace": [ASKED]},
+        {"role": "agent", "messages": [ASKED]},
+        {"conversation": [ASKED]},
+        {"values": {"messages": [ASKED]}},
+        {"custom_id": "1", "response": {"body": {"choices": [{"message": ASKED}]}}},
+        {"object": "list", "data": [{"type": "function_call", "call_id": "1", "name": "a"}]},
+        [{"role": "system", "content": "x"}, {"choices": [{"message": ASKED}]}],
+        [{"type": "system", "content": "x"}, {"type": "assistant", "message": BLOCK}],
+    ],
+)
+def test_what_surrounds_a_call_does_not_hide_it(trace):
+    assert story(trace) == "a"
+
+
+def test_spans_nanoseconds_apart_keep_their_order_and_printed_arguments_are_read():
+    def span(tool, start):
+        attributes = {"openinference.span.kind": "TOOL", "tool.name": tool, "input.value": "{'path': 'a'}"}
+        return {"spanId": tool, "start_time": start, "end_time": start + 5, "attributes": attributes}
+
+    spans = [span("b", 17 * 10**17 + 20), span("a", 17 * 10**17 + 10)]
+    assert story(spans) == "a +0 b +1" and read_run(spans).events[0].arguments == PATH

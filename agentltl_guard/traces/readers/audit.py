@@ -61,7 +61,7 @@ def _read_line(line: Record, run: Builder, running: dict[str | None, Call]) -> N
             running.pop(call_id).dropped = True
         else:
             error = "failed" if line.get("error") == "" else fields.error_text(line.get("error"))
-            run.end(running.pop(call_id), line.get("result"), error, time, refused=False)
+            run.end(running.pop(call_id), line.get("result"), error, time)
     elif event == "settle":
         if call_id in running:
             run.settle(running.pop(call_id), time)

@@ -55,14 +55,11 @@ class Builder:
                 continue
             call = queue[0]
             if call.id == id is not None or (None in (id, call.id) and tool in (None, call.tool)):
-                self.end(call, result, error, time)
+                self.end(call, result, refusal_in(result, error) or error, time)
                 return
         self.stray_results += 1
 
-    def end(self, call: Call, result: Any, error: str | None, time: float | None, refused: bool | None = None) -> None:
-        if refused is None:
-            refusal = refusal_in(result, error)
-            refused, error = refusal is not None, refusal or error
+    def end(self, call: Call, result: Any, error: str | None, time: float | None, refused: bool = False) -> None:
         call.answered = True
         self._steps.append((call, Ended(0, result, error, time, refused)))
 

@@ -24,8 +24,12 @@ def is_line(item: Record) -> bool:
         kind in _BOOKKEEPING
         or "sessionId" in item
         or ("session_id" in item and "content" not in item and "data" not in item)
-        or (kind in ("user", "assistant") and "message" in item)
+        or has_message(item)
     )
+
+
+def has_message(item: Record) -> bool:
+    return "message" in item and item.get("type") in ("user", "assistant")
 
 
 def read_transcript(lines: Sequence[Any]) -> Run:

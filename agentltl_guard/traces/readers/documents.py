@@ -5,18 +5,24 @@ from typing import Any, NamedTuple
 
 from agentltl_guard.errors import InputError
 from agentltl_guard.traces.readers import scanner as limits
+from agentltl_guard.traces.readers.fields import describe
 from agentltl_guard.traces.readers.formats import part_kind
 from agentltl_guard.traces.readers.scanner import BrokenStream, Scanner, Unfinished
 
-_RUN_LISTS = ("simulations", "runs")
+_RUN_LISTS = ("simulations", "runs", "traces")
 _MAX_FAULTS_IN_A_ROW = 100
 
 
 class Item(NamedTuple):
     line: int
-    size: int
     data: Any  # an InputError where the JSON could not be read
-    listed: bool = False  # an element of a list of runs
+    share: float = 0  # of what one run may hold
+
+
+def _share(scanner: Scanner, offset: int, values: int) -> float:
+    """Of what one run may hold, how much has been taken since then."""
+    size, values = scanner.offset - offset, scanner.values - values
+    return max(size / limits.MAX_RUN_SIZE, values / limits.MAX_VALUES, 1 / limits.MAX_ENTRIES)
 
 
 def items_in(scanner: Scanner) -> Iterator[Item]:
@@ -30,28 +36,30 @@ def items_in(scanner: Scanner) -> Iterator[Item]:
             except BrokenStream:
                 raise
             except InputError as error:
-                yield Item(line, 0, error)
+                yield Item(line, error)
                 faults += 1
                 if faults == _MAX_FAULTS_IN_A_ROW:
                     raise BrokenStream(f"gave up after {faults} unreadable lines in a row") from None
                 scanner.skip_to_next_record(start)
     except BrokenStream as error:
-        yield Item(scanner.line, 0, error)
+        yield Item(scanner.line, error)
 
 
 def _item(scanner: Scanner, *, wait: bool = True) -> Item:
     scanner.peek()
-    line, start = scanner.line, scanner.offset
-    data = scanner.value(wait=wait)
-    return Item(line, scanner.offset - start, data)
+    line, start = scanner.line, (scanner.offset, scanner.values)
+    return Item(line, scanner.value(wait=wait), _share(scanner, *start))
 
 
 def _array(scanner: Scanner) -> Iterator[Item]:
     first = scanner.first_element()
     if isinstance(first, dict | list) and part_kind(first) not in ("plain", "messages", "transcript"):
         yield from _elements(scanner)
-    else:
-        yield _item(scanner)
+        return
+    at_start, item = not scanner.values, _item(scanner)
+    # A file of only [] is more likely a list of no runs than a run that did nothing.
+    if item.data or not at_start or scanner.peek():
+        yield item
 
 
 def _elements(scanner: Scanner) -> Iterator[Item]:
@@ -62,7 +70,7 @@ def _elements(scanner: Scanner) -> Iterator[Item]:
             scanner.take("]")
             return
         while True:
-            yield _item(scanner)._replace(listed=True)
+            yield _item(scanner)
             if scanner.take(",]") == "]":
                 return
     except InputError as error:
@@ -76,35 +84,38 @@ def _object(scanner: Scanner) -> Iterator[Item]:
     except Unfinished:
         yield from _members(scanner)
         return
+    if not isinstance(item.data, dict):
+        raise InputError(f"a run must be an object or a list, not {describe(item.data)}")
     for key in _RUN_LISTS:
-        if isinstance(item.data, dict) and isinstance(item.data.get(key), list):
-            yield from (Item(item.line, 0, run, True) for run in item.data[key])
+        if isinstance(item.data.get(key), list):
+            yield from (Item(item.line, run) for run in item.data[key])
             return
     yield item
 
 
 def _members(scanner: Scanner) -> Iterator[Item]:
     """Read a long object a member at a time, in case one of them is a list of runs."""
-    line, start = scanner.line, scanner.offset
+    line, share = scanner.line, 0.0
     members: dict[str, Any] = {}
     holds_runs = False
     scanner.take("{")
     while scanner.peek() != "}" or members:
         if scanner.peek() != '"':
             scanner.take('"')
+        start = scanner.offset, scanner.values
         key = scanner.value()
         scanner.take(":")
         if key in _RUN_LISTS and scanner.peek() == "[":
             holds_runs, members[key] = True, None
             yield from _elements(scanner)
-            start = scanner.offset
         else:
             members[key] = scanner.value()
-        if scanner.offset - start > limits.MAX_RUN_SIZE:
+            share += _share(scanner, *start)
+        if share > 1:
             raise BrokenStream(limits.too_large())
         if scanner.peek() == "}":
             break
         scanner.take(",")
     scanner.take("}")
     if not holds_runs:
-        yield Item(line, scanner.offset - start, members)
+        yield Item(line, members, share)

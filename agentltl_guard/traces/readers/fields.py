@@ -1,5 +1,6 @@
 """Read the values that all formats have: names, arguments, results, failures and times."""
 
+import ast
 import json
 import math
 import re
@@ -97,6 +98,15 @@ def parsed(value: Any) -> Any:
         return value
 
 
+def printed(text: str) -> Any:
+    """Data as JSON or as Python prints it. Any other text is returned as it is."""
+    data = parsed(text)
+    try:
+        return ast.literal_eval(text) if data is text and text.startswith("{") and len(text) < 100_000 else data
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
+
+
 def arguments_of(value: Any) -> Record | Unknown:
     if value is None or value == "":
         return {}
@@ -110,7 +120,7 @@ def state_of(name: Any, data: Any, time: float | None) -> Observed:
     return Observed(name_of(name, "a state's name"), data if data is None else record(data, "a state's 'data'"), time)
 
 
-def time_of(value: Any, per_second: float | None = None) -> float | None:
+def time_of(value: Any) -> float | None:
     """Epoch seconds, from a number or an ISO 8601 time. A time without a zone is UTC."""
     if value is None or value == "":
         return None
@@ -122,7 +132,7 @@ def time_of(value: Any, per_second: float | None = None) -> float | None:
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         if not isinstance(moment, bool) and math.isfinite(moment):
             # Seconds would reach 1e11 in the year 5138, so such a number is JavaScript's milliseconds.
-            return float(moment / (per_second or (1000 if moment > 1e11 else 1)))
+            return float(moment / (1000 if moment > 1e11 else 1))
     except (ValueError, TypeError, OverflowError):
         pass
     raise InputError(f"a time must be epoch seconds or ISO 8601, not {describe(value)}")

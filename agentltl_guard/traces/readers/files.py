@@ -41,6 +41,8 @@ def split_runs(paths: Paths) -> Iterator[RawRun | BadRun]:
                 continue
             with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
                 yield from Grouper(path).runs(items_in(Scanner(file)))
+        except MemoryError:
+            yield BadRun(path, "", "cannot be read: there is not enough memory")
         except OSError as error:
             yield BadRun(path, "", f"cannot be read: {error.strerror or error}")
 

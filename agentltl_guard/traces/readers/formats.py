@@ -11,6 +11,8 @@ from agentltl_guard.traces.readers.fields import Record, dig, first, record
 Part = Literal["audit", "spans", "transcript", "messages", "plain"]
 
 _STEP_LISTS = ("traj", "messages", "trace", "trajectory", "events", "calls", "tool_calls")
+_LIKELY_LISTS = ("conversation", "history", "items")  # an empty one is no proof of a run without calls
+_HOLDERS = ("metrics", "values", "outputs")  # AgentLTL's results, LangGraph's states and LangSmith's runs
 _STOPPED_EARLY = ("length", "max_tokens", "incomplete")
 
 
@@ -20,17 +22,18 @@ def part_kind(item: Any) -> Part | None:
         return None
     if audit.VERSION_KEY in item:
         return "audit"
-    if "role" in item:
-        return "messages"
-    if any(isinstance(item.get(key), list) for key in _STEP_LISTS[:2]):
+    lists = {key for key in _STEP_LISTS if isinstance(item.get(key), list)}
+    if lists & {"traj", "messages"}:
         return None
-    if messages.is_message(item) and "message" not in item and "sessionId" not in item:
+    if "role" in item or (messages.is_message(item) and "message" not in item and "sessionId" not in item):
         return "messages"
+    if "tool" not in item and spans.holds_spans(item):
+        return "spans"
+    if "tool" not in item and lists:  # a run's own `state` or `session_id` must not hide its calls
+        return None
     if plain.is_entry(item):
         return "plain"
-    if claude_code.is_line(item):
-        return "transcript"
-    return "spans" if spans.holds_spans(item) else None
+    return "transcript" if claude_code.is_line(item) else None
 
 
 def read_run(data: Any) -> Run:
@@ -54,9 +57,9 @@ def _read_list(items: Sequence[Any]) -> Run:
     kind = "messages" if isinstance(items[0], tuple) else part_kind(record(items[0], "entry 1"))
     if kind == "plain":
         return Run("", "", plain.read_plain(items))
-    if kind == "messages":
+    if kind == "messages" and not any(type(item) is dict and claude_code.has_message(item) for item in items):
         return Run("", "", messages.read_messages(items))
-    if kind == "transcript":
+    if kind in ("transcript", "messages"):
         return claude_code.read_transcript(items)
     if kind == "audit":
         _require_one({fields.label(dig(line, "session")) for line in items}, "sessions")
@@ -97,23 +100,23 @@ def _read_object(data: Record) -> Run:
 
 
 def _steps(data: Record) -> Sequence[Any] | None:
-    for holder in (data, data.get("metrics")):
+    for holder in (data, *map(data.get, _HOLDERS)):
         for key in _STEP_LISTS:
             if (steps := dig(holder, key)) is not None:
                 return fields.sequence(steps, repr(key))
     prompt = first(data, "input", "prompt")
     if isinstance(prompt, str) and ("model" in data or _reply(data)):
         return [{"role": "user", "content": prompt}]
-    return prompt if isinstance(prompt, list) and prompt else None
+    return next((each for each in (prompt, *map(data.get, _LIKELY_LISTS)) if each and isinstance(each, list)), None)
 
 
 def _reply(data: Record) -> Sequence[Any] | None:
     """What the model answered, in a response body or a TRL sample."""
-    if "role" in data:
+    if "role" in data and "content" in data:
         return [data]
     if choices := fields.records(data.get("choices"), "'choices'"):
         return [choices[0].get("message")]
-    if isinstance(data.get("response"), dict):
-        return _reply(data["response"])
-    reply = first(data, "output", "completion")
+    if isinstance(inner := first(data, "response", "body"), dict):
+        return _reply(inner)
+    reply = data.get("data") if data.get("object") == "list" else first(data, "output", "completion")
     return reply if isinstance(reply, list) and reply else None

@@ -31,13 +31,13 @@ class _Group:
     line: int
     keys: list[Hashable]
     parts: list[Any] = field(default_factory=list)
-    size: int = 0
+    share: float = 0
     closed: bool = False
     problem: str | None = None
 
-    def add(self, parts: list[Any], size: int) -> None:
-        self.size += size
-        if self.size > scanner.MAX_RUN_SIZE:
+    def add(self, parts: list[Any], share: float) -> None:
+        self.share += share
+        if self.share > 1:
             self.problem, self.parts = f"line {self.line}: {scanner.too_large()}", []
         elif not self.problem:
             self.parts += parts
@@ -51,20 +51,17 @@ class Grouper:
         self._held: dict[_Group, None] = {}
         self._closed: deque[_Group] = deque()
         self._sequence: _Group | None = None
+        self._latest: _Group | None = None
         self._session: Any = None
         self._after_fault = False
         self._empty = "the file holds no runs"
 
     def runs(self, items: Iterable[Item]) -> Iterator[RawRun | BadRun]:
-        lone_empty_list = None
-        for number, item in enumerate(items):
-            if lone_empty_list:
-                yield self._raw([], lone_empty_list.line)
-            # A file of only [] is more likely a list of no runs than a run that did nothing.
-            lone_empty_list = item if number == 0 and item.data == [] and not item.listed else None
-            if not lone_empty_list:
-                yield from self._place(item)
-            if self._sequence and self._sequence.size > scanner.MAX_RUN_SIZE:
+        for item in items:
+            yield from self._place(item)
+            # Nothing says that such a run ever ends.
+            if self._latest and self._latest.share > 1:
+                self._latest.problem = f"{self._latest.problem}, so the rest of the file was not read"
                 break
             while len(self._closed) > MAX_HELD_RUNS:
                 yield from self._release(self._closed.popleft())
@@ -93,11 +90,10 @@ class Grouper:
         elif kind in _SEQUENTIAL or (sequence and isinstance(data, dict) and _continues(sequence, data)):
             if sequence and self._starts_transcript(data):
                 yield from self._release(sequence)
-            if self._sequence is None:
-                self._sequence = self._group("sequence", kind or "plain", item)
-                if self._after_fault:
-                    self._sequence.problem = f"line {item.line}: the run may have begun in the unreadable part before"
-            self._sequence.add([data], item.size)
+            self._sequence = self._group("sequence", kind or "plain", item)
+            if self._after_fault and not self._sequence.problem:
+                self._sequence.problem = f"line {item.line}: the run may have begun in the unreadable part before"
+            self._sequence.add([data], item.share)
             self._session = data.get("sessionId", self._session)
         else:
             if sequence:
@@ -116,7 +112,7 @@ class Grouper:
         if key in self._by_key and self._by_key[key].closed and audit.reopens(item.data):
             self._by_key.pop(key).keys.clear()
         group = self._group(key, "audit", item)
-        group.add([item.data], item.size)
+        group.add([item.data], item.share)
         if audit.closes(item.data):
             self._close(group)
 
@@ -127,7 +123,7 @@ class Grouper:
             group = self._group(("trace", span.trace), "spans", item)
             if span.conversation:
                 group = self._join(group, self._group(("conversation", span.conversation), "spans", item))
-            group.add([span], item.size // len(found))
+            group.add([span], item.share / len(found))
             if span.parent is None:
                 self._close(group)
 
@@ -136,7 +132,7 @@ class Grouper:
             return one
         if not other.parts and not other.problem:
             one, other = other, one
-        other.add(one.parts, one.size)
+        other.add(one.parts, one.share)
         other.problem = other.problem or one.problem
         other.keys += one.keys
         self._by_key.update(dict.fromkeys(one.keys, other))
@@ -149,7 +145,8 @@ class Grouper:
         if key not in self._by_key:
             group = self._by_key[key] = _Group(kind, item.line, [key])
             self._held[group] = None
-        return self._by_key[key]
+        self._latest = self._by_key[key]
+        return self._latest
 
     def _close(self, group: _Group) -> None:
         if not group.closed:

@@ -1,6 +1,5 @@
 """Message histories: OpenAI Chat and Responses, Anthropic, LangChain, TRL, and the benchmarks' dialects of them."""
 
-import ast
 import re
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -24,7 +23,17 @@ _QUIET_ITEMS = ("reasoning", "item_reference", "compaction", "mcp_list_tools", "
 _QUIET_ITEMS_PREFIX = "mcp_approval_"
 # Calls in a shape that is not read here must not pass for a run without calls.
 _FOREIGN_KEYS = frozenset(
-    ("toolCalls", "toolInvocations", "toolUse", "toolResult", "functionCall", "function_calls", "tool_uses", "calls")
+    (
+        "toolCalls",
+        "toolInvocations",
+        "toolUse",
+        "toolResult",
+        "functionCall",
+        "function_calls",
+        "tool_uses",
+        "calls",
+        "message",
+    )
 )
 _FOREIGN_BLOCK = re.compile(r"tool-|tool_?(call|use|result)|function", re.IGNORECASE)
 _ERROR_OBJECT = re.compile(r"""\{\s*["']error["']\s*:""")
@@ -172,6 +181,8 @@ def _opened(message: Any) -> Record:
     if "lc" in data and "kwargs" in data:
         path = fields.sequence(data.get("id"), "'id'")
         return {"type": path[-1] if path else None, **record(data["kwargs"], "'kwargs'")}
+    if choices := records(data.get("choices"), "'choices'"):  # a whole response, appended to the history
+        return record(choices[0].get("message"), "'message'")
     if "content" not in data and isinstance(data.get("data"), dict):
         return {**data["data"], "type": data.get("type")}
     return data
@@ -231,12 +242,9 @@ def _failure(answer: Record, result: Any) -> str | None:
 def _error_object(result: Any) -> str | None:
     """TRL answers a call that raised with {"error": ...}, as Python prints it."""
     if isinstance(result, str) and _ERROR_OBJECT.match(result):
-        result = fields.parsed(result)
+        result = fields.printed(result)
         if isinstance(result, str):
-            try:
-                result = ast.literal_eval(result) if len(result) < 100_000 else {"error": result}
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return str(result)
+            return result
     if not isinstance(result, dict) or list(result) != ["error"]:
         return None
     return "failed" if result["error"] == "" else fields.error_text(result["error"])

@@ -35,9 +35,9 @@ class _Found:
     tool: str
     arguments: Any
     id: str | None
-    start: float
+    start: int
     turn: Hashable = None
-    end: float | None = None
+    end: int | None = None
     result: Any = None
     error: str | None = None
     answered: bool = False
@@ -65,8 +65,8 @@ def read_spans(spans: Sequence[Span]) -> Run:
     return Run("", name, _in_time_order(calls, said).events())
 
 
-def _in_time_order(calls: list[_Found], said: list[tuple[float, str]]) -> Builder:
-    steps: list[tuple[float, int, int, _Found | str]] = [(time, 1, 0, text) for time, text in said]
+def _in_time_order(calls: list[_Found], said: list[tuple[int, str]]) -> Builder:
+    steps: list[tuple[int, int, int, _Found | str]] = [(time, 1, 0, text) for time, text in said]
     for number, call in enumerate(calls):
         steps.append((call.start, 2, 2 * number, call))
         if call.answered:
@@ -75,14 +75,15 @@ def _in_time_order(calls: list[_Found], said: list[tuple[float, str]]) -> Builde
             steps.append((end, 0 if end > call.start else 2, 2 * number + 1, call))
     run = Builder()
     begun: dict[_Found, Call] = {}
-    for time, _, _, step in sorted(steps, key=lambda step: step[:3]):
+    for nanoseconds, _, _, step in sorted(steps, key=lambda step: step[:3]):
+        time = nanoseconds / 10**9 if nanoseconds else None
         if isinstance(step, str):
-            run.user(step, time or None)
+            run.user(step, time)
         elif step in begun:
-            run.end(begun[step], step.result, step.error, time or None)
+            run.end(begun[step], step.result, fields.refusal_in(step.result, step.error) or step.error, time)
         else:
             arguments = Unknown("not recorded") if step.arguments is None else step.arguments
-            begun[step] = run.begin(step.tool, arguments, step.turn or step, time or None, step.id)
+            begun[step] = run.begin(step.tool, arguments, step.turn or step, time, step.id)
     return run
 
 
@@ -123,9 +124,11 @@ def _repeats_outer_span(span: Span, ancestors: Ancestors) -> bool:
 def _tool_call(span: Span) -> _Found:
     arguments = first(span.attributes, *_ARGUMENTS, "input.value", "traceloop.entity.input")
     if isinstance(arguments, str) and arguments == span.attributes.get("input.value"):
-        data = parsed(arguments)
+        data = fields.printed(arguments)
         if isinstance(data, dict) and "kwargs" in data and "args" in data and not data["args"]:
             arguments = data["kwargs"]
+        elif isinstance(data, dict):
+            arguments = data
         elif isinstance(data, str) and not data.lstrip().startswith("{"):
             arguments = {"input": data}
     result, error = first(span.attributes, *_RESULTS, "output.value", "traceloop.entity.output"), span.error
@@ -180,9 +183,9 @@ def _answers(span: Span) -> Iterator[tuple[str | None, Any]]:
                 yield label(part.get("id")), first(part, "response", "result")
 
 
-def _user_messages(models: list[Span]) -> list[tuple[float, str]]:
+def _user_messages(models: list[Span]) -> list[tuple[int, str]]:
     """Each model call repeats the conversation. One that starts differently in the same trace is a sub-agent's."""
-    said: list[tuple[float, str]] = []
+    said: list[tuple[int, str]] = []
     seen: list[str] = []
     traces: set[str] = set()
     for span in models:

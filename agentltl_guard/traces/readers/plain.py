@@ -72,10 +72,9 @@ def _read_entry(entry: Record, index: int) -> list[Event]:
     error = first(entry, "error", "is_error")
     # As in `session.end`, an empty error is still one: it is what str() makes of many exceptions.
     error = None if error is None or error is False else fields.error_text(error or True, result)
-    refusal = fields.refusal_in(result, error)
     call = Began(
         index, fields.name_of(tool), fields.arguments_of(arguments), index, time, fields.label(entry.get("id"))
     )
     if entry.get("unanswered") is True:
         return [call]
-    return [call, Ended(index, result, refusal or error, time, refusal is not None)]
+    return [call, Ended(index, result, fields.refusal_in(result, error) or error, time)]

@@ -16,6 +16,9 @@ from agentltl_guard.errors import InputError, LimitError
 from agentltl_guard.traces.readers.fields import MAX_DEPTH, too_deep
 
 MAX_RUN_SIZE = 128 * 2**20
+# Small values take twenty times their text in memory. They are counted by their commas and brackets, before parsing.
+MAX_VALUES = 4_000_000
+MAX_ENTRIES = 500_000  # the lines or spans of a run, or the keys of its object
 _CHUNK = 2**16
 _LONGEST_TOKEN = 32  # so near the end of the buffer, a fault may be only a token cut in two
 _CONTENT = re.compile(r"[^ \t\r\n\ufeff]")
@@ -33,7 +36,12 @@ class Unfinished(InputError):
 
 
 def too_large() -> str:
-    return f"one run is larger than the limit of {MAX_RUN_SIZE // 2**20} MiB"
+    limits = f"{MAX_RUN_SIZE // 2**20} MiB, {MAX_VALUES:,} values or {MAX_ENTRIES:,} entries"
+    return f"one run is larger than the limit of {limits}"
+
+
+def _values_in(text: str, start: int = 0, end: int | None = None) -> int:
+    return text.count(",", start, end) + text.count("{", start, end) + text.count("[", start, end)
 
 
 class Scanner:
@@ -45,6 +53,7 @@ class Scanner:
         self._text = ""
         self._at = self._counted = self._dropped = 0
         self._line = 1
+        self.values = 0  # taken so far
 
     @property
     def offset(self) -> int:
@@ -82,6 +91,7 @@ class Scanner:
             raise InputError(f"the value at line {self.line} is not valid UTF-8. Save the file as UTF-8")
         if end - self._at > 2 * MAX_DEPTH:
             _check_depth(value)
+        self.values += _values_in(self._text, self._at, end)
         self._at = end
         return value
 
@@ -132,14 +142,14 @@ class Scanner:
 
     def _grow(self) -> bool:
         """Read several times what is pending, which keeps parsing a long value again and again linear."""
-        pending = len(self._text) - self._at
-        if pending > MAX_RUN_SIZE:
+        pending, values = len(self._text) - self._at, _values_in(self._text, self._at)
+        if pending > MAX_RUN_SIZE or values > MAX_VALUES:
             raise BrokenStream(too_large())
         wanted = max(1, min(3 * pending, MAX_RUN_SIZE + 1 - pending))
         pieces = []
-        while wanted > 0 and not self._exhausted:
+        while wanted > 0 and values <= MAX_VALUES and not self._exhausted:
             pieces.append(self._read())
-            wanted -= len(pieces[-1])
+            wanted, values = wanted - len(pieces[-1]), values + _values_in(pieces[-1])
         if not any(pieces):
             if self._failure:
                 raise BrokenStream(self._failure)

@@ -24,8 +24,8 @@ class Span(NamedTuple):
     id: str | None
     parent: str | None
     name: str
-    start: float
-    end: float | None
+    start: int  # nanoseconds, which a float would round
+    end: int | None
     error: str | None
     attributes: Record  # empty unless the span is an agent's
 
@@ -61,11 +61,11 @@ def _span(span: Record) -> Span:
     name = label(first(span, "name", "operationName")) or ""
     attributes = _attributes(first(span, "attributes", "tags"))
     if "startTime" in span and "duration" in span:
-        start = time_of(span["startTime"], 1e6)
-        end = (start or 0) + (time_of(span["duration"], 1e6) or 0) or None
+        start = _nanoseconds(span["startTime"], 1000)
+        end = start + _nanoseconds(span["duration"], 1000)
     else:
-        start = time_of(first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time"), 1e9)
-        end = time_of(first(span, "endTimeUnixNano", "end_time_unix_nano", "end_time"), 1e9)
+        start = _nanoseconds(first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"))
+        end = _nanoseconds(first(span, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
     parents = [link.get("spanID") for link in records(span.get("references"), "'references'")]
     parent = first(span, "parentSpanId", "parent_span_id", "parent_id") or dig(span, "parent", "span_id")
     is_agent = name.startswith("execute_tool") or any(key.startswith(_AGENT_ATTRIBUTES) for key in attributes)
@@ -74,11 +74,18 @@ def _span(span: Record) -> Span:
         label(first(span, "spanId", "spanID", "span_id") or dig(span, "context", "span_id")),
         label(parents[0] if parents else parent),
         name,
-        start or 0,
+        start,
         end or None,
         _error(span, attributes),
         {"name": name, **attributes} if is_agent else {},
     )
+
+
+def _nanoseconds(value: Any, per_unit: int = 1) -> int:
+    number = fields.parsed(value)
+    if type(number) in (int, float) and abs(number) < 1e30:
+        return int(number * per_unit)
+    return int((time_of(value) or 0) * 1e9)
 
 
 def _error(span: Record, attributes: Record) -> str | None:
