@@ -3,7 +3,7 @@
 import os
 import re
 
-from agentltl_guard.hooks.host import Calls, Host, Payload, text, tool_input
+from agentltl_guard.hooks.host import Calls, Host, Payload, exited_well, text, tool_input
 from agentltl_guard.policy.rules import Policy
 
 _NOTIFICATION = "<task-notification>"
@@ -22,22 +22,22 @@ class ClaudeCode(Host):
 
     def succeeded(self, payload: Payload) -> bool | None:
         response = _response(payload)
-        if payload.get("is_interrupt") or response.get("interrupted"):
+        if response.get("interrupted"):
             return None
         # Status 1 of a line that ends in grep or diff is reported as a success, with an interpretation.
-        return payload["hook_event_name"] == "PostToolUse" and not response.get("returnCodeInterpretation")
+        return not response.get("returnCodeInterpretation") and exited_well(response) is not False
 
     def goes_on(self, payload: Payload) -> bool:
         response, tool = _response(payload), payload["tool_name"]
         started = tool == "Monitor" or (tool == "Bash" and tool_input(payload).get("run_in_background"))
         moved = response.get("backgroundTaskId") or response.get("status") == "async_launched"
-        return payload["hook_event_name"] == "PostToolUse" and bool(started or moved)
+        return bool(started or moved)
 
     def can_ask(self, payload: Payload) -> bool:
         return payload.get("permission_mode") not in ("bypassPermissions", "dontAsk")
 
     def is_user(self, payload: Payload) -> bool:
-        return super().is_user(payload) and not payload.get("prompt", "").lstrip().startswith(_NOTIFICATION)
+        return super().is_user(payload) and not payload["prompt"].lstrip().startswith(_NOTIFICATION)
 
     def notified(self, prompt: str) -> dict[str, bool | None]:
         # Only the head is the host's own: the summary quotes the model.

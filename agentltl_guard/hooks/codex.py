@@ -1,10 +1,10 @@
-"""Codex's payloads. They hold no exit status, so that comes from its transcript."""
+"""Codex's payloads. A command's exit status comes from the transcript."""
 
 import json
 import os
 from contextlib import suppress
 
-from agentltl_guard.hooks.host import Calls, Host, Payload, text, tool_input
+from agentltl_guard.hooks.host import Calls, Host, Payload, exited_well, text, tool_input
 from agentltl_guard.policy.rules import Policy
 
 _SHELLS = ("Bash", "exec_command", "shell", "shell_command")
@@ -35,12 +35,14 @@ class Codex(Host):
 
     def succeeded(self, payload: Payload) -> bool | None:
         tool, response = payload["tool_name"], payload.get("tool_response")
-        if tool in _SHELLS:  # the text is whatever the command printed, so it proves nothing
-            if isinstance(response, dict) and type(status := response.get("exit_code")) is int:
-                return status == 0
-            return _recorded(payload, [str(payload.get("tool_use_id"))]).get(str(payload.get("tool_use_id")))
+        if tool in _SHELLS:
+            id = str(payload.get("tool_use_id"))
+            # A text may be whatever the command printed, so it proves nothing where there is a transcript.
+            has_transcript = os.path.isfile(path := payload.get("transcript_path") or "") and os.path.getsize(path)
+            claimed = None if has_transcript and isinstance(response, str) else exited_well(response)
+            return _recorded(payload, [id]).get(id, claimed)
         if tool == "apply_patch":
-            return str(response).startswith(("Exit code: 0\n", "Success.")) or None
+            return str(response).startswith("Success.") or exited_well(response)
         return not (isinstance(response, dict) and response.get("isError"))
 
     def ended_unseen(self, payload: Payload, running: dict[str, str]) -> dict[str, bool | None]:

@@ -59,8 +59,7 @@ class _Hook:
         (id, content), calls = self._identity(), self.host.calls(self.payload, self.policy)
         if id in self.running:  # a deferred call is announced again when it resumes
             self._close(id, None, never_ran=id != content == self.running[id]["content"])
-        own = {id: use["tool"] for id, use in self.running.items() if use["agent"] == self.payload.get("agent_id")}
-        for other, outcome in self.host.ended_unseen(self.payload, own).items():
+        for other, outcome in self.host.ended_unseen(self.payload, self._own()).items():
             self._close(other, outcome)
         refusals = self._begin(calls)
         if not refusals:
@@ -70,6 +69,10 @@ class _Hook:
             return self._ask(calls, refusals, reason)
         self.notices += [reason] * (refusals[0].action == "stop")
         return permission("deny", reason)
+
+    def _own(self) -> dict[str, str]:
+        """This agent's running calls: the tool by id."""
+        return {id: use["tool"] for id, use in self.running.items() if use["agent"] == self.payload.get("agent_id")}
 
     def _identity(self) -> tuple[str, str]:
         """The tool use's id, and a digest of what it does."""
@@ -110,7 +113,9 @@ class _Hook:
         id, _ = self._identity()
         if id not in self.running and id not in self.memory["over"]:  # it began before the hooks were in place
             self._begin(self.host.calls(self.payload, self.policy))
-        if id in self.running and self.host.goes_on(self.payload):
+        if self.payload["hook_event_name"] == "PostToolUseFailure":
+            self._close(id, None if self.payload.get("is_interrupt") else False)
+        elif id in self.running and self.host.goes_on(self.payload):
             self.running[id]["seen"] = True
         elif id in self.running:
             self._close(id, self.host.succeeded(self.payload), self.payload.get("tool_response"))
@@ -118,13 +123,14 @@ class _Hook:
 
     def after_batch(self) -> Reply:
         """A call that the user or the host denied has had no after-event."""
-        for id in (each.get("tool_use_id") for each in self.payload.get("tool_calls", ())):
+        listed = [each.get("tool_use_id") for each in self.payload.get("tool_calls") or ()]
+        for id in listed or self._own():
             if id in self.running and not self.running[id]["seen"]:
                 self._close(id, None, never_ran=self.running[id]["asked"])
         return {}
 
     def user_prompt(self) -> Reply:
-        prompt = self.payload.get("prompt", "")
+        prompt = self.payload["prompt"] = str(self.payload.get("prompt") or "")
         if not self.host.is_user(self.payload) or prompt.lstrip().startswith(GUARD_MARK):
             for id, outcome in self.host.notified(prompt).items():
                 self._close(id, outcome)

@@ -1,5 +1,8 @@
 """What the coding agents share, and what each must say for itself."""
 
+import json
+import re
+from contextlib import suppress
 from typing import Any
 
 from agentltl_guard.errors import InputError
@@ -8,6 +11,11 @@ from agentltl_guard.policy.rules import Policy
 Payload = dict[str, Any]
 Reply = dict[str, Any]
 Calls = list[tuple[str, dict[str, Any]]]
+
+_STATUS_KEYS = ("exit_code", "exitCode", "returncode", "exit_status")
+_STATUS_LINE = re.compile(
+    r"(?:(?:Chunk ID|Wall time): .*\n){0,2}(?:Exit code:?|Process exited with code) (-?\d{1,9})$", re.MULTILINE
+)
 
 
 class Host:
@@ -23,7 +31,7 @@ class Host:
         raise NotImplementedError
 
     def succeeded(self, payload: Payload) -> bool | None:
-        """Of an after-event. None: the outcome is not known."""
+        """Of a PostToolUse. None: the outcome is not known."""
         raise NotImplementedError
 
     def can_ask(self, payload: Payload) -> bool:
@@ -58,6 +66,18 @@ def tool_input(payload: Payload) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError("The hook's input has no mapping in `tool_input`.")
     return value
+
+
+def exited_well(response: Any) -> bool | None:
+    """By the exit status in a shell tool's response. None if it carries none."""
+    if isinstance(response, str):
+        if line := _STATUS_LINE.match(response):
+            return int(line[1]) == 0
+        with suppress(ValueError, RecursionError):
+            response = json.loads(response)
+    holders = (response, response.get("metadata")) if isinstance(response, dict) else ()
+    statuses = (each.get(key) for each in holders if isinstance(each, dict) for key in _STATUS_KEYS)
+    return next((status == 0 for status in statuses if type(status) is int), None)
 
 
 def specific(event: str, **fields: str) -> Reply:

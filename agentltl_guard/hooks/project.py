@@ -16,8 +16,15 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
 def state_home() -> str:
+    """One that exists is kept even if it cannot be written, since moving on would forget every session."""
     base = os.environ.get("XDG_STATE_HOME", "")
-    return os.path.join(base if os.path.isabs(base) else os.path.expanduser("~/.local/state"), "agentltl-guard")
+    home = os.path.join(base if os.path.isabs(base) else os.path.expanduser("~/.local/state"), "agentltl-guard")
+    above = os.path.abspath(home)
+    while not os.path.lexists(above):
+        above = os.path.dirname(above)
+    if os.path.isabs(home) and os.path.isdir(above) and (os.path.isdir(home) or os.access(above, os.W_OK)):
+        return home
+    return os.path.join(os.path.abspath(os.environ.get("TMPDIR") or "/tmp"), f"agentltl-guard-{os.getuid()}")
 
 
 class Project:
@@ -42,10 +49,10 @@ class Project:
         """The policy and its warnings. Reading YAML takes longer than all the rest of a hook, so it is cached."""
         if not os.path.lexists(self.file):
             raise PolicyError(f"{self.file} is gone. Restore it, or delete {self.state} to stop guarding the project.")
-        os.makedirs(self.state, 0o700, exist_ok=True)
-        status = os.stat(self.state)
-        if status.st_uid != os.getuid() or status.st_mode & 0o022:
-            raise StoreError(f"Other users can write to {self.state}, so nothing in it can be trusted.")
+        for folder in (os.path.dirname(self.state), self.state):
+            os.makedirs(folder, 0o700, exist_ok=True)
+            if os.lstat(folder).st_uid != os.getuid() or os.stat(folder).st_mode & 0o022:
+                raise StoreError(f"Other users can write to {folder}, so nothing in it can be trusted.")
         cache = os.path.join(self.state, "policy.pickle")
         with suppress(Exception), open(cache, "rb") as file:  # whatever is wrong with it, it is made again
             sources, key = pickle.load(file)

@@ -166,17 +166,48 @@ def codex_run(agent, line, status, output=""):
     verdict, transcript = agent.begin(line), agent.home / "transcript.jsonl"
     item = {"type": "CommandExecution", "id": agent.use["tool_use_id"], "exit_code": status}
     transcript.write_text(json.dumps({"payload": {"type": "item_completed", "item": item}}) + '\n{"cut": "use-0"')
-    agent.send(
-        "PostToolUse", **agent.use, tool_response=output, transcript_path=None if status is None else str(transcript)
-    )
+    agent.send("PostToolUse", **agent.use, tool_response=output, transcript_path=str(transcript))
     return verdict
 
 
-@pytest.mark.parametrize(("status", "verdict"), [(0, "pass"), (1, "deny"), (None, "deny")])
+@pytest.mark.parametrize(("status", "verdict"), [(0, "pass"), (1, "deny")])
 def test_codex_status_comes_from_the_transcript_and_not_from_the_output(tmp_path, status, verdict):
     agent = Agent(tmp_path, TESTS_FIRST, "codex")
     codex_run(agent, "pytest", status, "Exit code: 0\nWall time: 1 seconds\n")
     assert agent.begin("git push") == verdict
+
+
+@pytest.mark.parametrize(("status", "verdict"), [("0", "pass"), ("1", "deny"), ("null", "deny")])
+@pytest.mark.parametrize("form", ['{"exitCode": %s}', '{"metadata": {"exit_code": %s}}', '"Exit code: %s\\nOutput:"'])
+def test_without_a_transcript_codex_status_comes_from_the_response(tmp_path, form, status, verdict):
+    agent = Agent(tmp_path, TESTS_FIRST, "codex")
+    agent.run(edit())
+    agent.run("pytest", response=json.loads(form % status))
+    assert agent.begin("git push") == verdict
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+@pytest.mark.parametrize("ending", [{"fails": True, "response": {"exit_code": 0}}, {"response": {"exit_code": 1}}])
+def test_any_sign_of_failure_unlocks_nothing(tmp_path, host, ending):
+    agent = Agent(tmp_path, TESTS_FIRST, host)
+    agent.run(edit())
+    agent.run("pytest", **ending)
+    assert agent.begin("git push") == "deny"
+
+
+def test_a_batch_that_lists_no_calls_settles_all(tmp_path):
+    agent = Agent(tmp_path, TESTS_FIRST)
+    agent.begin(edit())
+    agent.send("PostToolBatch")
+    assert [agent.run("pytest"), agent.begin("git push")] == ["pass", "pass"]
+
+
+@pytest.mark.parametrize("home", ["/dev/null", "relative"])
+def test_a_home_that_cannot_hold_the_store(tmp_path, home):
+    agent = Agent(tmp_path, ONCE % "")
+    agent.environment |= {"HOME": home, "TMPDIR": str(tmp_path)}
+    assert [agent.run("deploy"), agent.run("deploy")] == ["pass", "deny"] and "'once'" in agent.reason
+    assert [each.name for each in agent.project.iterdir()] == ["AGENTLTL.yaml"]
 
 
 def test_a_failed_codex_patch_does_not_hold_up_the_turn(tmp_path):
