@@ -35,6 +35,7 @@ class Command(NamedTuple):
     text: str
     needs: Indexes  # the commands that have succeeded if this one runs
     after: Indexes  # the commands that have ended when it starts
+    rivals: Indexes  # the earlier commands that have not run if this one does
     certain: bool  # it surely begins
     repeats: bool  # it may run more than once
     proved: bool  # status 0 of the line proves that it ran and succeeded
@@ -71,9 +72,9 @@ class Splitter:
         except Exception as error:  # a line that we fail on must not pass, nor take the agent down
             walk.unreadable = f"reading it failed with {type(error).__name__}"
         commands = []
-        for at, (tool, args, text, needs, after, repeats) in enumerate(walk.calls):
+        for at, (tool, args, text, needs, after, rivals, repeats) in enumerate(walk.calls):
             facts = begun >> at & 1 > 0, repeats, proved >> at & 1 > 0, decides >> at & 1 > 0
-            commands.append(Command(tool, args, text, Indexes(needs), Indexes(after), *facts))
+            commands.append(Command(tool, args, text, Indexes(needs), Indexes(after), Indexes(rivals), *facts))
         return Line(tuple(commands), walk.unreadable, _with_pipefail(line) if walk.hides_status else None)
 
     @cached_property

@@ -16,8 +16,11 @@ _ASSIGN = {"export", "declare", "typeset", "local", "readonly", "read", "readarr
            "unset", "source", "printf", "wait"}  # fmt: skip
 BUILTINS = _ASSIGN | {"cd", "pushd", "popd", "set", "shopt", "true", "false", "exit", "return", "break", "continue",
                       "eval", "trap", "alias", "hash", "enable"}  # fmt: skip
+_PUSHED = "(pushd)"  # among the variables: the folder that `popd` goes back to
 _HARMLESS_OPTIONS = {*"euxvf?", "pipefail", "nounset", "xtrace"}
-_SHELLS_OWN = r"(?<![$\w])(?<!\$\{)(?:IFS|HOME|PWD|CDPATH)\b|(?:declare|typeset|local) -|readonly|\b(?:_|OLDPWD)="
+_SHELLS_OWN = (
+    r"(?<![$\w])(?<!\$\{)(?:IFS|HOME|PWD|CDPATH|DIRSTACK)\b|(?:declare|typeset|local) -|readonly|\b(?:_|OLDPWD)="
+)
 
 
 class Builtins(Flow):
@@ -85,10 +88,16 @@ class Builtins(Flow):
 
     def _move(self, name: str, targets: list[Value], state: State) -> Ends:
         shell = state.shell
-        target = targets[0] if targets else self.variables(shell).get("HOME", ANY) if name == "cd" else "-"
-        is_lost = name == "popd" or known_part(target).startswith(("-", "+")) or "CDPATH" in self.line
+        known = self.variables(shell)
+        target = targets[0] if targets else known.get("HOME", ANY) if name == "cd" else "-"
+        if (name, targets) in (("cd", ["-"]), ("popd", [])):
+            target = known.get("OLDPWD" if targets else _PUSHED, "-")
+        is_lost = (name == "popd" and targets) or known_part(target).startswith(("-", "+")) or "CDPATH" in self.line
         place = shell.place.anywhere() if is_lost else shell.place.moved(target)
-        return state.within(shell.at(place)), state.within(shell.at(shell.place.unmoved()))
+        left = ("OLDPWD", _PUSHED) if name == "pushd" else ("OLDPWD",)
+        variables = {key: value for key, value in shell.variables.items() if key not in ("OLDPWD", _PUSHED)}
+        variables |= dict.fromkeys(left, known["PWD"]) if "PWD" in known and not is_lost else {}
+        return state.within(shell.at(place)).knowing(variables), state.within(shell.at(shell.place.unmoved()))
 
     def _set(self, words: list[Value] | None, state: State) -> Ends:
         shell = state.shell

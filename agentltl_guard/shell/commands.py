@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from agentltl_guard.shell import nodes
@@ -25,10 +26,12 @@ _REDIRECTS = {
 }
 _is_device = re.compile(r"/dev/(null|stdout|stderr|tty|fd/.)").fullmatch
 _IN_THE_SHELL = ("command", "builtin", "time")
+_CONTEXT = ("around", "rivals", "tested", "returns", "exits", "loops", "repeats", "depth")  # restored after a command
+_context = attrgetter(*_CONTEXT)
 
 
 class Walk(Builtins):
-    """`calls` gets (tool, args, text, needs, after, repeats) for each command."""
+    """`calls` gets (tool, args, text, needs, after, rivals, repeats) for each command."""
 
     def __init__(self, programs: Programs, line: str) -> None:
         super().__init__(line)
@@ -129,11 +132,12 @@ class Walk(Builtins):
         if len(self.calls) >= MAX_CALLS:
             raise TooLarge(f"it has more than {MAX_CALLS:,} commands")
         after = (bit - 1) & ~(self.aside | self.around)
-        self.calls.append((tool, args | self.files if self.files else args, text, state.succeeded, after, self.repeats))
+        args = args | self.files if self.files else args
+        self.calls.append((tool, args, text, state.succeeded, after, self.rivals, self.repeats))
         return bit
 
     def command(self, words: list[Value], text: str, state: State, *, in_shell: bool, functions: bool = True) -> Ends:
-        context = self.around, self.tested, self.returns, self.exits, self.loops, self.repeats, self.depth
+        context = _context(self)
         try:
             if in_shell and functions and words[0] in self.defined:
                 return self.call_function(known_part(words[0]), state)
@@ -153,7 +157,7 @@ class Walk(Builtins):
             self.unreadable, self.trapped = self.unreadable or str(cause), True
             return state.knowing({}), state.knowing({})
         finally:
-            self.around, self.tested, self.returns, self.exits, self.loops, self.repeats, self.depth = context
+            vars(self).update(zip(_CONTEXT, context, strict=True))
 
     def _launch(self, launch: Launch, text: str, state: State, wrapper: str) -> Ends:
         def step(start: State) -> Ends:

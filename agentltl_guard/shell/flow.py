@@ -23,7 +23,8 @@ class Flow(ABC):
         self.around = 0  # the commands that are still running: earlier stages of a pipe, and wrappers
         self.repeats = False
         self.stdin: Value | None = None  # the text of a here-document
-        self.tested = False  # in a condition, where `set -e` does nothing
+        self.tested: bool | None = False  # in a condition, where `set -e` does nothing; None: it may do nothing
+        self.rivals = 0  # the commands in the other branches of the choices that lead here
         self.hides_status = False
         self.exits: list[Ends] = []
         self.returns: list[Ends] | None = None
@@ -61,10 +62,10 @@ class Flow(ABC):
         if self.tested or bad.shell.options.isdisjoint("e?"):
             return ends
         self.exits.append((bad.dead(), bad))
-        return good, bad.dead() if "e" in bad.shell.options else bad
+        return good, bad.dead() if "e" in bad.shell.options and self.tested is False else bad
 
-    def condition(self, node: Node, state: State) -> Ends:
-        tested, self.tested = self.tested, True
+    def condition(self, node: Node, state: State, surely: bool = True) -> Ends:
+        tested, self.tested = self.tested, surely or self.tested or None
         ends = self.run(node, state)
         self.tested = tested
         return ends
@@ -98,7 +99,9 @@ class Flow(ABC):
 
     def pipeline(self, node: nodes.Pipeline, state: State) -> Ends:
         if node.negated:
-            good, bad = self.condition(nodes.Pipeline(node.stages, False) if node.stages[1:] else node.stages[0], state)
+            # Under `!`, bash suspends `set -e` only if it is on already.
+            inner = nodes.Pipeline(node.stages, False) if node.stages[1:] else node.stages[0]
+            good, bad = self.condition(inner, state, surely="e" in state.shell.options)
             return bad, good
         around, first, pipefail = self.around, len(self.calls), "pipefail" in state.shell.options
         self.hides_status |= not pipefail
@@ -130,13 +133,23 @@ class Flow(ABC):
 
     def conditional(self, node: nodes.Conditional, state: State) -> Ends:
         good, bad = self.condition(node.test, state)
-        return either(self.run(node.then, good), self.run(node.otherwise, bad))
+        first = len(self.calls)
+        return either(self.run(node.then, good), self.instead(first, node.otherwise, bad))
+
+    def instead(self, first: int, node: Node, state: State) -> Ends:
+        """A branch that runs only if the commands from `first` on did not. In a loop, both may."""
+        rivals = self.rivals
+        self.rivals |= 0 if self.repeats else self.since(first)
+        ends = self.run(node, state)
+        self.rivals = rivals
+        return ends
 
     def case(self, node: nodes.Case, state: State) -> Ends:
         state = whichever(self.expand(node.words, state, whole=True)[1])
-        ends = exits_with(state, True)
+        ends, first = exits_with(state, True), len(self.calls)
         for branch in node.branches:
-            ends = either(ends, self.run(branch, whichever(ends) if node.falls_through else state))
+            taken = self.run(branch, whichever(ends)) if node.falls_through else self.instead(first, branch, state)
+            ends = either(ends, taken)
         return ends
 
     def loop(self, node: nodes.Loop, state: State) -> Ends:

@@ -131,6 +131,7 @@ def _find(reading: Reading, words: list[Value], stdin: Value | None) -> Iterator
     for (before, _), (word, command) in zip([("", []), *parts], parts, strict=False):
         if before == "-name" and narrows and "\\" not in str(word):
             name = BELOW + glob_shape(str(word), hidden=True)
+        command = ["rm", "{}", "+"] if word == "-delete" else command
         if command[1:]:
             # "." has no name, so a test of the name rules it out.
             shapes = (*(root for root in roots if name == BELOW or root != "."), *(f"{root}/{name}" for root in roots))

@@ -18,6 +18,11 @@ SPLITTER = Splitter()
     [
         ("rm ./m//a/../b", "m/*", True),
         ("rm ../p/m/a", "m/*", True),
+        ("cd m && cd - && rm a", "m/*", False),
+        ("cd m && cd /q && cd - && rm a", "m/*", True),
+        ("pushd m && popd && rm a", "m/*", False),
+        ("pushd m && pushd /q && pushd /r && popd && popd && rm a", "m/*", None),
+        ("cd - && rm a", "m/*", None),
         ("rm /q/m/a", "m/*", False),
         ("rm a/m/b", "m/*", False),
         ("rm a/.env", ".env", True),
@@ -163,3 +168,32 @@ def test_a_verdict_on_a_shape_holds_for_every_text_of_that_shape():
         texts = product(*(fillings.get(each, each) for each in shape))
         verdict = match("".join(shape), glob)
         assert verdict is None or {fnmatchcase("".join(text), glob) for text in texts} == {verdict}, (shape, glob)
+
+
+def test_find_delete_is_an_rm():
+    find, rm = SPLITTER.split("find m -name '*.o' -delete", "/p").commands
+    assert (find.tool, rm.tool, rm.repeats) == ("find", "rm", True)
+    assert [rm.args["paths"][0].matches(glob) for glob in ("m/a.o", "m/a.c", "b/*")] == [None, False, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "certain"),
+    [("! { set -e; a; x; }", False), ("set -e; ! { a; x; }", True), ("if { set -e; a; x; }; then :; fi", True)],
+)
+def test_negation_suspends_errexit_only_if_it_is_on(text, certain):
+    (x,) = (each for each in SPLITTER.split(text).commands if each.tool == "x")
+    assert (x.certain, list(x.needs)[1:]) == (certain, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "rivals"),
+    [
+        ("if a; then b; b; elif c; then d; else x; fi", [1, 2, 4]),
+        ("case $v in 1) a;; 2) x;; esac", [0]),
+        ("case $v in 1) a;& 2) x;; esac", []),
+        ("if a; then b; else c; fi; x", []),
+        ("while a; do if b; then c; else x; fi; done", []),
+    ],
+)
+def test_branches_exclude_each_other(text, rivals):
+    assert list(SPLITTER.split(text).commands[-1].rivals) == rivals
