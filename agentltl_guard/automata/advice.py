@@ -13,7 +13,7 @@ from agentltl_guard.automata.lookahead import smallest_conflict
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Breach, Monitor
 from agentltl_guard.automata.neighbours import Neighbours
-from agentltl_guard.automata.search import Budget, Move, Place, Position, Search, World
+from agentltl_guard.automata.search import MAX_JOINT_STEPS, Budget, Move, Place, Position, Search, World
 from agentltl_guard.automata.sensors import SUCCESS, UNKNOWN_OUTCOME
 from agentltl_guard.automata.totals import Ledger
 from agentltl_guard.errors import LimitError
@@ -130,6 +130,7 @@ class _Planner:
         # Where a firm rule refuses, the other rules are left to whoever may override them.
         self.broken = tuple(index for index in broken if index in firm) or broken
         self.needed = tuple(sorted({*firm, *self.broken}))
+        self._budget = Budget()  # for all of its looking ahead
         self._decides = any(world.parts[index].machine.may_owe for index in firm)
 
     def moves(self) -> list[Move] | None:
@@ -187,7 +188,14 @@ class _Planner:
 
     def _leads_on(self, position: Position) -> bool:
         """Whether look-ahead would let the session get here. After one search past the bound, that is assumed."""
-        conflict = smallest_conflict(self.world, position, self.firm) if self._decides else None
+        if not self._decides:
+            return True
+        # The rules that refused are the likeliest to refuse again, and far cheaper to ask than all.
+        refusing = self.world.search(tuple(index for index in self.broken if index in self.firm))
+        if refusing.find(position, refusing.can_complete, self._budget) is None:
+            return False
+        self._budget.spend(MAX_JOINT_STEPS // 8)
+        conflict = smallest_conflict(self.world, position, self.firm)
         self._decides = conflict is not None
         return not conflict
 

@@ -16,6 +16,8 @@ def sentence(formula: f.Formula) -> str:
 
 
 def clause(formula: f.Formula) -> str:
+    if isinstance(formula, f.Not) and isinstance(formula.operands[0], f.Call):
+        return f"the call is not {_atom(formula.operands[0])}"
     for kind in type(formula).__mro__:
         if kind in _TEMPLATES:
             parts = [f"({clause(x)})" if isinstance(x, f.Infix) else clause(x) for x in formula.operands]
