@@ -49,12 +49,16 @@ def work(url: str, id: str, ready: "multiprocessing.synchronize.Barrier") -> Non
 
 def calls_a_second(url: str, ids: list[str]) -> float:
     ready = multiprocessing.Barrier(len(ids) + 1, timeout=120)
-    for id in ids:
-        multiprocessing.Process(target=work, args=(url, id, ready)).start()
+    workers = [multiprocessing.Process(target=work, args=(url, id, ready)) for id in ids]
+    for worker in workers:
+        worker.start()
     ready.wait()
     started = time.perf_counter()
     ready.wait()
-    return len(ids) * CALLS / (time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+    for worker in workers:
+        worker.join()
+    return len(ids) * CALLS / seconds
 
 
 def throughput(name: str, url: str) -> Iterator[Row]:

@@ -64,9 +64,10 @@ class History:
         """What each command would break, if it came to run."""
         found = list(line.unbounded)
         marks = self.mark()
-        for index in range(len(line.commands)):
+        for index, rivals in enumerate(line.rivals):
             outcomes = lines.assumed_outcomes(line.commands, index)
-            for event in lines.history(self.program, line.commands, call, now, outcomes, None, last=index):
+            events = lines.history(self.program, line.commands, call, now, outcomes, None, last=index, without=rivals)
+            for event in events:
                 breaches = self.apply(event)
             found += [(index, breach) for breach in breaches]
             self.revert(marks)

@@ -36,6 +36,7 @@ class Line(NamedTuple):
     unreadable: str | None
     splits: bool = False  # it has commands, even if none concerns a rule
     with_pipefail: str | None = None
+    rivals: tuple[frozenset[int], ...] = ()  # for each command, those in other branches, which have not run if it does
 
 
 def _folders(policy: Policy, cwd: str | None) -> tuple[str, str]:
@@ -88,7 +89,8 @@ def read_line(policy: Policy, tool: str, arguments: Any, cwd: str | None) -> Lin
         unbounded += [(place, breach) for breach in _limits(program, read[index])] if again else []
         latest[index] = place
     texts = [source.commands[index].text for index in order]
-    return Line(tuple(inner), texts, unbounded, source.unreadable, bool(source.commands), source.with_pipefail)
+    rivals = tuple(frozenset(i for i, o in enumerate(order) if o in source.commands[at].rivals) for at in order)
+    return Line(tuple(inner), texts, unbounded, source.unreadable, bool(source.commands), source.with_pipefail, rivals)
 
 
 def _rounds(commands: Any, indexes: list[int]) -> list[int]:
@@ -129,6 +131,7 @@ def history(
     result: Any,
     *,
     last: int | None = None,
+    without: frozenset[int] = frozenset(),
 ) -> Iterator[Event]:
     """The commands in their order. With `last`, up to the beginning of that one."""
     running: dict[int, Seen] = {}
@@ -139,6 +142,8 @@ def history(
             yield END, call + 1 + index, now, seen
 
     for index, inner in enumerate(commands[: None if last is None else last + 1]):
+        if index in without:
+            continue
         yield from endings({*inner.after, *inner.needs})
         event = _begin(call + 1 + index, now, inner.seen, inner.certain or outcomes[index] != UNKNOWN_OUTCOME)
         running[index] = event[3]
