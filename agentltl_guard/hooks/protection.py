@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
+from glob import escape
 from typing import Any
 
 from agentltl_guard.logic.formulas import Predicate
@@ -45,9 +46,9 @@ class _Touches:
         files += [os.path.realpath(file) for file in files]
         # Codex's exit statuses are read from its transcripts.
         private = [state, os.path.realpath(state), os.path.expanduser("~/.codex/sessions")]
-        self.globs = {*map(_escaped, files), *(f"{_escaped(folder)}/*" for folder in private)}
+        self.globs = {*map(escape, files), *(f"{escape(folder)}/*" for folder in private)}
         # A policy further down would take over for an agent started there.
-        self.nested = f"{_escaped(os.path.realpath(root))}/*/{_NAMES[0]}"
+        self.nested = f"{escape(os.path.realpath(root))}/*/{_NAMES[0]}"
 
     def __call__(self, tool: str, arguments: Mapping[str, Any]) -> bool:
         verdicts = {self._verdict(value) for value in _changed(tool, arguments)}
@@ -68,10 +69,6 @@ class _Touches:
         verdicts = set(map(value.matches, self.globs))
         is_one_file = isinstance(value, str) and not (getattr(value, "deep", False) or getattr(value, "others", ()))
         return verdicts != {False} and (True in verdicts or is_one_file or None)
-
-
-def _escaped(path: str) -> str:
-    return re.sub(r"[*?[]", r"[\g<0>]", path)
 
 
 def _changed(tool: str, arguments: Mapping[str, Any]) -> Iterator[Any]:

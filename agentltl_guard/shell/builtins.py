@@ -21,6 +21,18 @@ _HARMLESS_OPTIONS = {*"euxvf?", "pipefail", "nounset", "xtrace"}
 _SHELLS_OWN = (
     r"(?<![$\w])(?<!\$\{)(?:IFS|HOME|PWD|CDPATH|DIRSTACK)\b|(?:declare|typeset|local) -|readonly|\b(?:_|OLDPWD)="
 )
+_HINTS = (
+    "IFS",
+    "HOME",
+    "PWD",
+    "CDPATH",
+    "DIRSTACK",
+    "declare",
+    "typeset",
+    "local -",
+    "readonly",
+    "_=",
+)  # quick to find
 
 
 class Builtins(Flow):
@@ -32,7 +44,8 @@ class Builtins(Flow):
     @cached_property
     def tampered(self) -> set[str]:
         """Once a line sets the shell's own variables or gives variables attributes, values are not what they seem."""
-        return set(re.findall(_SHELLS_OWN, re.sub(r"['\"\\]", "", self.line)))
+        bare = self.line.replace("'", "").replace('"', "").replace("\\", "")
+        return set(re.findall(_SHELLS_OWN, bare)) if any(map(bare.__contains__, _HINTS)) else set()
 
     def variables(self, shell: Shell) -> dict[str, Value]:
         """Those that are known. `IFS` says that words may split anywhere, and `()` that there are functions."""
@@ -88,7 +101,8 @@ class Builtins(Flow):
 
     def _move(self, name: str, targets: list[Value], state: State) -> Ends:
         shell = state.shell
-        known = self.variables(shell)
+        # Working out the variables is slow, and most lines never go back.
+        known = self.variables(shell) if not targets or "cd -" in self.line or "popd" in self.line else {}
         target = targets[0] if targets else known.get("HOME", ANY) if name == "cd" else "-"
         if (name, targets) in (("cd", ["-"]), ("popd", [])):
             target = known.get("OLDPWD" if targets else _PUSHED, "-")
@@ -97,13 +111,13 @@ class Builtins(Flow):
         left = ("OLDPWD", _PUSHED) if name == "pushd" else ("OLDPWD",)
         variables = {key: value for key, value in shell.variables.items() if key not in ("OLDPWD", _PUSHED)}
         variables |= dict.fromkeys(left, known["PWD"]) if "PWD" in known and not is_lost else {}
-        return state.within(shell.at(place)).knowing(variables), state.within(shell.at(shell.place.unmoved()))
+        moved = Shell(place, shell.options, variables, shell.functions)
+        return state.within(moved), state.within(Shell(shell.place.unmoved(), *shell[1:]))
 
     def _set(self, words: list[Value] | None, state: State) -> Ends:
-        shell = state.shell
-        options = UNSURE if words is None else shell_options(words, shell.options)[0]
+        options = UNSURE if words is None else shell_options(words, state.shell.options)[0]
         self.trapped |= not options.isdisjoint(("n", "noexec", "t", "onecmd"))
-        state = state.within(Shell(shell.place, options, shell.variables, shell.functions))
+        state = state.changed(options=options)
         return exits_with(state, True) if words is not None and options <= _HARMLESS_OPTIONS else (state, state)
 
     def _declare(self, name: str, words: list[Value], state: State) -> State:
@@ -120,7 +134,7 @@ class Builtins(Flow):
         elif name == "export" and all(re.match(r"\w+(=|$)", text) and not has_holes(text) for text in texts):
             return state.knowing(shell.variables | dict(text.split("=", 1) for text in texts if "=" in text))
         elif name == "unset":
-            return state.within(Shell(shell.place, shell.options, {}, {}))
+            return state.changed(variables={}, functions={})
         elif name in _ASSIGN and (name != "printf" or "".join(texts[:1]).startswith(("-v", ANY))):
             return state.knowing({})
         return state

@@ -2,7 +2,6 @@
 
 import re
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 from agentltl_guard.shell import nodes
@@ -26,8 +25,6 @@ _REDIRECTS = {
 }
 _is_device = re.compile(r"/dev/(null|stdout|stderr|tty|fd/.)").fullmatch
 _IN_THE_SHELL = ("command", "builtin", "time")
-_CONTEXT = ("around", "rivals", "tested", "returns", "exits", "loops", "repeats", "depth")  # restored after a command
-_context = attrgetter(*_CONTEXT)
 
 
 class Walk(Builtins):
@@ -73,7 +70,7 @@ class Walk(Builtins):
 
     def _substitute(self, part: Expansion, state: State) -> Ends:
         outer, self.files, shell = self.files, {}, state.shell
-        inner = Shell(shell.place, shell.options - {"e"}, shell.variables, shell.functions)
+        inner = shell._replace(options=shell.options - {"e"})
         ends = state, state
         for step in (partial(self.run, script) for script in part.scripts):
             ends = (self.detached if part.kind == "process" else self.apart)(step, state, inner)
@@ -137,7 +134,7 @@ class Walk(Builtins):
         return bit
 
     def command(self, words: list[Value], text: str, state: State, *, in_shell: bool, functions: bool = True) -> Ends:
-        context = _context(self)
+        context = self.around, self.tested, self.returns, self.exits, self.loops, self.repeats, self.depth
         try:
             if in_shell and functions and words[0] in self.defined:
                 return self.call_function(known_part(words[0]), state)
@@ -157,7 +154,7 @@ class Walk(Builtins):
             self.unreadable, self.trapped = self.unreadable or str(cause), True
             return state.knowing({}), state.knowing({})
         finally:
-            vars(self).update(zip(_CONTEXT, context, strict=True))
+            self.around, self.tested, self.returns, self.exits, self.loops, self.repeats, self.depth = context
 
     def _launch(self, launch: Launch, text: str, state: State, wrapper: str) -> Ends:
         def step(start: State) -> Ends:

@@ -127,9 +127,8 @@ class Flow(ABC):
         return self.checked((state, state))
 
     def function(self, node: nodes.Function, state: State) -> Ends:
-        shell, self.defined[node.name] = state.shell, node.body
-        functions = shell.functions | {node.name: node.body}
-        return exits_with(state.within(Shell(shell.place, shell.options, shell.variables, functions)), True)
+        self.defined[node.name] = node.body
+        return exits_with(state.changed(functions=state.shell.functions | {node.name: node.body}), True)
 
     def conditional(self, node: nodes.Conditional, state: State) -> Ends:
         good, bad = self.condition(node.test, state)
@@ -140,9 +139,10 @@ class Flow(ABC):
         """A branch that runs only if the commands from `first` on did not. In a loop, both may."""
         rivals = self.rivals
         self.rivals |= 0 if self.repeats else self.since(first)
-        ends = self.run(node, state)
-        self.rivals = rivals
-        return ends
+        try:
+            return self.run(node, state)
+        finally:
+            self.rivals = rivals
 
     def case(self, node: nodes.Case, state: State) -> Ends:
         state = whichever(self.expand(node.words, state, whole=True)[1])
@@ -192,9 +192,10 @@ class Flow(ABC):
             shell = state.shell
             for each in (again, *restarted):
                 shell |= each.shell
-            if shell.same_as(state.shell):
+            if shell == state.shell:
                 break
-            state = state.within(shell if shell.place == state.shell.place else shell.at(shell.place.anywhere()))
+            place = shell.place if shell.place == state.shell.place else shell.place.anywhere()
+            state = state.within(shell).changed(place=place)
             del self.calls[first:], self.exits[exits:]
             self.aside &= (1 << first) - 1
         self.repeats = repeats

@@ -8,7 +8,7 @@ from agentltl_guard.shell.shapes import ANY, BELOW, NAME, has_holes
 from agentltl_guard.shell.values import Pattern, Place, Value, from_shape, known_part
 
 FLAG, COUNT, VALUE, LIST, SUFFIX, ATTACHED = "", "+", "=", "=*", "?", "=?"
-PATH, OPERAND = "/", "~"
+PATH = "/"
 _OPTION = re.compile(r"(?:(\w+):)?(.+?)(=\*|=\?|[=+?]|)([/~]?)").fullmatch
 _SLOT = re.compile(r"<(--)?(\w+)(\*?)([/~]?)(?:!([\w,]+))?>").fullmatch
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from glob import escape
 
 # The holes are lone surrogates, which no line may hold.
 ANY = "\ud800"  # any text; in a path it may climb out with `..`
@@ -28,10 +29,6 @@ def some(verdicts: Iterable[bool | None]) -> bool | None:
 def agreed(verdicts: Iterable[bool | None]) -> bool | None:
     seen = set(verdicts)
     return seen.pop() if len(seen) == 1 else None
-
-
-def escaped(text: str) -> str:
-    return re.sub(r"[*?[]", r"[\g<0>]", text)
 
 
 def match(shape: str, glob: str) -> bool | None:
@@ -95,10 +92,10 @@ def match_path(shape: str, glob: str, project: str | None, deep: bool) -> bool |
             folders = [form[:at] for at, each in enumerate(form) if each == "/" and form[:at].strip("*/")]
             reaches = deep and (
                 any(match(inside, folder) is not False for folder in folders)
-                or match(f"{shape.rstrip('/')}/{BELOW}", f"{escaped(root or '.')}/") is not False
+                or match(f"{shape.rstrip('/')}/{BELOW}", f"{escape(root or '.')}/") is not False
             )
         else:
-            form = posixpath.normpath(posixpath.join(escaped(project or ""), form))
+            form = posixpath.normpath(posixpath.join(escape(project or ""), form))
             verdicts.append(match(shape, form))
             below = BELOW if shape == "." else f"{shape.rstrip('/')}/{BELOW}"
             reaches = deep and match(below, form) is not False

@@ -1,6 +1,6 @@
 """What is known at one point of a line, on every path that leads there."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentltl_guard.shell.nodes import Node
 from agentltl_guard.shell.values import Place, Value
@@ -12,18 +12,13 @@ def _common(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
     return ours if ours is theirs else {name: value for name, value in ours.items() if theirs.get(name) == value}
 
 
-class Shell:
-    """The shell's own state. It is never changed in place. A variable that is not listed is unknown."""
+class Shell(NamedTuple):
+    """The shell's own state. A variable that is not listed is unknown."""
 
-    __slots__ = ("functions", "options", "place", "variables")
-
-    def __init__(
-        self, place: Place, options: frozenset[str], variables: dict[str, Value], functions: dict[str, Node]
-    ) -> None:
-        self.place, self.options, self.variables, self.functions = place, options, variables, functions
-
-    def at(self, place: Place) -> "Shell":
-        return Shell(place, self.options, self.variables, self.functions)
+    place: Place
+    options: frozenset[str]
+    variables: dict[str, Value]
+    functions: dict[str, Node]
 
     def __or__(self, other: "Shell") -> "Shell":
         if other is self:
@@ -31,9 +26,6 @@ class Shell:
         variables, functions = _common(self.variables, other.variables), _common(self.functions, other.functions)
         options = self.options if self.options == other.options else self.options & other.options | UNSURE
         return Shell(self.place | other.place, options, variables, functions)
-
-    def same_as(self, other: "Shell") -> bool:
-        return all(getattr(self, name) == getattr(other, name) for name in self.__slots__)
 
 
 class State:
@@ -48,7 +40,10 @@ class State:
         return State(shell, self.begun, self.succeeded, self.failed, self.live)
 
     def knowing(self, variables: dict[str, Value]) -> "State":
-        return self.within(Shell(self.shell.place, self.shell.options, variables, self.shell.functions))
+        return self.changed(variables=variables)
+
+    def changed(self, **parts: Any) -> "State":
+        return self.within(self.shell._replace(**parts))
 
     def plus(self, begun: int, succeeded: int = 0, failed: int = 0) -> "State":
         return State(self.shell, self.begun | begun, self.succeeded | succeeded, self.failed | failed, self.live)

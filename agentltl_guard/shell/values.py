@@ -4,10 +4,11 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from glob import escape
 from typing import Any, TypeAlias
 
 from agentltl_guard.marks import Globbed, Unknown
-from agentltl_guard.shell.shapes import ANY, agreed, escaped, has_holes, match, match_path, resolved
+from agentltl_guard.shell.shapes import ANY, agreed, has_holes, match, match_path, resolved
 
 MAX_PATH = 4096
 MAX_FOLDERS = 8  # that the line may be in at one point; past that, it may be anywhere
@@ -28,7 +29,7 @@ class Pattern(Unknown):
         return agreed(match(shape, glob) for shape in shapes_of(self))
 
     def may_equal(self, text: str) -> bool:
-        return any(match(shape, escaped(text)) is not False for shape in shapes_of(self))
+        return any(match(shape, escape(text)) is not False for shape in shapes_of(self))
 
 
 Value: TypeAlias = str | Pattern

@@ -22,18 +22,11 @@ def read_runs(paths: Paths) -> Iterator[Run | BadRun]:
     return map(read_raw, split_runs(paths))
 
 
-def _find_files(paths: Paths) -> list[str]:
-    """A missing path or a folder without traces stays in, to be reported."""
-    found: list[str] = []
-    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        path = os.fspath(given)
-        found += (path != "-" and os.path.isdir(path) and _files_under(path)) or [path]
-    return found
-
-
 def split_runs(paths: Paths) -> Iterator[RawRun | BadRun]:
     """The first half of `read_runs`: find where each run is. Workers can do the other half with `read_raw`."""
-    for path in _find_files(paths):
+    given = [os.fspath(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    # A missing path or a folder without traces stays in, to be reported.
+    for path in [file for each in given for file in _files_under(each) or [each]]:
         try:
             if path != "-" and os.path.isdir(path):
                 os.listdir(path)  # raises if the folder cannot be read
@@ -58,6 +51,8 @@ def read_raw(raw: RawRun | BadRun) -> Run | BadRun:
 
 
 def _files_under(folder: str) -> list[str]:
+    if folder == "-" or not os.path.isdir(folder):
+        return []
     found: list[str] = []
     for parent, folders, names in os.walk(folder, onerror=lambda error: found.append(error.filename)):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]

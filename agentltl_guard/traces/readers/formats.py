@@ -48,9 +48,7 @@ def read_run(data: Any) -> Run:
 
 
 def _read_list(items: Sequence[Any]) -> Run:
-    if not items or (
-        type(items[0]) is dict and "tool" in items[0] and "role" not in items[0] and audit.VERSION_KEY not in items[0]
-    ):
+    if not items or (type(items[0]) is dict and plain.CALL_KEYS.issuperset(items[0])):
         return Run("", "", plain.read_plain(items))
     if isinstance(items[0], spans.Span):
         return otel.read_spans(items)

@@ -22,19 +22,8 @@ _RESULT_ENDINGS = ("_call_output", "tool_result", "tool_call_response", "tool_se
 _QUIET_ITEMS = ("reasoning", "item_reference", "compaction", "mcp_list_tools", "additional_tools")
 _QUIET_ITEMS_PREFIX = "mcp_approval_"
 # Calls in a shape that is not read here must not pass for a run without calls.
-_FOREIGN_KEYS = frozenset(
-    (
-        "toolCalls",
-        "toolInvocations",
-        "toolUse",
-        "toolResult",
-        "functionCall",
-        "function_calls",
-        "tool_uses",
-        "calls",
-        "message",
-    )
-)
+_FOREIGN_KEYS = frozenset(["toolCalls", "toolInvocations", "toolUse", "toolResult", "functionCall", "function_calls",
+                           "tool_uses", "calls", "message"])  # fmt: skip
 _FOREIGN_BLOCK = re.compile(r"tool-|tool_?(call|use|result)|function", re.IGNORECASE)
 _ERROR_OBJECT = re.compile(r"""\{\s*["']error["']\s*:""")
 
@@ -93,7 +82,8 @@ class History:
             self._tool(message, time)
 
     def assistant(self, message: Record, turn: Hashable, time: float | None) -> None:
-        _reject_foreign(message)
+        if foreign := [key for key in _FOREIGN_KEYS.intersection(message) if message[key]]:
+            raise InputError(f"calls under {foreign[0]!r} are not a known format")
         calls = records(message.get("tool_calls"), "'tool_calls'")
         invalid = records(message.get("invalid_tool_calls"), "'invalid_tool_calls'")
         if not calls and not invalid:
@@ -214,12 +204,6 @@ def _blocks(message: Record) -> list[Record]:
         if _FOREIGN_BLOCK.match(kind) and not kind.endswith((*_CALL_ENDINGS, *_RESULT_ENDINGS, "_chunk")):
             raise InputError(f"content blocks of type {kind[:40]!r} are not a known format")
     return [block if "type" in block else {**block, "type": "text"} for block in blocks]
-
-
-def _reject_foreign(message: Record) -> None:
-    for key in _FOREIGN_KEYS.intersection(message):
-        if message[key]:
-            raise InputError(f"calls under {key!r} are not a known format")
 
 
 def _failure(answer: Record, result: Any) -> str | None:

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from agentltl_guard.errors import InputError
@@ -49,13 +48,10 @@ def read_spans(spans: Sequence[Span]) -> Run:
     if not ordered:
         raise InputError("no span has GenAI or OpenInference attributes")
 
-    def lineage(span: Span) -> Iterator[Span]:
-        while span.parent and (span.trace, span.parent) in by_id:
-            span = by_id[span.trace, span.parent]
+    def ancestors(span: Span, most: int = _MAX_ANCESTORS) -> Iterator[Span]:
+        while most and (parent := by_id.get((span.trace, span.parent or ""))):
+            span, most = parent, most - 1
             yield span
-
-    def ancestors(span: Span) -> Iterator[Span]:
-        return islice(lineage(span), _MAX_ANCESTORS)
 
     calls = [_tool_call(span) for span in ordered if _tool_name(span) and not _repeats_outer_span(span, ancestors)]
     models = [span for span in ordered if not _tool_name(span)]

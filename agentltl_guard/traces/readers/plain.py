@@ -9,10 +9,10 @@ from agentltl_guard.traces.events import Began, Ended, Event
 from agentltl_guard.traces.readers import fields
 from agentltl_guard.traces.readers.fields import Record, first
 
-_CALL_KEYS = frozenset(("tool", "args", "result", "error", "time"))
+CALL_KEYS = frozenset(("tool", "args", "result", "error", "time"))
 # Other keys are the user's own, but ignoring one of these would change a verdict.
 _MEANT = {
-    **{key: key for key in (*_CALL_KEYS, "state", "data")},
+    **{key: key for key in (*CALL_KEYS, "state", "data")},
     **dict.fromkeys(("arguments", "arg", "kwargs", "params", "parameters", "input"), "args"),
     **dict.fromkeys(("output", "results", "response"), "result"),
     **dict.fromkeys(("is_error", "errors", "exception"), "error"),
@@ -26,7 +26,7 @@ def is_entry(item: Record) -> bool:
 def read_plain(entries: Sequence[Any]) -> list[Event]:
     # Rewards read this format in a training loop, so the common call is built without a Python-level function call.
     events: list[Any] = []
-    add, new, usual = events.append, tuple.__new__, _CALL_KEYS.issuperset
+    add, new, usual = events.append, tuple.__new__, CALL_KEYS.issuperset
     index = 0
     try:
         for entry in entries:

@@ -7,15 +7,8 @@ from agentltl_guard.errors import InputError
 from agentltl_guard.traces.readers import fields
 from agentltl_guard.traces.readers.fields import Record, dig, first, label, records, time_of
 
-_CONTAINERS = (
-    "resourceSpans",
-    "resource_spans",
-    "batches",
-    "scopeSpans",
-    "scope_spans",
-    "instrumentationLibrarySpans",
-    "spans",
-)
+_RESOURCES = ("resourceSpans", "resource_spans", "batches")
+_CONTAINERS = (*_RESOURCES, "scopeSpans", "scope_spans", "instrumentationLibrarySpans", "spans")
 _AGENT_ATTRIBUTES = ("gen_ai.", "openinference.", "llm.", "tool.", "mcp.", "traceloop.")
 
 
