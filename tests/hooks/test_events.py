@@ -246,3 +246,9 @@ def test_codex_reads_by_printing(tmp_path):
 def test_a_rule_may_name_a_codex_tool_itself(tmp_path):
     agent = Agent(tmp_path, "rules: [{id: no, never: apply_patch}]", "codex")
     assert [agent.begin(codex_patch("*** Delete File: a")), agent.begin(read("a"))] == ["deny", "pass"]
+
+
+def test_only_one_branch_of_a_line_counts_against_a_limit(tmp_path):
+    agent = Agent(tmp_path, ONCE % "")
+    lines = ["if a; then ls; else deploy; deploy; fi", "if a; then deploy 1; else deploy 2; fi", "deploy"]
+    assert list(map(agent.run, lines)) == ["deny", "pass", "deny"]
