@@ -40,22 +40,15 @@ from agentltl_guard.logic.formulas import (
     Until,
     WeakUntil,
 )
-from agentltl_guard.logic.shorthands import (
-    After,
-    AllBefore,
-    AtMost,
-    Before,
+from agentltl_guard.logic.occurrences import (
     Called,
     CalledInOrder,
     CalledNTimes,
     CalledWith,
     CalledWithResult,
-    Exclusive,
-    Finally,
-    Never,
-    Require,
     WithinSteps,
 )
+from agentltl_guard.logic.shorthands import After, AllBefore, AtMost, Before, Exclusive, Finally, Never, Require
 from agentltl_guard.policy.rules import Policy, Rule
 from agentltl_guard.runtime.decision import Decision, Refused, Violation
 from agentltl_guard.runtime.guard import Guard

@@ -11,6 +11,7 @@ from agentltl_guard.automata.search import Budget, World
 from agentltl_guard.automata.totals import Ledger
 from agentltl_guard.errors import InputError, LimitError
 from agentltl_guard.logic import formulas as f
+from agentltl_guard.logic import occurrences as o
 from agentltl_guard.logic import shorthands as s
 
 _HORIZON = 200
@@ -32,7 +33,7 @@ def breach_of(formula: f.Formula, states: frozenset[str]) -> Part | None:
         formula = formula.operands[0]
     formula = formula.expand(True) if isinstance(formula, s.Shorthand) else formula
     # Under a negation these count beginnings instead of successes, which would not be the opposite of the rule.
-    if any(isinstance(part, s.Called | s.CalledNTimes | s.CalledInOrder) for part in formula.walk()):
+    if any(isinstance(part, o.Called | o.CalledNTimes | o.CalledInOrder) for part in formula.walk()):
         return None
     return wish_for(~formula, states)
 

@@ -9,7 +9,8 @@ from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic import gauges
 from agentltl_guard.logic.core import CALL, END, KINDS, STATE, TICK, Node, Op
-from agentltl_guard.logic.shorthands import CountBefore, Shorthand
+from agentltl_guard.logic.occurrences import CountBefore
+from agentltl_guard.logic.shorthands import Shorthand
 
 
 class Context(NamedTuple):

@@ -1,4 +1,4 @@
-"""The YAML kinds and AgentLTL's forms. Each speaks of the whole run, and expands to operators and gauges."""
+"""The YAML kinds. Each speaks of the whole run, and expands to operators and gauges."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -7,19 +7,15 @@ from typing import Any
 
 from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic import targets
-from agentltl_guard.logic.conditions import Var, literal_text
+from agentltl_guard.logic.conditions import literal_text
 from agentltl_guard.logic.formulas import (
-    FALSE,
     TRUE,
     And,
-    Call,
     Ended,
     Eventually,
     Formula,
     Globally,
-    Next,
     Or,
-    Succeeded,
     applied,
     free_variables,
 )
@@ -33,12 +29,9 @@ from agentltl_guard.logic.gauges import (
     Overlapped,
     Possibly,
     Recent,
-    Soon,
 )
 from agentltl_guard.logic.targets import Duration, Target, as_target, calls_of, either, permitting, restricting
 from agentltl_guard.logic.values import number
-
-COMPARISONS = ("==", "<=", ">=", "<", ">")
 
 
 class Shorthand(Formula):
@@ -66,7 +59,7 @@ def _optional(target: Target | None) -> Formula | None:
     return None if target is None else as_target(target)
 
 
-def _count(value: Any, name: str, least: int = 0) -> int:
+def whole_number(value: Any, name: str, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
         raise PolicyError(f"{name} must be a whole number, {least} or more; got {value!r}.")
     return value
@@ -151,7 +144,7 @@ class AllBefore(Shorthand):
     function = "all_before"
 
     def __init__(self, firsts: Sequence[Target], then: Target) -> None:
-        super().__init__(*_listed(firsts), then)
+        super().__init__(*listed(firsts), then)
 
     def expand(self, wanted: bool) -> Formula:
         return And(*(Before(first, self.targets[-1]) for first in self.targets[:-1]))
@@ -160,7 +153,7 @@ class AllBefore(Shorthand):
         return applied(self.function, list(self.targets[:-1]), self.targets[-1])
 
 
-def _listed(items: Sequence[Target]) -> Sequence[Target]:
+def listed(items: Sequence[Target]) -> Sequence[Target]:
     if not isinstance(items, list | tuple) or not items:
         raise PolicyError(f"Expected a list of tools, got {items!r}.")
     return items
@@ -184,7 +177,7 @@ class AtMost(Shorthand):
     ) -> None:
         if (sum is None) != (total is None) or (sum is None) == (times is None) or None not in (sum, distinct):
             raise PolicyError("`at_most` takes `times`, or `distinct` and `times`, or `sum` and `total`.")
-        limit = _count(times, "`times`") if sum is None else number(total)
+        limit = whole_number(times, "`times`") if sum is None else number(total)
         if limit is None or limit < 0:
             raise PolicyError(f"`total` must be a number, 0 or more; got {total!r}.")
         self.limit: int | Decimal = limit
@@ -241,118 +234,3 @@ class Exclusive(Shorthand):
     def expand(self, wanted: bool) -> Formula:
         pairs = permutations(self.targets, 2)
         return Globally(And(*(either(calls_of(one)) >> And(*_none_running(other)) for one, other in pairs)))
-
-
-def _counting(target: Formula, wanted: bool) -> Formula:
-    return permitting(target) if wanted else restricting(target)
-
-
-class Called(Shorthand):
-    function = "called"
-
-    def __init__(self, target: Target) -> None:
-        super().__init__(target)
-
-    def expand(self, wanted: bool) -> Formula:
-        return Eventually(_counting(self.targets[0], wanted))
-
-
-def _equal_to(arguments: dict[str, Any] | None) -> dict[str, Any]:
-    return {path: {"eq": value} for path, value in (arguments or {}).items()}
-
-
-class CalledWith(Called):
-    def __init__(self, tool: str, arguments: dict[str, Any] | None = None, /, **keywords: Any) -> None:
-        super().__init__(Call(tool, _equal_to(arguments), **keywords))
-
-
-class CalledWithResult(Called):
-    def __init__(self, tool: str, result: Any | Var, arguments: dict[str, Any] | None = None) -> None:
-        expected = _equal_to(result if isinstance(result, dict) else {"": result})
-        super().__init__(Succeeded(Call(tool, _equal_to(arguments)), expected))
-
-
-class CalledNTimes(Shorthand):
-    function = "called_n"
-
-    def __init__(self, target: Target, n: int, op: str = "==") -> None:
-        if op not in COMPARISONS:
-            raise PolicyError(f"{op!r} is no comparison: use one of {', '.join(COMPARISONS)}.")
-        self.n, self.op = _count(n, "The number of calls"), op
-        super().__init__(target)
-
-    def _more_than(self, n: int, wanted: bool) -> Formula:
-        return TRUE if n < 0 else Eventually(Exceeds(_counting(self.targets[0], wanted), n))
-
-    def expand(self, wanted: bool) -> Formula:
-        least = {"==": self.n, ">=": self.n, ">": self.n + 1}.get(self.op, 0)
-        most = {"==": self.n, "<=": self.n, "<": self.n - 1}.get(self.op)
-        return self._more_than(least - 1, wanted) & ~(FALSE if most is None else self._more_than(most, not wanted))
-
-    def __repr__(self) -> str:
-        return applied(self.function, self.targets[0], f"{self.op} {self.n}")
-
-
-class CountBefore(CalledNTimes):
-    """Compares the number of matching events before the present one. Unlike the others, it speaks of a position."""
-
-    function = "count_before"
-
-    def _more_than(self, n: int, wanted: bool) -> Formula:
-        return TRUE if n < 0 else Earlier(TRUE, Exceeds(self.targets[0], n))
-
-
-class InstanceBefore(Shorthand):
-    """The m-th `then` needs n earlier successes of `first`."""
-
-    function = "instance_before"
-
-    def __init__(self, first: Target, n: int, then: Target, m: int) -> None:
-        self.n, self.m = _count(n, "An instance", 1), _count(m, "An instance", 1)
-        super().__init__(first, then)
-
-    def expand(self, wanted: bool) -> Formula:
-        enough = Exceeds(permitting(self.targets[0]), self.n - 1)
-        return Globally(Exceeds(restricting(self.targets[1]), self.m - 1) >> Earlier(TRUE, enough))
-
-    def __repr__(self) -> str:
-        return applied(self.function, f"{self.targets[0]}[{self.n}]", f"{self.targets[1]}[{self.m}]")
-
-
-class CalledInOrder(Shorthand):
-    """Each is called, in this order, with anything in between."""
-
-    function = "in_order"
-
-    def __init__(self, steps: Sequence[Target]) -> None:
-        super().__init__(*_listed(steps))
-
-    def expand(self, wanted: bool) -> Formula:
-        # To count, a step must begin after the one before has succeeded.
-        marks = (
-            mark for target in self.targets for mark in dict.fromkeys([restricting(target), _counting(target, wanted)])
-        )
-        *earlier, last = marks
-        for mark in reversed(earlier):
-            last = mark & Next(Eventually(last))
-        return Eventually(last)
-
-    def __repr__(self) -> str:
-        return applied(self.function, list(self.targets))
-
-
-class WithinSteps(Shorthand):
-    """After each `trigger`, one of the next n calls is `answer`, and an `answer` succeeds."""
-
-    function = "within_steps"
-
-    def __init__(self, trigger: Target, answer: Target, n: int) -> None:
-        self.n = _count(n, "The number of steps", 1)
-        super().__init__(trigger, answer)
-
-    def expand(self, wanted: bool) -> Formula:
-        trigger, answer = self.targets
-        return Globally(trigger >> (Soon(answer, self.n) & Eventually(_counting(answer, wanted))))
-
-    def __repr__(self) -> str:
-        return applied(self.function, *self.targets, self.n)

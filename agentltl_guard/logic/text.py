@@ -5,6 +5,7 @@ from typing import Any
 
 from agentltl_guard.errors import PolicyError, did_you_mean
 from agentltl_guard.logic import formulas as f
+from agentltl_guard.logic import occurrences as o
 from agentltl_guard.logic import shorthands as s
 from agentltl_guard.logic.conditions import Condition
 from agentltl_guard.logic.syntax import Reader, Syntax, TextError, unquoted
@@ -22,7 +23,7 @@ _TESTS = {"=": "eq", "==": "eq", "!=": "ne", ">": "gt", ">=": "ge", "<": "lt", "
 
 
 def _branch_called(right: Target, wrong: Target | None = None) -> f.Formula:
-    return s.Called(right) if wrong is None else s.Called(right) & ~s.Called(wrong)
+    return o.Called(right) if wrong is None else o.Called(right) & ~o.Called(wrong)
 
 
 # What builds each function, and how it is written.
@@ -37,23 +38,23 @@ _FUNCTIONS: dict[str, tuple[Callable[..., f.Formula], str]] = {
     "at_most": (s.AtMost, "at_most(a, times=2)"),
     "finally": (s.Finally, 'finally(a, since=b, within="10m")'),
     "exclusive": (s.Exclusive, "exclusive(a, b)"),
-    "called": (s.Called, "called(a)"),
-    "eventually": (s.Called, "eventually(a)"),
-    "always": (lambda target: f.Globally(s.Called(target)), "always(a)"),
+    "called": (o.Called, "called(a)"),
+    "eventually": (o.Called, "eventually(a)"),
+    "always": (lambda target: f.Globally(o.Called(target)), "always(a)"),
     "branch_called": (_branch_called, "branch_called(right, wrong)"),
-    "called_n": (lambda target, bound: s.CalledNTimes(target, *bound), "called_n(a, <= 2)"),
-    "count_before": (lambda target, bound: s.CountBefore(target, *bound), "count_before(a, <= 2)"),
-    "instance_before": (lambda first, then: s.InstanceBefore(*first, *then), "instance_before(a[2], b[1])"),
-    "in_order": (s.CalledInOrder, "in_order([a, b])"),
-    "within_steps": (s.WithinSteps, "within_steps(a, b, 3)"),
+    "called_n": (lambda target, bound: o.CalledNTimes(target, *bound), "called_n(a, <= 2)"),
+    "count_before": (lambda target, bound: o.CountBefore(target, *bound), "count_before(a, <= 2)"),
+    "instance_before": (lambda first, then: o.InstanceBefore(*first, *then), "instance_before(a[2], b[1])"),
+    "in_order": (o.CalledInOrder, "in_order([a, b])"),
+    "within_steps": (o.WithinSteps, "within_steps(a, b, 3)"),
 }
 # Functions of one subject and any conditions.
 _MATCHERS: dict[str, Callable[..., f.Formula]] = {
     **{kind.function: kind for kind in (f.Ended, f.Succeeded, f.Failed)},
     "now": f.Call,
     "state": f.State,
-    "called_with": lambda name, conditions: s.Called(f.Call(name, conditions)),
-    "called_with_result": lambda name, conditions: s.Called(f.Succeeded(name, conditions)),
+    "called_with": lambda name, conditions: o.Called(f.Call(name, conditions)),
+    "called_with_result": lambda name, conditions: o.Called(f.Succeeded(name, conditions)),
 }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agentltl_guard.logic import formulas as f
+from agentltl_guard.logic import occurrences as o
 from agentltl_guard.logic import shorthands as s
 from agentltl_guard.logic.targets import alternatives
 
@@ -124,11 +125,11 @@ _WRITERS: dict[type, Callable[[Any], str]] = {
     s.AtMost: _at_most,
     s.Finally: _finally,
     s.Exclusive: lambda rule: f"never run {' and '.join(map(target, rule.targets))} at the same time",
-    s.Called: lambda rule: f"the run has {target(rule.targets[0])}",
-    s.CountBefore: lambda rule: f"{target(rule.targets[0])} came {_COMPARISONS[rule.op]} {rule.n} time(s) before",
-    s.CalledNTimes: lambda rule: f"the run has {target(rule.targets[0])} {_COMPARISONS[rule.op]} {rule.n} time(s)",
-    s.CalledInOrder: lambda rule: f"the run has {', then '.join(map(target, rule.targets))}",
-    s.WithinSteps: lambda rule: (
+    o.Called: lambda rule: f"the run has {target(rule.targets[0])}",
+    o.CountBefore: lambda rule: f"{target(rule.targets[0])} came {_COMPARISONS[rule.op]} {rule.n} time(s) before",
+    o.CalledNTimes: lambda rule: f"the run has {target(rule.targets[0])} {_COMPARISONS[rule.op]} {rule.n} time(s)",
+    o.CalledInOrder: lambda rule: f"the run has {', then '.join(map(target, rule.targets))}",
+    o.WithinSteps: lambda rule: (
         f"each {_bare(rule.targets[0])} is followed by {target(rule.targets[1])} within {rule.n} call(s)"
     ),
 }

@@ -7,7 +7,8 @@ from agentltl_guard.automata.cells import Key
 from agentltl_guard.automata.monitor import JOURNAL, Monitor
 from agentltl_guard.errors import SessionError, did_you_mean
 from agentltl_guard.logic.core import digest
-from agentltl_guard.logic.shorthands import AllBefore, AtMost, Before, CalledNTimes, Exclusive, Never, Require
+from agentltl_guard.logic.occurrences import CalledNTimes
+from agentltl_guard.logic.shorthands import AllBefore, AtMost, Before, Exclusive, Never, Require
 from agentltl_guard.policy.rules import Policy, Rule
 from agentltl_guard.runtime.conversation import Conversation
 from agentltl_guard.runtime.telemetry import log
