@@ -193,14 +193,10 @@ def per_call(works: list[Callable[[], object]]) -> list[float]:
 
 def rows() -> Iterator[Row]:
     middleware, bare, empty, node, bare_node = per_call(langchain())
-    yield Row("A call in LangChain's `create_agent`", middleware, bare, "unguarded", "µs", 1.05)
-    yield Row("The same", middleware, empty, "the same hooks, doing nothing", "µs")
-    yield Row("A call in LangGraph's `ToolNode`", node, bare_node, "unguarded", "µs", 1.05)
+    yield Row("a call in LangChain's `create_agent`", middleware, bare, "unguarded", "µs", 1.05)
+    yield Row("the same", middleware, empty, "the same hooks, doing nothing", "µs")
+    yield Row("a call in LangGraph's `ToolNode`", node, bare_node, "unguarded", "µs", 1.05)
     others = {"an OpenAI client loop": openai_chat, "an Anthropic client loop": anthropic}
     for name, works in {**others, "the OpenAI Agents SDK": agents_sdk, "Pydantic AI": pydantic_ai}.items():
         guarded, unguarded = per_call(works())
-        yield Row(f"A call in {name}", guarded, unguarded, "unguarded", "µs", 1.05)
-
-
-if __name__ == "__main__":
-    print(*rows(), sep="\n")
+        yield Row(f"a call in {name}", guarded, unguarded, "unguarded", "µs", 1.05)

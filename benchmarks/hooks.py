@@ -1,4 +1,4 @@
-"""One hook as a fresh process, against the least that a hook on agentltl-coding does."""
+"""one hook as a fresh process, against the least that a hook on agentltl-coding does."""
 
 import json
 import os
@@ -75,7 +75,7 @@ def rows() -> Iterator[Row]:
                 assert all(hook(each, event, "git push -f") and not hook(each, event) for each in (ours, peer))
                 works = (partial(hook, each, event) for each in (ours, peer))
                 times = best_seconds(*works, rounds=9 if calls == 10 else 3, clock=children_seconds)
-                work = f"One hook as a fresh process, after {calls:,} calls"
+                work = f"one hook as a fresh process, after {calls:,} calls"
                 yield Row(work, *(1000 * each for each in times), "agentltl-coding", "ms", 0.5)
 
 

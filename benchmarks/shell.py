@@ -33,7 +33,3 @@ def rows() -> Iterator[Row]:
     ours, plain, with_paths = (sum(column) / len(lines) * 1e6 for column in zip(*times, strict=True))
     yield Row("split a real shell line", ours, plain, "cli-to-tools", "µs", at_most=1)
     yield Row("split a real shell line", ours, with_paths, "cli-to-tools, also with paths and redirects", "µs")
-
-
-if __name__ == "__main__":
-    print(*rows(), sep="\n")

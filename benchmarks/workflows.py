@@ -28,7 +28,3 @@ def rows():
 
     seconds = best_seconds(ours, theirs, rounds=3)
     yield Row(f"`AG EF` on {STATES:,} states", *(each * 1000 for each in seconds), "pyModelChecking", "ms", 1 / 5)
-
-
-if __name__ == "__main__":
-    print(*rows(), sep="\n")

@@ -168,7 +168,8 @@ def test_in_a_project_any_tools_path_meets_a_glob_and_exists_finds_its_path(tmp_
 
 @pytest.mark.parametrize(
     "target, hint",
-    [("git_psuh", "Did you mean 'git_push'"), ("{tool: git_push, with: {forc: true}}", "Did you mean 'force'"), ("edit", None),
+    [("git_psuh", "Did you mean 'git_push'"), ("{tool: git_push, with: {forc: true}}", "Did you mean 'force'"),
+     ("edit", None),
      ("[my_script, apt-get, Bash, Read, pytest]", None), ("{tool: rm, where: {paths: a, redirect_to: b}}", None)],
 )  # fmt: skip
 def test_a_misspelt_command_in_a_project_file_is_reported(tmp_path, recwarn, target, hint):
