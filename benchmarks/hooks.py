@@ -77,8 +77,3 @@ def rows() -> Iterator[Row]:
                 times = best_seconds(*works, rounds=9 if calls == 10 else 3, clock=children_seconds)
                 work = f"one hook as a fresh process, after {calls:,} calls"
                 yield Row(work, *(1000 * each for each in times), "agentltl-coding", "ms", 0.5)
-
-
-if __name__ == "__main__":
-    for row in rows():
-        print(row)

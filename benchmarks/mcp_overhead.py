@@ -97,8 +97,5 @@ def rows() -> Iterator[Row]:
     yield proxy_row()
 
 
-if __name__ == "__main__":
-    if sys.argv[1:]:
-        files(sys.argv[1] == "guarded").run()
-    else:
-        print(*rows(), sep="\n")
+if __name__ == "__main__":  # as the server under test
+    files(sys.argv[1] == "guarded").run()

@@ -55,7 +55,8 @@ class Passage:
 def enter(guard: "Guard", session: Session | None, tool: str, arguments: Any, layer: object, hold: bool) -> Passage:
     outer = guard.passage.get()
     if outer is None:
-        session = session or guard.current_session(tool)
+        if session is None:
+            session = entered[0] if (entered := guard.current.get()) else guard.current_session(tool)
         passage = Passage(session, session.begin(tool, arguments, hold=hold), (layer,))
     else:
         passage = _enter_inside(outer, session or guard.current_session(tool), tool, arguments, layer, hold)
@@ -80,9 +81,8 @@ def _enter_inside(outer: Passage, session: Session, tool: str, arguments: Any, l
     return Passage(session, session.begin(tool, arguments, hold=hold, retry=same), (layer,))
 
 
-async def _enter_async(
-    guard: "Guard", session: Session | None, tool: str, arguments: Any, layer: object, hold: bool
-) -> Passage:
+async def _enter_async(guard: "Guard", session: Session | None, tool: str, arguments: Any, layer: object) -> Passage:
+    """The call is held, so that its place can be handed back if the caller is cancelled meanwhile."""
     session = session or guard.current_session(tool)
     return await session.offload(enter, guard, session, tool, arguments, layer, True)
 
@@ -100,23 +100,27 @@ def _run(passage: Passage, function: Callable[..., Any], args: Any, kwargs: Any,
         if token is not None:
             passages.reset(token)
     if hasattr(result, "__await__"):  # the work has only been set up
-        return _awaited(passage, lambda: result, True)
+        return _awaited(passage, lambda: result, (), {}, True)
     passage.end(result)
     return result
 
 
-async def _awaited(passage: Passage, start: Callable[[], Awaitable[Any]], announces: bool) -> Any:
+async def _awaited(
+    passage: Passage, function: Callable[..., Awaitable[Any]], args: Any, kwargs: Any, announces: bool
+) -> Any:
     session, guard = passage.session, passage.session.guard
     token = guard.passage.set(passage) if announces else None
     result = error = None
     try:
-        result = await start()
+        result = await function(*args, **kwargs)
         return result
     except BaseException as caught:
         error = caught
         raise
     finally:
-        if isinstance(error, GeneratorExit):  # dropped, so it can neither wait nor touch its context
+        if error is not None and isinstance(
+            error, GeneratorExit
+        ):  # dropped, so it can neither wait nor touch its context
             passage.end(error=error)
         else:
             if token is not None:
@@ -151,9 +155,11 @@ def guarded_executor(guard: "Guard", execute: F, session: Session | None) -> F:
 
     async def run_async(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         tool, arguments = args if len(args) == 2 and args[0] not in decorated else request(args, kwargs)
-        entry = (guard, session, tool, arguments, layer, tool in decorated)
-        passage = await _enter_async(*entry) if guard.may_wait else enter(*entry)
-        return await _awaited(passage, lambda: wrapped(*args, **kwargs), True)
+        if guard.may_wait:
+            passage = await _enter_async(guard, session, tool, arguments, layer)
+        else:
+            passage = enter(guard, session, tool, arguments, layer, tool in decorated)
+        return await _awaited(passage, wrapped, args, kwargs, True)
 
     return cast(F, wrapt.FunctionWrapper(execute, run_async if _is_async(execute) else run))
 
@@ -168,9 +174,12 @@ def guarded_tool(guard: "Guard", function: F, tool: str) -> F:
         return _run(passage, wrapped, args, kwargs, guard.has_executors)
 
     async def run_async(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        entry = (guard, None, tool, named.bind(instance, args, kwargs), layer, False)
-        passage = await _enter_async(*entry) if guard.may_wait else enter(*entry)
-        return await _awaited(passage, lambda: wrapped(*args, **kwargs), guard.has_executors)
+        arguments = named.bind(instance, args, kwargs)
+        if guard.may_wait:
+            passage = await _enter_async(guard, None, tool, arguments, layer)
+        else:
+            passage = enter(guard, None, tool, arguments, layer, False)
+        return await _awaited(passage, wrapped, args, kwargs, guard.has_executors)
 
     # A generator begins at its first step and ends when it is used up. Its result is the list of what it yielded.
     reads_result = any(
@@ -200,7 +209,7 @@ def guarded_tool(guard: "Guard", function: F, tool: str) -> F:
             raise
 
     async def generate_async(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> AsyncGenerator[Any, Any]:
-        passage = await _enter_async(guard, None, tool, named.bind(instance, args, kwargs), layer, False)
+        passage = await _enter_async(guard, None, tool, named.bind(instance, args, kwargs), layer)
         items: list[Any] = []
         try:
             generator = wrapped(*args, **kwargs)
