@@ -37,14 +37,12 @@ def long_sessions() -> Iterator[Row]:
 def resets() -> Iterator[Row]:
     path = Var("f")
     guard = Guard([Rule("fresh", Before(Call("read", path=path), Call("write", path=path), since="checkout"))])
-    times = []
-    for values in (100_000, 100):
-        drivers = [ours(guard) for _ in range(9)]
-        for driver in drivers:
+    sessions = [[ours(guard) for _ in range(15)] for _ in range(2)]
+    for pair in zip(*sessions, strict=True):  # side by side, so that neither size is fresher in the processor's caches
+        for driver, values in zip(pair, (100_000, 100), strict=True):
             run(driver, [("read", {"path": str(number)}) for number in range(values)])()
-        fresh = iter(drivers)
-        times += best_seconds(lambda fresh=fresh: next(fresh)("checkout", {}), rounds=len(drivers))
-        assert not drivers[0]("write", {"path": "1"})
+    times = best_seconds(*(lambda fresh=fresh: next(fresh)("checkout", {}) for fresh in map(iter, sessions)), rounds=15)
+    assert not any(drivers[0]("write", {"path": "1"}) for drivers in sessions)
     yield Row("a `since` reset over 100,000 live values", *(each * 1e6 for each in times), "100 values", "µs", 1.3)
 
 
