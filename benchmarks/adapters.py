@@ -11,6 +11,8 @@ from benchmarks.table import Row, best_seconds
 CALLS = 10  # in a run, one to a turn
 ROUNDS = 15
 ARGUMENTS = {"path": "a.txt"}
+SCRIPT = ["read", "write"]
+WRITTEN: list[str] = []
 
 
 def read(path: str) -> str:
@@ -20,6 +22,7 @@ def read(path: str) -> str:
 
 def write(path: str) -> str:
     """Write a file."""
+    WRITTEN.append(path)
     return "written"
 
 
@@ -34,7 +37,7 @@ def new_guard() -> Guard:
 
 
 def tool_at(turn: int) -> str | None:
-    return None if turn >= CALLS else "write" if turn % 2 else "read"
+    return None if turn >= CALLS else SCRIPT[turn % 2]
 
 
 def langchain() -> list[Callable[[], object]]:
@@ -187,12 +190,18 @@ def pydantic_ai() -> list[Callable[[], object]]:
     return [lambda agent=agent: asyncio.run(agent.run("Go.")) for agent in agents]
 
 
-def per_call(works: list[Callable[[], object]]) -> list[float]:
+def per_call(works: list[Callable[[], object]], guarded: tuple[int, ...] = (0,)) -> list[float]:
+    SCRIPT[0] = "write"  # so nothing is ever read
+    for index, work in enumerate(works):
+        WRITTEN.clear()
+        work()
+        assert len(WRITTEN) == (0 if index in guarded else CALLS)
+    SCRIPT[0] = "read"
     return [seconds / CALLS * 1e6 for seconds in best_seconds(*works, rounds=ROUNDS)]
 
 
 def rows() -> Iterator[Row]:
-    middleware, bare, empty, node, bare_node = per_call(langchain())
+    middleware, bare, empty, node, bare_node = per_call(langchain(), guarded=(0, 3))
     yield Row("a call in LangChain's `create_agent`", middleware, bare, "unguarded", "µs", 1.05)
     yield Row("the same", middleware, empty, "the same hooks, doing nothing", "µs")
     yield Row("a call in LangGraph's `ToolNode`", node, bare_node, "unguarded", "µs", 1.05)

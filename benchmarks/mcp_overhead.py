@@ -27,6 +27,7 @@ POLICY = {
         {"id": "no-secrets", "never": {"tool": "read", "where": {"path": "*.env"}}},
     ]
 }
+VIOLATION = {"name": "write", "arguments": {"path": "unread.txt"}}
 SERVE = [sys.executable, "-m", "benchmarks.mcp_overhead"]
 ROOT = Path(__file__).parents[1]
 
@@ -63,6 +64,7 @@ async def middleware_rows(transport: str) -> list[Row]:
                 started = time.perf_counter()
                 assert not (await client.call_tool(*call(number))).is_error
                 taken.append(time.perf_counter() - started)
+        assert [(await client.call_tool(**VIOLATION)).is_error for client in clients] == [False, True, True]
     bare, *guarded = (median(taken) * 1e6 for taken in times)
     sides = zip(("server", "client"), guarded, strict=True)
     return [
@@ -87,6 +89,8 @@ def proxy_row() -> Row:
                 reply = server.stdout.readline()
                 taken.append(time.perf_counter() - started)
                 assert not json.loads(reply)["result"]["isError"]
+        servers[1].stdin.write(json.dumps(json.loads(line) | {"params": {**VIOLATION, "_meta": meta}}) + "\n")
+        assert json.loads(servers[1].stdout.readline())["result"]["isError"]
     direct, proxied = (median(taken) * 1e6 for taken in times)
     return Row("MCP stdio proxy, time added to a call", proxied - direct, 300, "budget", "µs", 1)
 
