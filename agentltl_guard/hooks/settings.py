@@ -52,7 +52,8 @@ def with_hooks(file: Path, name: str, program: str, *, protects: bool) -> str:
             handler |= {"onFailure": "block"} if name == "claude-code" else {}
         try:
             groups = hooks.setdefault(event, [])
-            groups[:] = [*filter(None, (_without_ours(each, name, program) for each in groups)), {"hooks": [handler]}]
+            others = filter(None, (_without_ours(each, name, program) for each in list.copy(groups)))
+            hooks[event] = [*others, {"hooks": [handler]}]
         except (AttributeError, TypeError):
             raise InputError(f"{file}: `hooks.{event}` is not a list of hook groups. Nothing was changed.") from None
     return json.dumps(settings, indent=indent, ensure_ascii=False) + "\n"

@@ -65,7 +65,7 @@ def test_a_line_for_each_call_is_one_run(read):
         (b'{"foo": [1]}', "line 2: not a known trace format"),
         (b'[{"tool": "caf\xe9"}]', "line 2 is not valid UTF-8"),
         (b"[" * 300 + b"]" * 300, "200 levels"),
-        (b'{"a":' * 5000, "200 levels"),
+        (b'{"a":' * 50_000, "200 levels"),
     ],
     ids=["cut", "comment", "unknown", "latin-1", "deep", "deeper"],
 )
