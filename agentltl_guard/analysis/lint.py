@@ -92,12 +92,7 @@ def _uncallable(policy: Policy, linear: list[tuple[Rule, f.Formula]]) -> Iterato
     ]
     wishes = {call: wish for call in doubtful if (wish := wish_for(f.Eventually(call), policy.states))}
     dead = [call for call, wish in wishes.items() if impossible(wish, involved) and not impossible(wish, bans)]
-    needs: dict[str, dict[str, str]] = {}
-    for rule, formula in firm:
-        for then in calls_of(formula.targets[-1]) if isinstance(formula, Before | AllBefore) else ():
-            firsts = [call for target in formula.targets[:-1] for call in calls_of(target)]  # type: ignore[attr-defined]
-            for name in set(getattr(then, "names", ())) & {call.names[0] for call in dead}:
-                needs.setdefault(name, {}).update((x, rule.id) for c in firsts for x in getattr(c, "names", ()))
+    needs = _prerequisites(firm, {call.names[0] for call in dead})
     while cycle := _cycle(needs):
         ids = list(dict.fromkeys(needs[then][first] for then, first in pairwise(cycle)))
         yield Finding("error", "circular", ids, f"None of these can ever be called: {' needs '.join(cycle)}.")
@@ -106,6 +101,17 @@ def _uncallable(policy: Policy, linear: list[tuple[Rule, f.Formula]]) -> Iterato
     for call in dead:
         ids = _ids(policy, [machine for machine in involved if _restricts(machine, call)])
         yield Finding("error", "uncallable", ids, f"No run that keeps the rules can call `{call}`.")
+
+
+def _prerequisites(rules: list[tuple[Rule, f.Formula]], tools: set[str]) -> dict[str, dict[str, str]]:
+    """For each of these tools, the tools that it needs, with the rule that says so."""
+    needs: dict[str, dict[str, str]] = {}
+    for rule, formula in rules:
+        if isinstance(formula, Before | AllBefore):
+            *firsts, thens = ([x for call in calls_of(t) for x in getattr(call, "names", ())] for t in formula.targets)
+            for then in (name for name in thens if name in tools):
+                needs.setdefault(then, {}).update((name, rule.id) for names in firsts for name in names)
+    return needs
 
 
 def _is_ban(formula: f.Formula) -> bool:
