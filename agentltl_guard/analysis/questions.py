@@ -25,7 +25,7 @@ def wish_for(formula: f.Formula, states: frozenset[str]) -> Part | None:
         return None
     if machine.nested or machine.timed or any(isinstance(register, Ledger) for register in machine.registers):
         return None
-    return Part(machine, getattr(machine, "some_key", machine.root))
+    return Part(machine, machine.some_key)
 
 
 def breach_of(formula: f.Formula, states: frozenset[str]) -> Part | None:

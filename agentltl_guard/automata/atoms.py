@@ -72,7 +72,7 @@ class Atoms:
         sensors = []
         for atom in (each for alternative in alternatives(target) for each in self._spelled_out(alternative, options)):
             sensor = self._sensor(atom, scope, options)
-            for each in [sensor, sensor.call] if isinstance(sensor, EndingSensor) else [sensor]:
+            for each in (sensor, sensor.call):
                 each.helps, each.hurts = each.helps or helps is True, each.hurts or helps is False
             sensors.append(sensor)
         return sensors

@@ -1,5 +1,7 @@
 """From a rule's formula to its machine."""
 
+from itertools import islice
+
 from agentltl_guard.automata.atoms import Atoms
 from agentltl_guard.automata.lowering import Lowering
 from agentltl_guard.automata.machine import Machine
@@ -37,7 +39,7 @@ def compile_formula(
 
 
 def build_machine(formula: Formula, states: frozenset[str], scope: str = "session", rule: str = "") -> Machine:
-    parts = [part for part, _ in zip(formula.walk(), range(MAX_FORMULA_SIZE + 1), strict=False)]
+    parts = list(islice(formula.walk(), MAX_FORMULA_SIZE + 1))
     if len(parts) > MAX_FORMULA_SIZE:
         raise PolicyError(f"The formula has more than {MAX_FORMULA_SIZE:,} parts.")
     states = states.intersection(name for part in parts if isinstance(part, Pattern) for name in part.names)

@@ -28,7 +28,7 @@ class LookAhead:
         # Rules that interact, by name, with the debtors among them. Other clusters cannot help or hinder.
         clusters: list[tuple[set[str], list[Machine]]] = []
         for debtor in (machine for machine in self._neighbours.machines if machine.may_owe):
-            seed = Part(debtor, getattr(debtor, "some_key", debtor.root))
+            seed = Part(debtor, debtor.some_key)
             names, debtors = {part.machine.name for part in self._neighbours.around([seed])}, [debtor]
             for other in [cluster for cluster in clusters if cluster[0] & names]:
                 clusters.remove(other)

@@ -24,6 +24,7 @@ class Machine:
     def __init__(self, atoms: Atoms, root: Node, nodes: list[Node], variables: list[str], formula: Formula) -> None:
         self.name, self.atoms, self.nodes, self.variables = atoms.name, atoms, nodes, variables
         self.root = atoms.root[: atoms.width]
+        self.some_key = (self.name, *(f"\0some{slot}" for slot in range(1, atoms.width)))  # of values that nobody named
         self.nested = len(atoms.root) > atoms.width
         self.sensors: list[Sensor] = [*atoms.calls, *atoms.observers, *atoms.endings]
         self.visible = 0

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any
 
 from agentltl_guard.automata.alphabet import Part, may_overlap
 from agentltl_guard.automata.cells import Key
 from agentltl_guard.automata.doom import anonymous, tells_values_apart
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.search import World
-from agentltl_guard.automata.sensors import PatternSensor, Sensor
+from agentltl_guard.automata.sensors import Sensor
 from agentltl_guard.logic.conditions import Var, is_glob
 from agentltl_guard.logic.values import canonical
 
@@ -23,7 +22,7 @@ class Neighbours:
         self._named: dict[str, list[tuple[Machine, Sensor]]] = {}
         for machine in self.machines:
             for sensor in machine.sensors:
-                for name in _event(sensor).names:
+                for name in sensor.call.names:
                     self._named.setdefault(name, []).append((machine, sensor))
         self._globs = [name for name in self._named if is_glob(name)]
         self._watchful = [machine for machine in self.machines if machine.stepwise]
@@ -59,22 +58,17 @@ class Neighbours:
                 yield Part(machine, tuple(key))
 
     def _sensing(self, wanted: Sensor) -> Iterator[tuple[Machine, Sensor]]:
-        for name in _event(wanted).names:
+        for name in wanted.call.names:
             for other in self._named if is_glob(name) else [name, *self._globs]:
                 if other in self._named and may_overlap(name, other):
                     yield from (pair for pair in self._named[other] if pair[1].hurts)
 
 
-def _event(sensor: Any) -> PatternSensor:
-    event: PatternSensor = getattr(sensor, "call", sensor)
-    return event
-
-
 def _tests(sensor: Sensor) -> Iterator[tuple[bool, str, object]]:
     """Whether each equality is on the result, its path, and its operand."""
-    for each in dict.fromkeys([_event(sensor), sensor]):
+    for each in dict.fromkeys([sensor.call, sensor]):
         for condition in each.conditions:
-            on_result = each is not _event(sensor)
+            on_result = each is not sensor.call
             yield from ((on_result, condition.path, operand) for name, operand in condition.tests if name == "eq")
 
 

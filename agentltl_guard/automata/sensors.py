@@ -20,6 +20,7 @@ class Sensor:
     """`slots` says where in a key each variable goes, and `blank` is the key with none of them bound."""
 
     conditions: tuple[Condition, ...]
+    call: "PatternSensor"  # that sees the event begin: for anything but an ending, itself
 
     def __init__(self, bit: int, blank: Key, slots: dict[str, int], every: bool) -> None:
         self.bit, self.blank, self.slots, self.every = bit, blank, slots, every
@@ -42,7 +43,7 @@ class PatternSensor(Sensor):
         self, pattern: Pattern, bit: int, blank: Key, slots: dict[str, int], *, every: bool = False, **options: Any
     ) -> None:
         super().__init__(bit, blank, slots, every)
-        self.names, self.conditions = pattern.names, pattern.conditions
+        self.call, self.names, self.conditions = self, pattern.names, pattern.conditions
         self.concerns: Callable[[str], object] = glob_matcher(*self.names)
         self.reads_data = bool(self.conditions) or MEASURE in slots
         self._matcher = Matcher(self.conditions, every=every, **options)

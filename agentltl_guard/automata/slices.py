@@ -5,7 +5,6 @@ groups, so it costs as much as there are states, not values. A group that is gon
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -19,7 +18,6 @@ from agentltl_guard.logic.matching import MAX_BINDINGS
 Groups = dict[int, tuple[State, int]]  # state and size
 # Default state, groups, last group number, shapes of keys that bind only some variables, whether any state is restless.
 Table = tuple[State, Groups, int, tuple[Shape, ...], bool]
-SOME_VALUE = "\0some"
 _MAX_LISTED = 64
 
 
@@ -116,10 +114,6 @@ class SlicedMachine(Machine):
         changed = (*(key for key in listed if key not in moved), *(key for key in moved if moved[key].owing))
         if changed != listed:
             cells.put((self.name + "/owing",), changed[-_MAX_LISTED:] or None)
-
-    @cached_property
-    def some_key(self) -> Key:
-        return (self.name, *(f"{SOME_VALUE}{slot}" for slot in range(1, len(self.root))))
 
     def _touched(self, cells: Cells, named: list[Key], moves_all: bool) -> list[Key]:
         """The keys that must be stepped one by one."""

@@ -55,7 +55,7 @@ class _Loader:
         except PolicyError as error:
             raise document.error(("settings", "mode"), str(error)) from None
         self.defaults = {"scope": settings.scope}
-        self._read(document, {})
+        self._read(document, file, {})
         self._disable(file.disable or [])
         policy = self._compiled(document, settings)
         own = {id for id, (_, reader) in self.rules.items() if reader.document is document}
@@ -89,9 +89,8 @@ class _Loader:
         del self.rules[reader.id]
         return self._compiled(document, settings)
 
-    def _read(self, document: Document, overrides: Mapping[str, Any]) -> list[str]:
+    def _read(self, document: Document, file: schema.File, overrides: Mapping[str, Any]) -> list[str]:
         """A file's own rule replaces a library rule with the same id."""
-        file = checked(schema.File, document.data, document, ())
         if len(file.rules or ()) > MAX_RULES:
             raise document.error(("rules",), f"The policy has more than {MAX_RULES:,} rules.")
         used = [
@@ -119,7 +118,9 @@ class _Loader:
             raise document.error(at, f"The library has no rule {name!r}.{hint}")
         options = checked(schema.Options, given or {}, document, (*at, name)).model_dump(exclude_none=True)
         try:
-            self.bundles[name] = self._read(read_document(known[name]), {**options, **overrides})
+            bundle = read_document(known[name])
+            file = checked(schema.File, bundle.data, bundle, ())
+            self.bundles[name] = self._read(bundle, file, {**options, **overrides})
         except PolicyError as error:
             raise document.error(at, str(error)) from None
         return self.bundles[name]

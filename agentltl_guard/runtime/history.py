@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from agentltl_guard.automata.cells import Event, Key, Seen
-from agentltl_guard.automata.monitor import JOURNAL, Breach, Monitor
+from agentltl_guard.automata.monitor import Breach, Monitor
 from agentltl_guard.automata.sensors import SUCCESS, UNKNOWN_OUTCOME
 from agentltl_guard.logic.core import CALL, END
 from agentltl_guard.policy.rules import Policy
@@ -96,8 +96,7 @@ class History:
         if commands is None:
             plan = self.program.calls[tool]
             facts = plan.fixed_endings[outcome] if plan.fixed_endings else plan.read_ending(seen, outcome, result)
-            if monitor.data.get(JOURNAL):
-                monitor.confirm(call)
+            monitor.confirm(call)
             return monitor.apply((END, call, now, facts))
         commands = tuple(Inner(*each) for each in commands)
         events = list(

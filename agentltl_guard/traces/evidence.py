@@ -110,7 +110,7 @@ def _demands(rule: Rule, machine: Machine) -> int:
     if isinstance(rule.formula, Before):
         atoms = (getattr(atom, "call", atom) for atom in alternatives(restricting(rule.formula.then)))
         names = {name for atom in atoms for name in getattr(atom, "names", "*")}
-        sensors = [each for each in sensors if names.issuperset(getattr(each, "call", each).names)] or sensors  # type: ignore[union-attr]
+        sensors = [each for each in sensors if names.issuperset(each.call.names)] or sensors
     return sum(2 * sensor.bit for sensor in sensors)
 
 
