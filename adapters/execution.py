@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.runtime.decision import Decision, Refused, decided
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.wrappers import Passage
@@ -29,7 +29,9 @@ def invalid(tool: str, error: ValueError) -> Decision:
 
 def refusal_text(refused: Refused, tool: str) -> str:
     """If it is another tool that was refused, inside this one, then this one did run, and has failed."""
-    return str(refused) if refused.decision.tool == tool else f"Error: {str(refused).removeprefix(GUARD_MARK).strip()}"
+    return (
+        str(refused) if refused.decision.tool == tool else f"Error: {str(refused).removeprefix(MESSAGE_PREFIX).strip()}"
+    )
 
 
 class Execution:

@@ -20,7 +20,7 @@ with needs("pydantic-ai"):
     from pydantic_core import core_schema
     from pydantic_graph import End
 
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.runtime.decision import Refused
 from agentltl_guard.runtime.guard import Guard
 
@@ -245,7 +245,7 @@ def _said(message: ModelMessage, ctx: Context | None = None) -> Iterator[tuple[s
         ):
             items = [part.content] if isinstance(part.content, str) else part.content
             text = "\n".join(item for item in items if isinstance(item, str))
-            if GUARD_MARK not in text[:200]:
+            if MESSAGE_PREFIX not in text[:200]:
                 yield f"{number} {part.timestamp}", text
 
 
@@ -262,7 +262,7 @@ def _as_chat(messages: Sequence[ModelMessage], users_before: int) -> list[dict[s
             notes = message.metadata or {}
         for part in message.parts:
             if isinstance(part, ToolReturnPart):
-                content = f"{GUARD_MARK} Refused: it did not run." if part.outcome == "denied" else part.content
+                content = f"{MESSAGE_PREFIX} Refused: it did not run." if part.outcome == "denied" else part.content
                 answer = {"role": "tool", "tool_call_id": part.tool_call_id, "content": content}
                 chat.append(
                     answer | {"is_error": part.outcome != "success" or f"guard_failed:{part.tool_call_id}" in notes}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentltl_guard.logic.values import check_nesting
-from agentltl_guard.marks import Unknown
+from agentltl_guard.unknown import Unknown
 
 Json = dict[str, Any]
 

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.tools import BaseTool, Tool
 from pydantic import BaseModel, create_model
 
-from agentltl_guard.marks import Unknown
+from agentltl_guard.unknown import Unknown
 
 from ..schemas import as_received
 

@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.runtime.guard import Guard
 
 from ..dialogue import SEND_BACKS, Debt, may_send_back, off_loop, try_to_finish
@@ -139,7 +139,7 @@ def _ends_in_refusal(messages: Iterable[BaseMessage]) -> bool:
     for message in reversed(list(messages)):
         if not isinstance(message, ToolMessage):
             break
-        if message.status == "error" and message.text.startswith(GUARD_MARK):
+        if message.status == "error" and message.text.startswith(MESSAGE_PREFIX):
             return True
     return False
 

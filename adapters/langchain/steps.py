@@ -12,7 +12,7 @@ from langchain_core.messages.tool import ToolCall
 from langgraph.config import get_config
 from langgraph.types import interrupt
 
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 
@@ -124,7 +124,7 @@ def messages_in(state: Any, key: str = "messages") -> Sequence[BaseMessage]:
 def _is_users(message: BaseMessage) -> bool:
     """Not the guard's own message, nor a summary that middleware wrote."""
     is_inserted = "lc_source" in message.additional_kwargs
-    return isinstance(message, HumanMessage) and not is_inserted and not message.text.startswith(GUARD_MARK)
+    return isinstance(message, HumanMessage) and not is_inserted and not message.text.startswith(MESSAGE_PREFIX)
 
 
 def _last_turn(messages: Sequence[BaseMessage]) -> int:
@@ -136,7 +136,7 @@ def _last_turn(messages: Sequence[BaseMessage]) -> int:
 
 def _outcome_of(messages: Sequence[BaseMessage], id: str) -> Outcome | None:
     answer = next((m for m in reversed(messages) if isinstance(m, ToolMessage) and m.tool_call_id == id), None)
-    return None if answer is None or answer.text.startswith(GUARD_MARK) else outcome(answer)
+    return None if answer is None or answer.text.startswith(MESSAGE_PREFIX) else outcome(answer)
 
 
 def outcome(message: ToolMessage) -> Outcome:

@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.telemetry import log
@@ -31,7 +31,7 @@ class RpcError(Exception):
         self.code, self.id = code, id
 
     def reply(self, id: Any = None) -> bytes:
-        error = {"code": self.code, "message": f"{GUARD_MARK} {self}"}
+        error = {"code": self.code, "message": f"{MESSAGE_PREFIX} {self}"}
         return encode({"id": self.id if id is None else id, "error": error})
 
 

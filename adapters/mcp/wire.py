@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.runtime.session import Session
 
 from ..schemas import Json as Json
@@ -57,7 +57,7 @@ class ToolResult:
 
 
 def refusal(request: Request, text: str) -> Json:
-    text = text if text.startswith(GUARD_MARK) else f"{GUARD_MARK} Refused: the tool did not run. {text}"
+    text = text if text.startswith(MESSAGE_PREFIX) else f"{MESSAGE_PREFIX} Refused: the tool did not run. {text}"
     result = {"content": [{"type": "text", "text": text}], "isError": True}
     return {**result, "resultType": "complete"} if request.is_stateless else result
 

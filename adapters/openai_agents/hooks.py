@@ -7,7 +7,7 @@ from agents import Agent, AgentHooks, FunctionTool, Handoff, HostedMCPTool, Tool
 from agents.run_internal.turn_resolution import check_for_final_output_from_tools
 
 from agentltl_guard.errors import SessionError
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 
 from ..dialogue import calling_tool, off_loop
 from ..toolbox import hosted_names
@@ -39,7 +39,7 @@ def fit(agent: Agent[Any], run: Run) -> None:
 
 async def _stop(behavior: Any, context: Any, results: list[Any]) -> Any:
     """A refusal is for the model to read, and never the run's final output."""
-    results = [each for each in results if not str(each.output).startswith(GUARD_MARK)]
+    results = [each for each in results if not str(each.output).startswith(MESSAGE_PREFIX)]
     return await check_for_final_output_from_tools(Agent("", tool_use_behavior=behavior), results, context)
 
 

@@ -8,7 +8,7 @@ from operator import or_
 from agentltl_guard.analysis.escapes import dot_text, mermaid_text
 from agentltl_guard.analysis.samples import Sample, sample_text
 from agentltl_guard.automata.automaton import State
-from agentltl_guard.automata.cells import Seen
+from agentltl_guard.automata.cells import EventFacts
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.program import Program
 from agentltl_guard.automata.sensors import FAILURE, SUCCESS
@@ -37,7 +37,7 @@ class Graph:
                         self.edges.setdefault((state, after), []).append(label + condition)
 
     def _letters(self, program: Program, samples: list[Sample]) -> Iterator[tuple[int, str]]:
-        def mask(seen: Seen) -> int:
+        def mask(seen: EventFacts) -> int:
             return reduce(or_, seen.get(self.machine.name, {}).values(), 0) & self.machine.visible
 
         for sample in samples[-1:] + samples[:-1]:  # the tool that no atom names also stands for those that match none

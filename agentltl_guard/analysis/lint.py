@@ -10,9 +10,9 @@ from agentltl_guard.analysis.graph import Graph
 from agentltl_guard.analysis.questions import breach_of, impossible, wish_for
 from agentltl_guard.analysis.samples import sample_data, samples_of
 from agentltl_guard.analysis.schemas import wrong_types
-from agentltl_guard.automata.alphabet import may_overlap
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Monitor
+from agentltl_guard.automata.searches.alphabet import may_overlap
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic.shorthands import AllBefore, Before, Never
 from agentltl_guard.logic.targets import calls_of

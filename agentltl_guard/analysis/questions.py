@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from agentltl_guard.automata.alphabet import Part
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.compiler import build_machine
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.neighbours import Neighbours
-from agentltl_guard.automata.search import Budget, World
+from agentltl_guard.automata.searches.alphabet import Part
+from agentltl_guard.automata.searches.neighbours import Neighbours
+from agentltl_guard.automata.searches.search import Budget, World
 from agentltl_guard.automata.totals import Ledger
 from agentltl_guard.errors import InputError, LimitError
 from agentltl_guard.logic import formulas as f

@@ -6,9 +6,9 @@ from typing import Any
 # A table's name, then one entry for each variable of the rule: its text, or None for any value.
 Key = tuple[Any, ...]
 Facts = dict[Key, int]  # which atoms of one rule hold, for which values
-Seen = dict[str, Facts]  # by machine name
+EventFacts = dict[str, Facts]  # by machine name
 # Kind, call number, time, facts. Only an event with a positive number is a step for rules that it does not concern.
-Event = tuple[int, int, float, Seen]
+Event = tuple[int, int, float, EventFacts]
 
 SWEEP_AT: Key = ("sweep",)
 _LEAST_SWEEP = 256

@@ -14,7 +14,7 @@ from agentltl_guard.logic.formulas import Formula
 from agentltl_guard.logic.shorthands import AtMost, Before, Exclusive, Finally, Never, Require
 
 if TYPE_CHECKING:
-    from agentltl_guard.automata.doom import Doom
+    from agentltl_guard.automata.searches.doom import Doom
 
 # A restless machine must see every event. This cell names those that differ in that from their initial state.
 STIRRED: Key = ("stirred",)
@@ -54,7 +54,7 @@ class Machine:
 
     @cached_property
     def doom(self) -> "Doom":
-        from agentltl_guard.automata.doom import Doom
+        from agentltl_guard.automata.searches.doom import Doom
 
         return Doom(self)
 

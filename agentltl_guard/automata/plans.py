@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from agentltl_guard.automata.cells import Facts, Seen
+from agentltl_guard.automata.cells import EventFacts, Facts
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.sensors import FAILURE, SUCCESS, UNKNOWN_OUTCOME, EndingSensor, PatternSensor
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.matching import MAX_TEXT
 from agentltl_guard.logic.values import result_data
-from agentltl_guard.marks import Unknown
+from agentltl_guard.unknown import Unknown
 
 _SIMPLE = frozenset([str, int, float, bool, type(None)])
 
@@ -29,7 +29,7 @@ class Plan:
 
     def __init__(self, name: str, sensors: list[tuple[Machine, PatternSensor]], direct: bool) -> None:
         self.name, self.direct = name, direct
-        self.fixed: Seen = {}  # the facts of machines that do not read the arguments
+        self.fixed: EventFacts = {}  # the facts of machines that do not read the arguments
         self.readers = {machine.name for machine, sensor in sensors if sensor.reads_data}
         # Whether a beginning only matters once the call ends, as that of a prerequisite does.
         self.silent = not any(m.registers or m.may_doom or m.visible & 3 * sensor.bit for m, sensor in sensors)
@@ -53,12 +53,12 @@ class Plan:
         # Where no rule reads the result, the atoms of an ending follow from the outcome and those of the beginning.
         reads_result = any(sensor.conditions for _, own, _ in self.endings for sensor in own)
         self._relays: dict[tuple[str, int, int], int] | None = None if reads_result else {}
-        self.fixed_endings: dict[int, Seen] | None = None
+        self.fixed_endings: dict[int, EventFacts] | None = None
         if not reads_result and self.readers.isdisjoint(machine for machine, _, _ in self.endings):
             outcomes = (SUCCESS, FAILURE, UNKNOWN_OUTCOME)
             self.fixed_endings = {outcome: self.read_ending(self.fixed, outcome, None) for outcome in outcomes}
 
-    def read(self, data: Any) -> Seen:
+    def read(self, data: Any) -> EventFacts:
         """Plain values are tested right here. Anything else is left to the sensor, which knows every case."""
         seen, others = self.fixed.copy(), self._others
         for tests, bound, key, padding, machine, bits, sensor in self._flat:
@@ -95,8 +95,8 @@ class Plan:
                 seen[machine] = facts
         return seen
 
-    def read_ending(self, begun: Seen, outcome: int, result: Any) -> Seen:
-        seen: Seen = {}
+    def read_ending(self, begun: EventFacts, outcome: int, result: Any) -> EventFacts:
+        seen: EventFacts = {}
         relays = self._relays
         result = _Parsed(result) if relays is None else None
         for machine, sensors, always in self.endings:

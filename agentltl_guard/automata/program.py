@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from agentltl_guard.automata.cells import Seen
+from agentltl_guard.automata.cells import EventFacts
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.plans import Plan
 from agentltl_guard.automata.sensors import FAILURE, SUCCESS, PatternSensor
 from agentltl_guard.logic.conditions import glob_matcher, is_glob
 from agentltl_guard.logic.values import is_error_message, message_text
-from agentltl_guard.marks import tool_name
+from agentltl_guard.tool_names import tool_name
 
 _MAX_PLANS = 10_000  # a model can make up any number of tool names
 _PLAIN_RESULTS = frozenset([type(None), dict, int, float, bool])
@@ -53,7 +53,7 @@ class Scoped:
         self.machines: Mapping[str, Machine] = {machine.name: machine for machine in machines}
         self.restless = frozenset(name for name, machine in self.machines.items() if machine.initial.restless)
         self.owing = [machine for machine in self.machines.values() if machine.may_owe]
-        self.deadlines: Seen = {name: {} for name, machine in self.machines.items() if machine.has_deadlines}
+        self.deadlines: EventFacts = {name: {} for name, machine in self.machines.items() if machine.has_deadlines}
 
 
 class Program:

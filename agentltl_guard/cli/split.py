@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from agentltl_guard.cli.output import emit, say
-from agentltl_guard.marks import Unknown
+from agentltl_guard.unknown import Unknown
 
 
 def split(

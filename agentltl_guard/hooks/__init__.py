@@ -10,7 +10,7 @@ from typing import Any
 
 from agentltl_guard.errors import GuardError, InputError, printable
 from agentltl_guard.hooks.host import Host, Payload, Reply, permission
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 
 HOSTS = ("claude-code", "codex")
 UNPROTECTED = "--unprotected"
@@ -30,7 +30,7 @@ def run_hook(argv: list[str]) -> int:
     try:
         payload = _read_payload()
     except InputError as error:
-        print(f"{GUARD_MARK} {error}", file=sys.stderr)
+        print(f"{MESSAGE_PREFIX} {error}", file=sys.stderr)
         return 2
     timer = Timer(DEADLINE, _give_up, [payload])
     timer.start()
@@ -69,8 +69,8 @@ def _answer(argv: list[str], payload: Payload) -> Reply:
 def _failure(payload: Payload, cause: str) -> Reply:
     """A call is refused. The user can still be heard, and the agent can still stop."""
     if payload["hook_event_name"] == "PreToolUse":
-        return permission("deny", f"{GUARD_MARK} Refused: the guard cannot decide. Tell the user. {cause}")
-    return {"systemMessage": f"{GUARD_MARK} The guard has failed. {cause}"}
+        return permission("deny", f"{MESSAGE_PREFIX} Refused: the guard cannot decide. Tell the user. {cause}")
+    return {"systemMessage": f"{MESSAGE_PREFIX} The guard has failed. {cause}"}
 
 
 def _give_up(payload: Payload) -> None:

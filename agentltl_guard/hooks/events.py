@@ -8,7 +8,7 @@ from typing import Any
 from agentltl_guard.hooks.host import Calls, Host, Payload, Reply, permission, specific, text
 from agentltl_guard.hooks.project import POLICY_FILE, Project
 from agentltl_guard.logic.core import digest
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.policy.rules import MODES
 from agentltl_guard.runtime.decision import Decision, decided
 from agentltl_guard.runtime.guard import Guard
@@ -25,7 +25,9 @@ def answer(host: Host, payload: Payload, *, protects: bool) -> Reply:
     payload["cwd"] = text({"cwd": os.getcwd(), **payload}, "cwd")
     project = Project.around([host.start_folder(), payload["cwd"]])
     if project is None:
-        return _notice([f"{GUARD_MARK} No {POLICY_FILE} was found, so no rule applies."] * (event == "SessionStart"))
+        return _notice(
+            [f"{MESSAGE_PREFIX} No {POLICY_FILE} was found, so no rule applies."] * (event == "SessionStart")
+        )
     policy, warnings = project.load(protects)
     guard = Guard(policy, store=project.store, project=os.path.realpath(project.root), lease=LEASE)
     session = guard.session(text(payload, "session_id"))
@@ -35,7 +37,7 @@ def answer(host: Host, payload: Payload, *, protects: bool) -> Reply:
         hook = _Hook(host, payload, session)
         reply = _HANDLERS[event](hook)
         session.note("hooks", hook.memory)
-    return reply | _notice([f"{GUARD_MARK} {each}" for each in warnings if event == "SessionStart"] + hook.notices)
+    return reply | _notice([f"{MESSAGE_PREFIX} {each}" for each in warnings if event == "SessionStart"] + hook.notices)
 
 
 def _notice(lines: list[str]) -> Reply:
@@ -95,7 +97,7 @@ class _Hook:
 
     def _ask(self, calls: Calls, refusals: list[Decision], reason: str) -> Reply:
         causes = [line for line in reason.split("\n") if line.startswith("- ")] + [each.reason for each in refusals]
-        question = "\n".join([f"{GUARD_MARK} This call needs your approval.", *filter(None, causes)])
+        question = "\n".join([f"{MESSAGE_PREFIX} This call needs your approval.", *filter(None, causes)])
         if self.host.can_ask(self.payload):
             # After a yes the call runs with no further hook, so it takes its place now.
             for refusal in refusals:
@@ -131,7 +133,7 @@ class _Hook:
 
     def user_prompt(self) -> Reply:
         prompt = self.payload["prompt"] = str(self.payload.get("prompt") or "")
-        if not self.host.is_user(self.payload) or prompt.lstrip().startswith(GUARD_MARK):
+        if not self.host.is_user(self.payload) or prompt.lstrip().startswith(MESSAGE_PREFIX):
             for id, outcome in self.host.notified(prompt).items():
                 self._close(id, outcome)
             return {}
@@ -158,7 +160,7 @@ class _Hook:
             return {"decision": "block", "reason": decision.message}
         if decision.violations:
             unmet = ", ".join(repr(each.rule) for each in decision.violations)
-            self.notices.append(f"{GUARD_MARK} The agent has stopped with rules unmet: {unmet}.")
+            self.notices.append(f"{MESSAGE_PREFIX} The agent has stopped with rules unmet: {unmet}.")
         return {}
 
     def settle(self) -> Reply:

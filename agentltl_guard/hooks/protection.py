@@ -9,8 +9,8 @@ from typing import Any
 
 from agentltl_guard.logic.formulas import Predicate
 from agentltl_guard.logic.shorthands import Never
-from agentltl_guard.marks import Globbed, Unknown
 from agentltl_guard.policy.rules import Rule
+from agentltl_guard.unknown import Globbed, Unknown
 
 _SETTINGS = (".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json", ".codex/config.toml")
 _NAMES = ("AGENTLTL.yaml", *_SETTINGS)

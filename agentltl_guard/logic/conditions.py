@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from agentltl_guard.errors import PolicyError, did_you_mean
 from agentltl_guard.logic.values import canonical, number, plain
-from agentltl_guard.marks import Globbed, Unknown
+from agentltl_guard.unknown import Globbed, Unknown
 
 Judge = Callable[[Any], bool | None]  # None: the value cannot be judged
 

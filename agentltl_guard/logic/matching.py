@@ -7,7 +7,7 @@ from typing import Any
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.conditions import ORDERINGS, Condition, Judge, Var, judge_of
 from agentltl_guard.logic.values import canonical, check_nesting, number, plain
-from agentltl_guard.marks import Unknown
+from agentltl_guard.unknown import Unknown
 
 MAX_BINDINGS = 100_000
 MAX_VALUES = 1_000_000

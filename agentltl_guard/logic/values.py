@@ -13,7 +13,7 @@ from numbers import Real
 from typing import Any
 
 from agentltl_guard.errors import LimitError
-from agentltl_guard.marks import Unknown
+from agentltl_guard.unknown import Unknown
 
 MAX_NESTING = 100
 MAX_DIGITS = 400

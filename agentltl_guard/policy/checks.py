@@ -8,8 +8,8 @@ from agentltl_guard.logic.conditions import Condition, glob_matcher, is_glob
 from agentltl_guard.logic.formulas import BUILT_IN_STATES, Call, Formula
 from agentltl_guard.logic.shorthands import AtMost
 from agentltl_guard.logic.targets import calls_of
-from agentltl_guard.marks import tool_name
 from agentltl_guard.policy.rules import FILE_TOOLS, Policy
+from agentltl_guard.tool_names import tool_name
 
 Schema = Mapping[str, Any]  # the JSON Schema of a tool's arguments; without "properties", any argument is possible
 Tools = Mapping[str, Schema | Collection[str] | None] | Iterable[str]

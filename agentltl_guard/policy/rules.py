@@ -16,8 +16,8 @@ from agentltl_guard.logic.values import number
 from agentltl_guard.policy.slips import warn_of_slips
 
 if TYPE_CHECKING:
-    from agentltl_guard.automata.lookahead import LookAhead
-    from agentltl_guard.automata.neighbours import Neighbours
+    from agentltl_guard.automata.searches.lookahead import LookAhead
+    from agentltl_guard.automata.searches.neighbours import Neighbours
     from agentltl_guard.shell import Splitter
 
 Mode = Literal["stop", "block", "ask", "retry", "warn", "log"]
@@ -210,7 +210,7 @@ class Policy:
         firm = [machine for machine in self.firm if machine.name in self.program.session.machines]
         if len(firm) < 2 or not any(machine.may_owe for machine in firm):
             return None
-        from agentltl_guard.automata.lookahead import LookAhead
+        from agentltl_guard.automata.searches.lookahead import LookAhead
 
         look_ahead = LookAhead(firm)
         return look_ahead if look_ahead.clusters else None
@@ -218,7 +218,7 @@ class Policy:
     @cached_property
     def neighbours(self) -> "Neighbours":
         """Among the rules that can refuse a call."""
-        from agentltl_guard.automata.neighbours import Neighbours
+        from agentltl_guard.automata.searches.neighbours import Neighbours
 
         return Neighbours(self.machines_in(*MODES[:-1]))
 

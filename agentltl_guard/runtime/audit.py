@@ -8,8 +8,8 @@ from typing import Any
 
 from agentltl_guard.errors import StoreError
 from agentltl_guard.logic.values import canonical, message_text, plain, result_data
-from agentltl_guard.marks import Unknown
 from agentltl_guard.runtime.telemetry import log
+from agentltl_guard.unknown import Unknown
 
 VERSION = 1
 

@@ -9,7 +9,7 @@ from agentltl_guard.errors import GuardError
 from agentltl_guard.policy.rules import Mode, Rule
 
 if TYPE_CHECKING:
-    from agentltl_guard.automata.advice import Step, WayOut
+    from agentltl_guard.automata.searches.advice import Step, WayOut
 
 Action = Literal["allow", "stop", "block", "ask", "retry", "warn"]
 Cause = Literal["broken", "owed", "conflict", "overdue"]

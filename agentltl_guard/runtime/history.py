@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.cells import Event, Key, Seen
+from agentltl_guard.automata.cells import Event, EventFacts, Key
 from agentltl_guard.automata.monitor import Breach, Monitor
 from agentltl_guard.automata.sensors import SUCCESS, UNKNOWN_OUTCOME
 from agentltl_guard.logic.core import CALL, END
@@ -12,7 +12,7 @@ from agentltl_guard.runtime import lines
 from agentltl_guard.runtime.lines import Inner, Line
 
 # Tool, facts, turn, time, the commands of a shell line, and the (argument prints, rules) of an override.
-Running = tuple[str, Seen, int, float, tuple[Inner, ...] | None, tuple[tuple[str, ...], tuple[str, ...]] | None]
+Running = tuple[str, EventFacts, int, float, tuple[Inner, ...] | None, tuple[tuple[str, ...], tuple[str, ...]] | None]
 Later = list[list[tuple[Event, int | None]]]  # for each monitor, the events after a call that is being rewritten
 
 PROJECT_CALLS: Key = ("calls",)  # so that any session can settle a call whose own session is gone
@@ -21,7 +21,7 @@ PROJECT_CALLS: Key = ("calls",)  # so that any session can settle a call whose o
 class Attempt(NamedTuple):
     tool: str
     arguments: Any
-    seen: Seen
+    seen: EventFacts
     line: Line | None
 
 
@@ -139,7 +139,7 @@ class History:
             breach for monitor, event, holder in pairs for breach in monitor.apply(event, holder) if event[0] == CALL
         ]
 
-    def running_facts(self) -> list[tuple[int, str, Seen]]:
+    def running_facts(self) -> list[tuple[int, str, EventFacts]]:
         found = []
         for call, (tool, seen, _, _, commands, _) in self.calls.items():
             found.append((_number(call, commands), tool, seen))

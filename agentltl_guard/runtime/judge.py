@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.cells import Key, Seen
+from agentltl_guard.automata.cells import EventFacts, Key
 from agentltl_guard.automata.monitor import Breach
 from agentltl_guard.logic.core import CALL, STATE, digest
 from agentltl_guard.policy.rules import Policy
@@ -73,7 +73,7 @@ class Judge(History):
                     found.append(Violation(rule.id, mode, cause, values, rule, part))
         return _distinct(found)
 
-    def conflict(self, now: float, seen: Seen | None) -> list[Breach]:
+    def conflict(self, now: float, seen: EventFacts | None) -> list[Breach]:
         if self.look_ahead is None:
             return []
         calls = [(call, facts) for call, _, facts in self.running_facts()]
@@ -201,8 +201,10 @@ class Judge(History):
         details = {"arguments": dict(data), "fingerprint": fingerprint, "approvable": approvable, "reason": reason}
         return decided(subject, name, strongest(actions), violations=violations, **details)
 
-    def _advise(self, decision: Decision, now: float, breaches: list[Breach], attempt: tuple[int, Seen] | None) -> None:
-        from agentltl_guard.automata.advice import WayOut
+    def _advise(
+        self, decision: Decision, now: float, breaches: list[Breach], attempt: tuple[int, EventFacts] | None
+    ) -> None:
+        from agentltl_guard.automata.searches.advice import WayOut
 
         neighbours, firm = self.policy.neighbours, self.policy.firm
         if refusing := [each for each in breaches if each[0].name in neighbours.by_name]:

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.cells import Event, Seen
+from agentltl_guard.automata.cells import Event, EventFacts
 from agentltl_guard.automata.monitor import Breach
 from agentltl_guard.automata.program import Program
 from agentltl_guard.automata.progression import only_maybe
@@ -21,7 +21,7 @@ MAX_COMMANDS = 256  # that concern some rule; each is judged after those before 
 
 class Inner(NamedTuple):
     tool: str
-    seen: Seen
+    seen: EventFacts
     needs: tuple[int, ...]  # the commands that have succeeded if this one runs
     after: tuple[int, ...]  # the commands that have ended when it starts
     certain: bool
@@ -104,7 +104,7 @@ def _rounds(commands: Any, indexes: list[int]) -> list[int]:
     return order + body
 
 
-def _limits(program: Program, seen: Seen) -> Iterator[Breach]:
+def _limits(program: Program, seen: EventFacts) -> Iterator[Breach]:
     for name, facts in seen.items():
         machine = program.machines[name]
         for register in machine.registers:
@@ -114,7 +114,7 @@ def _limits(program: Program, seen: Seen) -> Iterator[Breach]:
                     yield machine, [key[: len(machine.root)] for key in keys]
 
 
-def _begin(call: int, now: float, seen: Seen, certain: bool) -> Event:
+def _begin(call: int, now: float, seen: EventFacts, certain: bool) -> Event:
     return CALL, call, now, seen if certain else {n: {k: only_maybe(m) for k, m in f.items()} for n, f in seen.items()}
 
 
@@ -134,7 +134,7 @@ def history(
     without: frozenset[int] = frozenset(),
 ) -> Iterator[Event]:
     """The commands in their order. With `last`, up to the beginning of that one."""
-    running: dict[int, Seen] = {}
+    running: dict[int, EventFacts] = {}
 
     def endings(indexes: Any) -> Iterator[Event]:
         for index in [index for index in running if index in indexes]:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agentltl_guard.automata.advice import Step
+from agentltl_guard.automata.searches.advice import Step
 from agentltl_guard.logic.shorthands import AtMost, Never, Require
-from agentltl_guard.marks import GUARD_MARK, Unknown
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.runtime.decision import Decision, Violation
+from agentltl_guard.unknown import Unknown
 
 _MAX_SHOWN = 200
 _BY_ACTION = {
@@ -19,7 +20,7 @@ _BY_ACTION = {
 def message_for(decision: Decision) -> str:
     if decision.allowed and not decision.violations:
         return ""
-    lines = [f"{GUARD_MARK} {_headline(decision)} {decision.reason}".rstrip()]
+    lines = [f"{MESSAGE_PREFIX} {_headline(decision)} {decision.reason}".rstrip()]
     if any(violation.cause == "conflict" for violation in decision.violations):
         lines.append("It would leave no way to satisfy these rules together:")
     lines += map(_about, decision.violations)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from agentltl_guard.automata.cells import Seen
+from agentltl_guard.automata.cells import EventFacts
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.decision import Decision, Subject, Violation, decided
 
@@ -14,7 +14,7 @@ class Standing(NamedTuple):
     fault: str = ""
 
     def refusal(
-        self, policy: Policy, subject: Subject, name: str, late: tuple[Violation, ...], touched: list[Seen] | None
+        self, policy: Policy, subject: Subject, name: str, late: tuple[Violation, ...], touched: list[EventFacts] | None
     ) -> Decision | None:
         """`touched` are the facts of the event. None stands for an event that concerns every rule."""
         if self.outcome is not None or self.fault:

@@ -5,13 +5,13 @@ from functools import cache
 from typing import Any
 
 from agentltl_guard.errors import PolicyError, did_you_mean
-from agentltl_guard.marks import tool_name
 from agentltl_guard.shell.nodes import Unreadable
 from agentltl_guard.shell.options import COUNT, FLAG, LIST, PATH, SUFFIX, VALUE, Argument, Reading, Spec
 from agentltl_guard.shell.quirks import AFTER, BEFORE
 from agentltl_guard.shell.shapes import has_holes
 from agentltl_guard.shell.tables import entries
 from agentltl_guard.shell.values import Pattern, Place, Value, known_part
+from agentltl_guard.tool_names import tool_name
 
 COMMON_ARGUMENTS = ("redirect_to", "overwrite_to", "redirect_from", "extra_args")
 _SPELLINGS = {":": "true", ".": "source", "[": "test"}

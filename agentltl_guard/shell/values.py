@@ -7,8 +7,8 @@ from functools import lru_cache
 from glob import escape
 from typing import Any, TypeAlias
 
-from agentltl_guard.marks import Globbed, Unknown
 from agentltl_guard.shell.shapes import ANY, agreed, has_holes, match, match_path, resolved
+from agentltl_guard.unknown import Globbed, Unknown
 
 MAX_PATH = 4096
 MAX_FOLDERS = 8  # that the line may be in at one point; past that, it may be anywhere

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
-from agentltl_guard.marks import Unknown
+from agentltl_guard.unknown import Unknown
 
 
 class Began(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from agentltl_guard.automata.cells import Seen
+from agentltl_guard.automata.cells import EventFacts
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.sensors import FAILURE
 from agentltl_guard.errors import LimitError
@@ -79,7 +79,7 @@ def sensed_steps(policy: Policy, events: Sequence[Event]) -> Iterator[tuple[Step
     history, skipped = History(policy, {}, None), never_ran(events)
     endings = {event.index: at for at, event in enumerate(events) if isinstance(event, Ended | Settled)}
     for position, event in enumerate(events):
-        seen: list[Seen] = []
+        seen: list[EventFacts] = []
         step = [position]
         if isinstance(event, Observed):
             seen = [policy.program.states[event.name].read(as_arguments(event.data))]
@@ -93,7 +93,7 @@ def sensed_steps(policy: Policy, events: Sequence[Event]) -> Iterator[tuple[Step
             yield step, atoms
 
 
-def _call_facts(history: History, call: Began, ending: Event) -> list[Seen]:
+def _call_facts(history: History, call: Began, ending: Event) -> list[EventFacts]:
     program, attempt = history.program, history.read(call.tool, as_arguments(call.arguments))
     begun = [(program.calls[call.tool], attempt.seen)]
     begun += [(program.commands[each.tool], each.seen) for each in (attempt.line.commands if attempt.line else ())]

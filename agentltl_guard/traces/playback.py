@@ -6,13 +6,13 @@ from typing import Any, TypeGuard
 
 from agentltl_guard.automata.registers import Stopwatch
 from agentltl_guard.logic.formulas import OUTCOMES
-from agentltl_guard.marks import Unknown
 from agentltl_guard.runtime.conversation import Conversation
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.traces.events import Approved, Began, Ended, Event, Observed, Run, Settled
 from agentltl_guard.traces.readers import read_run
 from agentltl_guard.traces.readers.fields import refusal_in
+from agentltl_guard.unknown import Unknown
 
 Bind = Callable[[str, dict[str, Any]], Any]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from agentltl_guard import PolicyError
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from tests.adapters.driving import Use
 from tests.adapters.shop import ASK_TO_DEPLOY, CHECK, CHECK_FIRST, DEPLOY, TWO_PAYMENTS, guard_of, pay
 
@@ -46,7 +46,7 @@ def test_a_refused_tool_does_not_run_and_the_model_reads_why(start, shop):
     agent = start(guard_of(CHECK_FIRST))
     agent.run([DEPLOY], [CHECK], [DEPLOY])
     assert shop.ran == [("check", True), ("deploy", "prod")]
-    assert GUARD_MARK in agent.answer(0) and "Nothing unchecked goes out." in agent.answer(0)
+    assert MESSAGE_PREFIX in agent.answer(0) and "Nothing unchecked goes out." in agent.answer(0)
     assert "deployed" in agent.answer(2)
     assert_each_call_has_one_answer(agent)
 
@@ -109,7 +109,7 @@ def test_a_prerequisite_in_the_same_turn_does_not_count(start, shop):
 def test_warn_lets_the_same_call_through_in_the_next_turn(start, shop):
     agent = start(guard_of({"never": "deploy", "mode": "warn"}))
     agent.run([DEPLOY], [DEPLOY])
-    assert shop.did("deploy") == ["prod"] and GUARD_MARK in agent.answer(0)
+    assert shop.did("deploy") == ["prod"] and MESSAGE_PREFIX in agent.answer(0)
 
 
 @adapters("turns")
@@ -361,7 +361,7 @@ def test_live_verdicts_equal_a_replay_of_the_record(start, shop, tmp_path):
     guard = guard_of(CHECK_FIRST, TWO_PAYMENTS, audit=tmp_path / "audit.jsonl")
     agent = start(guard)
     agent.run([DEPLOY, pay(1)], [Use("check", {"ok": False})], [DEPLOY], [CHECK, pay("2"), pay(3)], [DEPLOY])
-    refused = [(n, call.tool) for n, call in enumerate(agent.issued) if GUARD_MARK in agent.answer(n)]
+    refused = [(n, call.tool) for n, call in enumerate(agent.issued) if MESSAGE_PREFIX in agent.answer(n)]
     assert refused == [(0, "deploy"), (3, "deploy"), (6, "pay")]
     (run,) = read_runs(tmp_path / "audit.jsonl")
     replay = replay_trace(run, guard.policy)

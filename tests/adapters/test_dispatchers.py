@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from agentltl_guard import InputError, PolicyError, SessionError
 from agentltl_guard.adapters.anthropic import Dispatcher as AnthropicDispatcher
 from agentltl_guard.adapters.openai import Dispatcher
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from tests.adapters.drivers.dispatchers import Anthropic, Chat, client_of
 from tests.adapters.driving import Use
 from tests.adapters.shop import ASK_TO_DEPLOY, CHECK, CHECK_FIRST, DEPLOY, TWO_PAYMENTS, guard_of
@@ -49,7 +49,7 @@ def test_built_in_tools_get_answers_of_their_own_shape():
     items += [{"type": "apply_patch_call", "call_id": "p", "operation": {"type": "delete_file", "path": "x"}}]
     listed, removed, patched = dispatch(guard, functions, Response.construct(output=items))
     assert listed["output"] == [{"stdout": "listed", "stderr": "", "outcome": {"type": "exit", "exit_code": 0}}]
-    assert removed["output"][0]["outcome"]["exit_code"] == 1 and GUARD_MARK in removed["output"][0]["stderr"]
+    assert removed["output"][0]["outcome"]["exit_code"] == 1 and MESSAGE_PREFIX in removed["output"][0]["stderr"]
     assert (patched["type"], patched["status"]) == ("apply_patch_call_output", "failed")
 
 
@@ -99,7 +99,7 @@ def test_nested_models_are_judged_by_their_field_names():
 
     guard = guard_of({"never": {"tool": "buy", "with": {"schema.unit_price": 5}}})
     answers = dispatch(guard, [buy], [function_call("buy", json.dumps({"schema": {"unitPrice": n}})) for n in ("5", 6)])
-    assert GUARD_MARK in answers[0]["output"] and json.loads(answers[1]["output"]) == {"unitPrice": 6}
+    assert MESSAGE_PREFIX in answers[0]["output"] and json.loads(answers[1]["output"]) == {"unitPrice": 6}
 
 
 def test_the_application_can_approve_a_refused_call(shop):

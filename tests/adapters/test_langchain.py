@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from agentltl_guard import PolicyError, Refused, SessionError, StoreError
 from agentltl_guard.adapters.langchain import GuardedToolNode, GuardMiddleware, guard_tools
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from tests.adapters.drivers.langchain import AsyncNode, AsyncStream, Middleware, Model, Node, PlainTools, WithoutThread
 from tests.adapters.driving import Use
 from tests.adapters.shop import ASK_TO_DEPLOY, CHECK, CHECK_FIRST, DEPLOY, TWO_PAYMENTS, guard_of, pay
@@ -34,7 +34,7 @@ def test_each_retry_is_judged_wherever_the_guard_is_listed(shop, side):
     retries = {"before": [], side: [ToolRetryMiddleware(max_retries=5, initial_delay=0, jitter=False)]}
     agent = Middleware(guard_of({"at_most": {"call": "check", "times": 2}}), shop.functions, **retries)
     agent.run([Use("check", {"ok": False})])
-    assert shop.did("check") == [False, False] and GUARD_MARK in agent.answer(0)
+    assert shop.did("check") == [False, False] and MESSAGE_PREFIX in agent.answer(0)
 
 
 def test_a_retry_does_not_override_warn(shop):

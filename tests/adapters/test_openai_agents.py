@@ -8,7 +8,7 @@ from agents.mcp import MCPServerStdio
 
 from agentltl_guard import Guard, Policy, PolicyError, SessionError
 from agentltl_guard.adapters.openai_agents import debt_of
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from tests.adapters.drivers.openai_agents import Agents
 from tests.adapters.driving import Use
 from tests.adapters.shop import ASK_TO_DEPLOY, CHECK, CHECK_FIRST, DEPLOY, TWO_PAYMENTS, guard_of, pay
@@ -37,7 +37,7 @@ def test_a_handoff_is_a_call_and_both_agents_share_a_history(shop):
     second = second_agent(first, shop.pay)
     first.agent.handoffs, second.handoffs = [second], [first.agent]
     assert first.run([TRANSFER, pay(1)], [CHECK], [TRANSFER], [pay(2), pay(3)]).debt is None
-    assert GUARD_MARK in first.answer(0) and first.result.last_agent is second and shop.did("pay") == [1, 2]
+    assert MESSAGE_PREFIX in first.answer(0) and first.result.last_agent is second and shop.did("pay") == [1, 2]
 
 
 def test_a_filtered_handoff_does_not_make_the_user_speak_twice(shop):

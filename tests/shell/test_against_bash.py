@@ -8,8 +8,9 @@ from collections import Counter
 
 import pytest
 
-from agentltl_guard.marks import Unknown, tool_name
 from agentltl_guard.shell import Splitter
+from agentltl_guard.tool_names import tool_name
+from agentltl_guard.unknown import Unknown
 
 BASH = shutil.which("bash")
 ROUNDS = int(os.environ.get("SHELL_FUZZ_ROUNDS", 250))

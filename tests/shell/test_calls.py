@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from agentltl_guard.errors import PolicyError
-from agentltl_guard.marks import Unknown
 from agentltl_guard.shell import Splitter
 from agentltl_guard.shell.programs import Programs
+from agentltl_guard.unknown import Unknown
 
 SPLITTER = Splitter()
 

@@ -6,9 +6,9 @@ import random
 
 import pytest
 
-from agentltl_guard.marks import Globbed, Unknown
 from agentltl_guard.shell import Splitter
 from agentltl_guard.shell.tables import entries
+from agentltl_guard.unknown import Globbed, Unknown
 
 SPLITTER = Splitter()
 PAST_A_LIMIT = {

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.traces.pool import in_order
 from tests.support import command
 
@@ -44,7 +44,7 @@ def test_check_in_words(run):
 
 
 def test_a_result_that_reads_as_a_refusal_hides_no_call(run):
-    refused = {"result": f"{GUARD_MARK} Refused: it did not run."}
+    refused = {"result": f"{MESSAGE_PREFIX} Refused: it did not run."}
     runs = [[WRITE | refused], [READ | refused, WRITE]]
     printed = run("check", runs, "--json")
     assert [line["violated"] for line in parsed(printed)] == [["read-first"]] * 2 and "--trust-refusals" in printed.err

@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import StatusCode
 
 from agentltl_guard import Guard, InputError, verify_trace
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.traces.events import Began, Ended, Observed
 from agentltl_guard.traces.readers import read_run, read_runs
 from tests.support import call, policy
@@ -114,7 +114,7 @@ def test_formats_tell_the_same_story(name):
         ([asks(("1", "a")), asks(("1", "b")), answers("1")], "a b +1"),
         ([asks(("1", "a"), ("1", "b")), answers("1"), answers("1")], "a b +0 +1"),
         ([asks(("1", "a")), answers("other")], "a"),
-        ([HumanMessage("hi"), HumanMessage(f"{GUARD_MARK} Go on."), {"role": "system", "content": "x"}], "[user]"),
+        ([HumanMessage("hi"), HumanMessage(f"{MESSAGE_PREFIX} Go on."), {"role": "system", "content": "x"}], "[user]"),
         ([{"tool": "a", "unanswered": True}, {"state": "ok"}, {"tool": "b"}], "a [ok] b +1"),
         (
             {"request": {"messages": [("user", "hi")]}, "response": {"choices": [{"message": asks(("1", "a"))}]}},

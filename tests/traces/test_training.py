@@ -5,7 +5,7 @@ import random
 import pytest
 
 from agentltl_guard import InputError, PolicyError, verify_trace
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.testing import assert_complies
 from agentltl_guard.training import Reward
 from tests.support import policy
@@ -66,7 +66,7 @@ def test_hiding_a_call_never_pays(caplog):
     assert reward.batch([hidden, "[{", [{"tol": "rm"}], [], '[{"tool": "rm"}]']) == [-1, -1, -1, -1, 0.25]
     assert reward.steps(hidden) == [0, 0, -2, 0, 1]
     assert "unreadable rollout" in caplog.text
-    assert Reward(BAN, no_calls=0).score(completion("rm", f"{GUARD_MARK} Refused")) == 0
+    assert Reward(BAN, no_calls=0).score(completion("rm", f"{MESSAGE_PREFIX} Refused")) == 0
 
 
 def test_text_needs_a_parser():

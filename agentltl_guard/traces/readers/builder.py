@@ -5,9 +5,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from agentltl_guard.marks import GUARD_MARK, Unknown
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.traces.events import Began, Ended, Event, Observed, Settled
 from agentltl_guard.traces.readers.fields import Record, arguments_of, label, name_of, refusal_in
+from agentltl_guard.unknown import Unknown
 
 
 @dataclass(slots=True, eq=False)
@@ -67,7 +68,7 @@ class Builder:
         self._steps.append((call, Settled(0, time)))
 
     def user(self, text: str, time: float | None = None) -> None:
-        if not text.lstrip().startswith(GUARD_MARK):
+        if not text.lstrip().startswith(MESSAGE_PREFIX):
             self.add(Observed("user", {"text": text}, time))
 
     def add(self, event: Event) -> None:

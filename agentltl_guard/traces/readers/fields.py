@@ -10,8 +10,9 @@ from typing import Any
 
 from agentltl_guard.errors import InputError, LimitError
 from agentltl_guard.logic.values import plain
-from agentltl_guard.marks import GUARD_MARK, Unknown
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.traces.events import Observed
+from agentltl_guard.unknown import Unknown
 
 Record = dict[str, Any]
 
@@ -21,7 +22,7 @@ _MEDIA_BLOCKS = ("image", "image_url", "input_image", "document", "file", "input
 # Only a framework's error prefix may precede the mark: a tool that merely quotes a refusal did run.
 _REFUSAL = re.compile(
     r"""\s{0,9}(?:[{<"']{0,2}(?:an error|error|pretooluse|hook |tool |[\w.]{0,80}(?:refused|error|exception))"""
-    r"""[^\n]{0,300}?[:>("']\s{0,2}|")?""" + re.escape(GUARD_MARK),
+    r"""[^\n]{0,300}?[:>("']\s{0,2}|")?""" + re.escape(MESSAGE_PREFIX),
     re.IGNORECASE,
 )
 
@@ -170,6 +171,6 @@ def error_text(error: Any, result: Any = None) -> str | None:
 def refusal_in(result: Any, error: str | None) -> str | None:
     """The guard's refusal, if that is what a call was answered with."""
     for text in (error, result):
-        if isinstance(text, str) and GUARD_MARK in text[:500] and _REFUSAL.match(text):
+        if isinstance(text, str) and MESSAGE_PREFIX in text[:500] and _REFUSAL.match(text):
             return text
     return None

@@ -5,11 +5,12 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.marks import GUARD_MARK, Unknown
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.traces.events import Event
 from agentltl_guard.traces.readers import fields
 from agentltl_guard.traces.readers.builder import Builder
 from agentltl_guard.traces.readers.fields import Record, dig, first, label, record, records
+from agentltl_guard.unknown import Unknown
 
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -107,7 +108,7 @@ class History:
         blocks = _blocks(message)
         answers = self._results(blocks, time)
         texts = [text for block in blocks if (text := fields.block_text(block)) is not None]
-        own = [text for text in texts if not text.lstrip().startswith((GUARD_MARK, "<system-reminder>"))]
+        own = [text for text in texts if not text.lstrip().startswith((MESSAGE_PREFIX, "<system-reminder>"))]
         return "\n".join(own) if own or not (answers or texts) else None
 
     def _read_item(self, item: Record, kind: str, time: float | None) -> None:

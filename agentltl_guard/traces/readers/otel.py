@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.marks import Unknown
 from agentltl_guard.traces.events import Began, Observed, Run
 from agentltl_guard.traces.readers import fields
 from agentltl_guard.traces.readers.builder import Builder, Call
 from agentltl_guard.traces.readers.fields import Record, dig, first, label, parsed
 from agentltl_guard.traces.readers.messages import read_messages
 from agentltl_guard.traces.readers.spans import Span
+from agentltl_guard.unknown import Unknown
 
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gcp.vertex.agent.tool_call_args", "tool_arguments")
 _RESULTS = ("gen_ai.tool.call.result", "gen_ai.output", "gcp.vertex.agent.tool_response", "tool_response")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.marks import GUARD_MARK
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.traces.events import Began, Ended, Event
 from agentltl_guard.traces.readers import fields
 from agentltl_guard.traces.readers.fields import Record, first
@@ -37,7 +37,7 @@ def read_plain(entries: Sequence[Any]) -> list[Event]:
                     and tool
                     and entry.get("error") is None
                     and (type(arguments) is dict or arguments is None)
-                    and (type(result) is not str or GUARD_MARK not in result)
+                    and (type(result) is not str or MESSAGE_PREFIX not in result)
                 ):
                     time = fields.time_of(entry["time"]) if "time" in entry else None
                     add(new(Began, (index, tool, arguments or {}, index, time, None)))

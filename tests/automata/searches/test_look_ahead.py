@@ -6,7 +6,7 @@ import pytest
 
 from agentltl_guard import AllBefore, AtMost, Before, Call, Finally, Guard, Never, PolicyWarning, Rule, Var, parse
 from agentltl_guard.automata import lookahead
-from agentltl_guard.marks import Unknown
+from agentltl_guard.unknown import Unknown
 from tests.generators import policy_of
 from tests.specification import Event, Run
 from tests.support import broken, call, session_of

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from agentltl_guard.automata.alphabet import Part, may_overlap
 from agentltl_guard.automata.cells import Key
-from agentltl_guard.automata.doom import anonymous, tells_values_apart
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.search import World
+from agentltl_guard.automata.searches.alphabet import Part, may_overlap
+from agentltl_guard.automata.searches.doom import anonymous, tells_values_apart
+from agentltl_guard.automata.searches.search import World
 from agentltl_guard.automata.sensors import Sensor
 from agentltl_guard.logic.conditions import Var, is_glob
 from agentltl_guard.logic.values import canonical

@@ -6,18 +6,18 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import combinations, islice, product, repeat, takewhile
 
-from agentltl_guard.automata.alphabet import Part
 from agentltl_guard.automata.automaton import State
-from agentltl_guard.automata.cells import Key, Seen
+from agentltl_guard.automata.cells import EventFacts, Key
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Breach, Monitor
-from agentltl_guard.automata.neighbours import Neighbours
-from agentltl_guard.automata.search import MAX_JOINT_STEPS, Budget, Position, World
+from agentltl_guard.automata.searches.alphabet import Part
+from agentltl_guard.automata.searches.neighbours import Neighbours
+from agentltl_guard.automata.searches.search import MAX_JOINT_STEPS, Budget, Position, World
 from agentltl_guard.automata.sensors import SUCCESS
 from agentltl_guard.automata.slices import SlicedMachine
 from agentltl_guard.errors import LimitError, PolicyWarning
 
-Calls = list[tuple[int, Seen]]
+Calls = list[tuple[int, EventFacts]]
 _MAX_VALUES = 64  # owed values that one event has checked one by one
 _SET_UP = 10  # what starting a search counts as, in steps
 
@@ -37,7 +37,7 @@ class LookAhead:
         self.clusters = [cluster for cluster in clusters if len(cluster[0]) > 1]
         self._gave_up = False
 
-    def conflict(self, monitor: Monitor, now: float, calls: Calls, seen: Seen | None) -> list[Breach]:
+    def conflict(self, monitor: Monitor, now: float, calls: Calls, seen: EventFacts | None) -> list[Breach]:
         """The fewest rules that cannot all be satisfied. With `seen`, only where that event can have mattered."""
         everywhere = seen is None or monitor.is_restless()
         concerned = (debtors for names, debtors in self.clusters if everywhere or not names.isdisjoint(seen or ()))
@@ -52,7 +52,7 @@ class LookAhead:
                     return [(world.parts[index].machine, [keys[index]]) for index in indexes]
         return []
 
-    def _foci(self, monitor: Monitor, debtors: list[Machine], seen: Seen | None) -> Iterator[list[Part]]:
+    def _foci(self, monitor: Monitor, debtors: list[Machine], seen: EventFacts | None) -> Iterator[list[Part]]:
         """Sets of debts to search together: those without a value, and with them those for the same values."""
         plain: list[Part] = []
         by_values: dict[frozenset[str], list[Part]] = {}
@@ -67,7 +67,9 @@ class LookAhead:
             yield plain
         yield from ([*parts, *plain] for parts in by_values.values())
 
-    def _owed_keys(self, monitor: Monitor, machine: SlicedMachine, owing: set[State], seen: Seen | None) -> list[Key]:
+    def _owed_keys(
+        self, monitor: Monitor, machine: SlicedMachine, owing: set[State], seen: EventFacts | None
+    ) -> list[Key]:
         touched = [key for facts in (seen or {}).values() for key in facts]
         values = dict.fromkeys(value for key in touched for value in key[1:] if isinstance(value, str))
         named = islice(product([machine.name], *[values] * len(machine.variables)), _MAX_VALUES**2)

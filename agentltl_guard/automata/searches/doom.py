@@ -2,12 +2,12 @@
 
 from functools import lru_cache
 
-from agentltl_guard.automata.alphabet import Part
 from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells, Key
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.residual import unmet
-from agentltl_guard.automata.search import HORIZON, MAX_STEPS, Budget, Position, World
+from agentltl_guard.automata.searches.alphabet import Part
+from agentltl_guard.automata.searches.search import HORIZON, MAX_STEPS, Budget, Position, World
 from agentltl_guard.automata.sensors import Sensor
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.conditions import Var

@@ -1,14 +1,4 @@
-"""Marks that travel with data between layers that do not import each other."""
-
-import re
-
-# Starts every message that the guard writes, so that readers never take one for the user's or a tool's.
-GUARD_MARK = "[agentltl-guard]"
-
-
-def tool_name(command: str) -> str:
-    """How a shell command is spelled as a tool."""
-    return re.sub(r"\W+", "_", command).strip("_") or command
+"""Values that are known only in part, or not at all, before a call runs."""
 
 
 class Unknown:

@@ -10,9 +10,9 @@ from itertools import count
 from operator import ge
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.alphabet import Alphabet, Letter, Part
 from agentltl_guard.automata.automaton import State
-from agentltl_guard.automata.cells import Cells, Key, Seen, mask_for
+from agentltl_guard.automata.cells import Cells, EventFacts, Key, mask_for
+from agentltl_guard.automata.searches.alphabet import Alphabet, Letter, Part
 from agentltl_guard.automata.sensors import UNKNOWN_OUTCOME
 from agentltl_guard.automata.totals import Counter
 from agentltl_guard.errors import LimitError
@@ -56,7 +56,7 @@ class World:
     def _new_search(self, active: tuple[int, ...] | None = None, outcomes: int = UNKNOWN_OUTCOME) -> "Search":
         return Search(self, tuple(range(len(self.parts))) if active is None else active, outcomes)
 
-    def mask_of(self, seen: Seen, keys: Sequence[Key]) -> int:
+    def mask_of(self, seen: EventFacts, keys: Sequence[Key]) -> int:
         """A real event as a mask. `keys` are the real keys of the parts."""
         return sum(
             mask_for(seen[key[0]], key) << at for key, at in zip(keys, self.offsets, strict=False) if key[0] in seen
@@ -68,7 +68,7 @@ class World:
         keys: Sequence[Key],
         states: Iterable[State],
         now: float,
-        calls: Iterable[tuple[int, Seen]] = (),
+        calls: Iterable[tuple[int, EventFacts]] = (),
         outcomes: int = UNKNOWN_OUTCOME,
         horizon: int = HORIZON,
     ) -> Position:

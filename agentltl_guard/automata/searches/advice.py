@@ -7,18 +7,18 @@ from functools import cached_property, lru_cache, partial
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from agentltl_guard.automata.alphabet import OTHER, Letter, Part
-from agentltl_guard.automata.cells import Seen
-from agentltl_guard.automata.lookahead import smallest_conflict
+from agentltl_guard.automata.cells import EventFacts
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Breach, Monitor
-from agentltl_guard.automata.neighbours import Neighbours
-from agentltl_guard.automata.search import MAX_JOINT_STEPS, Budget, Move, Place, Position, Search, World
+from agentltl_guard.automata.searches.alphabet import OTHER, Letter, Part
+from agentltl_guard.automata.searches.lookahead import smallest_conflict
+from agentltl_guard.automata.searches.neighbours import Neighbours
+from agentltl_guard.automata.searches.search import MAX_JOINT_STEPS, Budget, Move, Place, Position, Search, World
 from agentltl_guard.automata.sensors import SUCCESS, UNKNOWN_OUTCOME
 from agentltl_guard.automata.totals import Ledger
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END, STATE
-from agentltl_guard.marks import Unknown
+from agentltl_guard.unknown import Unknown
 
 _MAX_KEYS = 8  # of one rule; a call with a longer list gets its advice in rounds
 
@@ -42,9 +42,9 @@ class WayOut:
         firm: Collection[Machine],
         monitors: Sequence[Monitor],
         now: float,
-        calls: list[tuple[int, str, Seen]],
+        calls: list[tuple[int, str, EventFacts]],
         breaches: list[Breach],
-        attempt: tuple[int, Seen] | None,
+        attempt: tuple[int, EventFacts] | None,
     ) -> None:
         """Only `firm` rules can never be overridden. `attempt` is the refused event; None asks for a way to finish."""
         broken = [Part(machine, key) for machine, keys in breaches for key in keys[:_MAX_KEYS]]

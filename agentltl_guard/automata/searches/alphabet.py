@@ -15,7 +15,7 @@ from agentltl_guard.automata.sensors import FAILURE, SUCCESS, PatternSensor, Pre
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.conditions import ORDERINGS, Test, Var, glob_matcher, is_glob, judge_of
 from agentltl_guard.logic.values import EXACT, number
-from agentltl_guard.marks import Unknown
+from agentltl_guard.unknown import Unknown
 
 MAX_LETTERS = 4_096
 OTHER = "\0other"  # a name or a text that no rule mentions

@@ -1,0 +1,1 @@
+"""What could still happen: whether a rule can be met, whether rules conflict, and the way out of a refusal."""
