@@ -23,6 +23,12 @@ class Document:
     def is_unquoted(self, location: Location) -> bool:
         return location in self._nodes and not getattr(self._nodes[location][1], "style", None)
 
+    def place(self, location: Location) -> str:
+        """The file and line, such as "policy.yaml:12", or nothing for data from Python."""
+        if location not in self._nodes:
+            return ""
+        return f"{printable(self.source)}:{self._nodes[location][1].start_mark.line + 1}"
+
     def error(self, location: Sequence[str | int], message: str, *, at_key: bool = False) -> PolicyError:
         location = tuple(location)
         if not self._nodes:

@@ -11,6 +11,7 @@ from agentltl_guard.errors import PolicyError, PolicyWarning, Unsatisfiable, did
 from agentltl_guard.policy import schema
 from agentltl_guard.policy.checks import misspelt_commands
 from agentltl_guard.policy.documents import Document, Location, read_document
+from agentltl_guard.policy.example_reader import read_example
 from agentltl_guard.policy.kinds import RuleReader
 from agentltl_guard.policy.rules import MODES, Policy, Predicates, Rule, check_choice
 from agentltl_guard.policy.schema import checked
@@ -57,6 +58,11 @@ class _Loader:
         self.defaults = {"scope": settings.scope}
         self._read(document, file, {})
         self._disable(file.disable or [])
+        self.context = file.context or []
+        self.examples = [
+            read_example(document, ("examples", index), entry, list(self.rules))
+            for index, entry in enumerate(file.examples or ())
+        ]
         policy = self._compiled(document, settings)
         own = {id for id, (_, reader) in self.rules.items() if reader.document is document}
         for rule, _, message in dict.fromkeys(misspelt_commands(policy) if policy.root else ()):
@@ -72,6 +78,9 @@ class _Loader:
             return Policy(
                 [rule for rule, _ in self.rules.values()],
                 **settings.model_dump(include={"mode", "retries", "finish_retries", "announce", "failed_when"}),
+                read_only=settings.read_only,
+                context=self.context,
+                examples=self.examples,
                 states=self.states,
                 shell_tools=shell_tools if isinstance(shell_tools, dict) else dict.fromkeys(shell_tools, "command"),
                 tools=self.tools,

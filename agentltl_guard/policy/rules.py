@@ -11,8 +11,10 @@ from agentltl_guard.automata.compiler import compile_formula
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.program import Program
 from agentltl_guard.errors import PolicyError, did_you_mean
+from agentltl_guard.logic.conditions import glob_matcher
 from agentltl_guard.logic.formulas import Branching, Formula
 from agentltl_guard.logic.values import number
+from agentltl_guard.policy.examples import Example
 from agentltl_guard.policy.slips import warn_of_slips
 
 if TYPE_CHECKING:
@@ -20,11 +22,11 @@ if TYPE_CHECKING:
     from agentltl_guard.automata.searches.neighbours import Neighbours
     from agentltl_guard.shell import Splitter
 
-Mode = Literal["stop", "block", "ask", "retry", "warn", "log"]
+Mode = Literal["stop", "block", "ask", "confirm", "retry", "warn", "log"]
 Scope = Literal["session", "project"]
 Predicates = Mapping[str, Callable[[str, Mapping[str, Any]], object]]
 
-MODES: tuple[Mode, ...] = ("stop", "block", "ask", "retry", "warn", "log")  # strongest first
+MODES: tuple[Mode, ...] = ("stop", "block", "ask", "confirm", "retry", "warn", "log")  # strongest first
 SHELL_TOOLS = {"Bash": "command", "bash": "command"}
 FILE_TOOLS = {
     **dict.fromkeys(["Read", "Write", "Edit", "MultiEdit"], "file_path"),
@@ -63,6 +65,7 @@ class Rule:
         *,
         why: str = "",
         fix: str = "",
+        message: str = "",
         mode: Mode | None = None,
         weight: float = 1,
         scope: Scope = "session",
@@ -71,6 +74,7 @@ class Rule:
         if not isinstance(id, str) or not id.strip():
             raise PolicyError(f"A rule needs an id as text, got {id!r}.")
         self.id, self.why, self.fix, self.mode, self.scope, self.retries = id, why, fix, mode, scope, retries
+        self.message = message
         try:
             if isinstance(formula, str):
                 formula = _parsed(formula)
@@ -114,6 +118,9 @@ class Policy:
         shell_tools: Mapping[str, str] | None = None,
         tools: Mapping[str, Any] | None = None,
         root: str | None = None,
+        read_only: str | Sequence[str] = (),
+        context: Iterable[str] = (),
+        examples: Iterable[Example] = (),
     ) -> None:
         """`shell_tools` maps more shell tools to their argument, `tools` adds commands, `root` is the project."""
         check_choice("mode", mode, MODES)
@@ -123,6 +130,9 @@ class Policy:
         self.failed_when = (failed_when,) if isinstance(failed_when, str) else tuple(failed_when)
         self.states = frozenset([states] if isinstance(states, str) else states)
         self.shell_tools, self.tools, self.root = {**SHELL_TOOLS, **(shell_tools or {})}, dict(tools or {}), root
+        self.read_only = (read_only,) if isinstance(read_only, str) else tuple(read_only)
+        self.context = (context,) if isinstance(context, str) else tuple(context)
+        self.examples = tuple(examples)
         ids: set[str] = set()
         for rule in self.rules:
             if not isinstance(rule, Rule):
@@ -153,6 +163,10 @@ class Policy:
         policy.rules = tuple(rules)
         policy.machines = {rule.id: self.machines[rule.id] for rule in policy.rules if rule.id in self.machines}
         return self if policy.rules == self.rules else policy
+
+    def is_read_only(self, tool: str) -> bool:
+        """Whether the policy says that this tool changes nothing."""
+        return bool(glob_matcher(*self.read_only)(tool))
 
     def mode_of(self, rule: Rule) -> Mode:
         return rule.mode or self.mode

@@ -24,6 +24,8 @@ class File(Spec):
     use: list[Any] | None = None
     include: list[Any] | None = None
     disable: list[str] | None = None
+    context: list[str] | None = None
+    examples: list[Any] | None = None
     summary: Any = None
     tags: Any = None
     harnesses: Any = None
@@ -38,6 +40,7 @@ class Settings(Spec):
     failed_when: str | list[str] = []
     shell_tools: dict[str, str] | list[str] = []
     root: str | None = None
+    read_only: str | list[str] = []
     # AgentLTL's switches, in the one position that this guard has.
     retry_counting: Literal["cumulative"] = "cumulative"
     scan_output: Literal[False] = False
@@ -47,6 +50,7 @@ class Settings(Spec):
 class Options(Spec):
     why: str | None = None
     fix: str | None = None
+    message: str | None = None
     mode: Any = None
     weight: Any = None
     scope: Any = None
@@ -90,6 +94,33 @@ class BeforeSpec(Spec):
     then: Any
     since: Any = None
     within: Any = None
+
+
+class ExampleSpec(Spec):
+    name: str
+    steps: list[Any] = Field(min_length=1)
+    context: dict[str, Any] = {}
+    now: float | str | None = None
+
+
+class StepSpec(Spec):
+    call: str | None = None
+    begin: str | None = None
+    end: str | None = None
+    sh: str | None = None
+    observe: str | None = None
+    finish: Literal["completed", "failed", "cancelled", "timed_out"] | None = None
+    approve: Literal[True] | None = None
+    wait: float | str | None = None
+    label: str | None = Field(None, alias="as")
+    args: dict[str, Any] = {}
+    data: dict[str, Any] = {}
+    result: Any = None
+    error: str | None = None
+    expect: Literal["allow", "stop", "block", "ask", "confirm", "retry", "warn"] = "allow"
+    broken: list[str] | None = None
+    says: str | list[str] = []
+    not_says: str | list[str] = []
 
 
 S = TypeVar("S", bound=Spec)
