@@ -1,5 +1,7 @@
 """The errors that every layer may raise."""
 
+from collections.abc import Iterable
+
 
 class GuardError(Exception):
     """Base of every error that this package raises on purpose."""
@@ -40,12 +42,18 @@ class StoreError(GuardError, RuntimeError):
     """Stored state cannot be read or written."""
 
 
-def did_you_mean(name: str, known: "list[str]") -> str:
-    """A sentence that suggests the closest known name, with a leading space, or nothing."""
+def closest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
+    """The known name that is most like this one, if any is alike enough."""
     from difflib import get_close_matches
 
-    close = get_close_matches(name[:200], known, n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
+    matches = get_close_matches(name[:200], list(known), n=1, cutoff=likeness)
+    return matches[0] if matches else None
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the closest known name, with a leading space, or nothing."""
+    match = closest(name, known)
+    return "" if match is None else f" Did you mean {match!r}?"
 
 
 def printable(text: str) -> str:

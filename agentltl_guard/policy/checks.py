@@ -1,9 +1,11 @@
 """Check rules against the tools that exist, so that a misspelt name cannot leave a rule silently unenforced."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from agentltl_guard.errors import did_you_mean
+from agentltl_guard.errors import closest, did_you_mean
 from agentltl_guard.logic.conditions import Condition, glob_matcher, is_glob
 from agentltl_guard.logic.formulas import BUILT_IN_STATES, Call, Formula
 from agentltl_guard.logic.shorthands import AtMost
@@ -14,11 +16,20 @@ from agentltl_guard.tool_names import tool_name
 Schema = Mapping[str, Any]  # the JSON Schema of a tool's arguments; without "properties", any argument is possible
 Tools = Mapping[str, Schema | Collection[str] | None] | Iterable[str]
 
+_SLIP = 0.86  # how alike two names must be for one to count as a misspelling of the other
 
-class Mismatch(NamedTuple):
+
+@dataclass(frozen=True)
+class Mismatch:
+    """A name in a rule that fits no tool."""
+
     rule: str
-    name: str
+    name: str  # the tool or glob, as the rule spells it
     message: str
+    near_miss: str | None = None  # the existing name that was probably meant
+
+    def __iter__(self) -> Iterator[str]:  # TEMPORARY
+        return iter((self.rule, self.name, self.message))
 
 
 def as_schemas(tools: Tools) -> dict[str, Schema]:
@@ -53,7 +64,8 @@ def unknown_tools(policy: Policy, tools: Collection[str]) -> Iterator[Mismatch]:
         if not any(map(glob_matcher(name), known)):
             hint = did_you_mean(name, known)
             if hint or not has_shell:  # behind a shell, any program is a tool
-                yield Mismatch(rule, name, f"There is no tool {name!r}, so that part of the rule never applies.{hint}")
+                message = f"There is no tool {name!r}, so that part of the rule never applies.{hint}"
+                yield Mismatch(rule, name, message, closest(name, known))
 
 
 def unknown_arguments(policy: Policy, tools: Mapping[str, Schema], *, complete: bool) -> Iterator[Mismatch]:
@@ -124,3 +136,40 @@ def _children(schema: Schema, name: str) -> list[Any]:
         return [] if schema.get("type") in ("string", "number", "integer", "boolean", "null") else [extra]
     listed = list(properties.values()) if name == "*" else [properties[name]] if name in properties else []
     return listed or ([extra] if extra or name == "*" else [])
+
+
+def near_misses(policy: Policy, tool: str, arguments: Collection[str], known: Collection[str]) -> Iterator[Mismatch]:
+    """Names in rules that just miss a call that has arrived, for a guard that was given no list of tools.
+
+    `known` are the tools that are known to exist: those declared, and those of earlier calls.
+    """
+    calls = list(named_calls(policy))
+    is_named = any(name == tool for _, name, _ in calls)
+    for rule, name, conditions in calls:
+        if name == tool:
+            read = {condition.path.partition(".")[0] for condition in conditions}
+            for wanted in sorted(read - {"*", *arguments}):
+                for given in arguments:
+                    if given not in read and _looks_like_argument(wanted, given):
+                        message = f"The rule reads {wanted!r} of {tool!r}, but a call came with {given!r} instead."
+                        yield Mismatch(rule, name, f"{message} Did you mean {given!r}?", given)
+        elif not is_named and name not in known and not is_glob(name) and _looks_like(name, tool):
+            message = f"The rule names the tool {name!r}, but a call of {tool!r} came. Did you mean {tool!r}?"
+            yield Mismatch(rule, name, message, tool)
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+
+
+def _looks_like(written: str, arrived: str) -> bool:
+    """The same but for a slip of the keys, the style of joining words, or a prefix such as `mcp__db__`."""
+    spelling = "".join(_words(written))
+    bare = re.split(r"__|[./:]", arrived)[-1]
+    return closest(spelling, ["".join(_words(arrived)), "".join(_words(bare))], _SLIP) is not None
+
+
+def _looks_like_argument(written: str, arrived: str) -> bool:
+    """As for tools, or one name is part of the other, as `path` is of `file_path`."""
+    ours, theirs = set(_words(written)), set(_words(arrived))
+    return _looks_like(written, arrived) or bool(ours and theirs and (ours <= theirs or theirs <= ours))

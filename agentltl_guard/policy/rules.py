@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from agentltl_guard.automata.searches.neighbours import Neighbours
     from agentltl_guard.shell import Splitter
 
-Mode = Literal["stop", "block", "ask", "confirm", "retry", "warn", "log"]
+Mode = Literal["stop", "block", "ask", "retry", "warn", "log"]  # TEMPORARY: "confirm" joins once Action has it
 Scope = Literal["session", "project"]
 Predicates = Mapping[str, Callable[[str, Mapping[str, Any]], object]]
 
-MODES: tuple[Mode, ...] = ("stop", "block", "ask", "confirm", "retry", "warn", "log")  # strongest first
+MODES: tuple[Mode, ...] = ("stop", "block", "ask", "confirm", "retry", "warn", "log")  # type: ignore[assignment]
 SHELL_TOOLS = {"Bash": "command", "bash": "command"}
 FILE_TOOLS = {
     **dict.fromkeys(["Read", "Write", "Edit", "MultiEdit"], "file_path"),
