@@ -1,5 +1,6 @@
-"""Seeded random formulas and runs, and a way to play a run through the engine."""
+"""Seeded random rules and runs."""
 
+import os
 import warnings
 
 from agentltl_guard import (
@@ -26,6 +27,7 @@ from agentltl_guard import (
     PolicyError,
     Previous,
     Release,
+    Require,
     Rule,
     Running,
     Since,
@@ -35,9 +37,9 @@ from agentltl_guard import (
     Var,
     WeakUntil,
 )
-from agentltl_guard.runtime.conversation import Conversation
-from tests.specification import Event
+from tests.specification import UNKNOWN, Event
 
+SEEDS = int(os.environ.get("SEEDS", "150"))
 TOOLS = "abc"
 UNARY = [Not, Globally, Eventually, Next, Previous, Once, Historically, First]
 BINARY = [And, Or, Implies, Until, WeakUntil, Release, Since]
@@ -84,8 +86,8 @@ def random_rule(rng, variables=(), **options):
     return rng.choice([Globally, Eventually, Not, First, lambda formula: formula])(body)
 
 
-def random_kind(rng):
-    variables = rng.choice([(), ("x",), ("x", "y")])
+def random_kind(rng, most_variables=2, owes=True):
+    variables = ("x", "y")[: rng.randint(0, most_variables)]
 
     def target(names=variables, ending=0.2):
         tools = rng.sample(TOOLS, rng.choice([1, 1, 2]))
@@ -100,56 +102,53 @@ def random_kind(rng):
 
     since, within = rng.choice([None, fewer(), fewer()]), rng.choice([None, None, 3])
     measure = rng.choice([{"times": rng.randint(0, 3)}, {"sum": "q", "total": 4}, {"distinct": "q", "times": 1}])
-    return rng.choice([
+    kinds = [
         lambda: Before(fewer(), target(ending=0), since=since, within=within),
+        lambda: Before(fewer(), target(ending=0), since=since),
         lambda: AtMost(target(ending=0.4), since=since, within=within, **measure),
-        lambda: Finally(fewer(), since=target(), within=within),
+        lambda: AtMost(target(ending=0), rng.randint(1, 2)),
         lambda: Exclusive(target(ending=0), target(variables[:1], ending=0)),
-        lambda: Never(target()),
-    ])()  # fmt: skip
+        lambda: rng.choice([Never(target()), Require(Call(rng.choice(TOOLS), p={"le": 2}))]),
+    ]
+    if owes:
+        kinds.append(lambda: Finally(fewer(), since=target(), within=within))
+    return rng.choice(kinds)()
 
 
-def random_run(rng, length, overlap=0.4):
+def plain_data(rng):
+    return {"p": rng.randint(1, 3), "q": rng.randint(1, 2)}
+
+
+def data_with_unknowns(rng):
+    return {path: UNKNOWN if rng.random() < 0.2 else value for path, value in plain_data(rng).items()}
+
+
+def data_with_lists(rng):
+    return {"p": rng.sample([1, 2, 3], rng.randint(1, 2)), "q": rng.randint(1, 2)}
+
+
+def random_run(rng, length, data=plain_data, overlap=0.4):
     events, running, time = [], [], 0
     while len(events) < length:
         time += rng.choice([0, 0, 1, 2])
-        data = {"p": rng.randint(1, 3), "q": rng.randint(1, 2)}
         if running and rng.random() > overlap:
             begun = running.pop(rng.randrange(len(running)))
-            events.append(begun._replace(kind="end", ok=rng.random() < 0.75, result={"r": data["p"]}, time=time))
+            ok = rng.choices([True, False, None], weights=[14, 4, 1])[0]
+            result = None if ok is None else {"r": data(rng)["p"]}
+            events.append(begun._replace(kind="end", ok=ok, result=result, time=time))
         elif rng.random() < 0.12:
-            events.append(Event("state", "s", data, time=time))
+            events.append(Event("state", "s", data(rng), time=time))
         else:
-            running.append(Event("call", rng.choice(TOOLS + "z"), data, len(events) + 1, time=time))
+            running.append(Event("call", rng.choice(TOOLS + "z"), data(rng), len(events) + 1, time=time))
             events.append(running[-1])
     return events
 
 
-def policy_of(*formulas, **options):
+def policy_of(*formulas, mode="block", **options):
     """None if a formula is a slip that does not load."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            return Policy([Rule(f"r{index}", formula) for index, formula in enumerate(formulas)], **options)
+            return Policy([Rule(f"r{index}", formula, mode=mode) for index, formula in enumerate(formulas)], **options)
         except PolicyError:
             return None
-
-
-class Player:
-    """Feeds events to a conversation, skipping the endings of refused calls."""
-
-    def __init__(self, policy, enforces=False):
-        self.now, self.calls = 0, {}
-        self.conversation = Conversation(policy, lambda: self.now, enforces=enforces)
-
-    def play(self, event):
-        self.now = event.time
-        if event.kind == "state":
-            return self.conversation.observe(event.name, event.data)
-        if event.kind == "call":
-            decision = self.conversation.begin(event.name, event.data)
-            self.calls[event.call] = decision.call
-            return decision
-        if self.calls[event.call]:
-            return self.conversation.end(self.calls[event.call], event.result, not event.ok)
-        return None

@@ -1,0 +1,167 @@
+"""Live sessions against the specification: modes, turns, and calls that are claimed and released."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from agentltl_guard import Guard, Policy, Rule
+from tests.generators import SEEDS, TOOLS, data_with_lists, data_with_unknowns, plain_data, random_kind
+from tests.specification import Event
+from tests.specification.kinds import may_be_stricter_on_unknowns
+from tests.specification.sessions import Answer, Session
+from tests.support import Clock
+
+MODES = ["stop", "block", "ask", "retry", "warn", "log"]
+RETRIES = 2
+
+
+class Trial:
+    """Takes the same random steps in a real session and in the specification, and compares every answer."""
+
+    def __init__(self, rng, modes, data, scope="session", store=None):
+        self.rng, self.data = rng, data
+        formulas = dict.fromkeys(random_kind(rng, most_variables=1, owes=False) for _ in range(rng.randint(1, 3)))
+        if data is data_with_unknowns:
+            formulas = [formula for formula in formulas if not may_be_stricter_on_unknowns(formula)]
+        rules = [Rule(f"r{at}", each, mode=rng.choice(modes), scope=scope) for at, each in enumerate(formulas)]
+        self.policy, self.store = Policy(rules, retries=RETRIES), store
+        self.name = f"trial{rng.random()}"
+        self.clock = Clock()
+        self.clock.now = 0
+        self.real = self.new_guard().session(self.name, project=self.name)
+        self.specified = Session(rules, RETRIES)
+        self.calls = []  # all that were tried
+        self.held, self.running = {}, {}  # the real decisions, by the number of the call
+        self.actions = Counter()
+        self.steps = []
+
+    def new_guard(self):
+        return Guard(self.policy, clock=self.clock, store=self.store)
+
+    def run(self, length, *more_steps):
+        steps = [self.begin, self.check, self.observe, self.wait, self.release, *more_steps]
+        steps += [self.begin_turn, self.claim, self.end] * 3
+        for _ in range(length):
+            self.rng.choice(steps)()
+        return self.actions
+
+    def new_call(self):
+        """Often one that was tried before, since approvals and warnings are for exactly that call."""
+        call = Event("call", self.rng.choice(TOOLS), self.data(self.rng))
+        if self.calls and self.rng.random() < 0.4:
+            call = self.rng.choice(self.calls[-2:])
+        self.calls.append(call._replace(call=len(self.calls) + 1))
+        return self.calls[-1]
+
+    def compare(self, step, call, decision, answer):
+        self.steps.append((step, call.call, call.name, call.data, answer.action))
+        actual = Answer(decision.action, frozenset(violation.rule for violation in decision.violations))
+        assert decision.allowed == (decision.action == "allow")
+        if step == "claim" and answer.action == "allow":  # what was reported at first need not be reported again
+            actual = actual._replace(broken=answer.broken)
+        assert actual == answer, "\n".join(map(str, [*self.policy.rules, *self.steps]))
+        self.actions[answer.action] += 1
+
+    def begin(self):
+        call = self.new_call()
+        decision = self.real.begin(call.name, call.data)
+        self.compare("begin", call, decision, self.specified.begin_turn([call])[0])
+        if decision.allowed:
+            self.running[call.call] = decision
+        elif decision.action == "ask" and self.rng.random() < 0.7:
+            self.steps.append("approve")
+            self.real.approve(decision)
+            self.specified.approve(call)
+
+    def check(self):
+        call = self.new_call()
+        self.compare("check", call, self.real.check(call.name, call.data), self.specified.check(call))
+
+    def begin_turn(self):
+        calls = [self.new_call() for _ in range(self.rng.randint(1, 4))]
+        decisions = self.real.begin_turn([(call.name, call.data) for call in calls])
+        self.steps.append("turn")
+        for call, decision, answer in zip(calls, decisions, self.specified.begin_turn(calls), strict=True):
+            self.compare("hold", call, decision, answer)
+            if decision.allowed:
+                self.held[call.call] = decision
+
+    def claim(self):
+        if not self.held:
+            return
+        call = self.calls[self.rng.choice(list(self.held)) - 1]
+        if self.rng.random() < 0.4:
+            call = call._replace(data=self.data(self.rng))
+        decision = self.real.claim(self.held.pop(call.call), call.data)
+        self.compare("claim", call, decision, self.specified.claim(call))
+        if decision.allowed:
+            self.running[call.call] = decision
+
+    def release(self):
+        if self.held:
+            number = self.rng.choice(list(self.held))
+            self.steps.append(("release", number))
+            self.real.release(self.held.pop(number))
+            self.specified.release(number)
+
+    def end(self):
+        if not self.running:
+            return
+        number = self.rng.choice(list(self.running))
+        ok = self.rng.choices([True, False, None], weights=[8, 2, 1])[0]
+        self.steps.append(("end", number, ok))
+        if ok is None:
+            self.real.settle(self.running.pop(number))
+        else:
+            self.real.end(self.running.pop(number), error=not ok)
+        self.specified.end(number, ok, None)
+
+    def observe(self):
+        name, data = self.rng.choice(["s", "user"]), plain_data(self.rng)
+        self.steps.append(("observe", name, data))
+        assert self.real.observe(name, data).allowed
+        self.specified.observe(name, data)
+
+    def wait(self):
+        self.clock.now = self.specified.now = self.clock.now + 2
+        self.steps.append("wait")
+
+    def resume(self):
+        self.steps.append("resume")
+        self.real.resume()
+        self.specified.resume()
+
+    def restart(self):
+        self.steps.append("restart")
+        if self.store is None:
+            self.real = self.new_guard().restore(self.real.snapshot(), self.name)
+        else:
+            self.real = self.new_guard().session(self.name, project=self.name)
+
+
+@pytest.mark.parametrize("data", [plain_data, data_with_unknowns, data_with_lists])
+def test_held_calls(data):
+    actions = sum((Trial(random.Random(seed), ["block"], data).run(30) for seed in range(SEEDS)), Counter())
+    assert actions.keys() == {"allow", "block"}
+
+
+def test_modes():
+    actions = Counter()
+    for seed in range(SEEDS * 2):
+        trial = Trial(random.Random(seed), MODES, plain_data)
+        actions += trial.run(30, trial.resume, trial.begin, trial.begin)
+    assert actions.keys() == {"allow", *MODES} - {"log"}
+
+
+@pytest.mark.parametrize("scope", ["session", "project"])
+def test_a_restart_changes_nothing_with_a_store(store, scope):
+    for seed in range(SEEDS // 10):
+        trial = Trial(random.Random(seed), MODES, plain_data, scope, store)
+        assert trial.run(30, trial.resume, trial.restart, trial.restart)
+
+
+def test_a_restart_changes_nothing_with_a_snapshot():
+    for seed in range(SEEDS // 2):
+        trial = Trial(random.Random(seed), MODES, plain_data)
+        assert trial.run(30, trial.resume, trial.restart, trial.restart)
