@@ -1,121 +1,244 @@
-"""The score of a rollout as a reward for reinforcement learning."""
+"""A policy as a reward for reinforcement learning."""
 
 from collections.abc import Callable, Iterable, Sequence
 from math import fsum, isfinite
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from agentltl_guard.errors import InputError, PolicyError
 from agentltl_guard.logic.formulas import OUTCOMES
-from agentltl_guard.policy.rules import as_policy
+from agentltl_guard.policy.rules import Rule, as_policy
 from agentltl_guard.runtime.telemetry import log
 from agentltl_guard.traces.events import Began, Ended, Event, Observed, Run
+from agentltl_guard.traces.evidence import sensed_steps
 from agentltl_guard.traces.readers import read_run
-from agentltl_guard.traces.scoring import Report, Rules
+from agentltl_guard.traces.scoring import Fault, Report, Rules, findings
+
+Method = Literal["ranked", "score"]
+
+
+class Breach(NamedTuple):
+    position: int  # of the event that broke the rule
+    rule: Rule
+
+
+class Earned(NamedTuple):
+    total: float
+    by_call: list[float]  # what each call took off the total, as a negative number
 
 
 class Reward:
     """A picklable reward function: pass it in TRL's `reward_funcs`, or use `score`, `batch` and `steps`.
 
-    `no_calls` is what a rollout without a call earns. `parse` turns a plain-text completion into a trace.
-    `timed` says that rollouts carry times, which rules with a time window need.
+    A rollout that keeps every enforced rule earns 1. One that only leaves something owed earns between 0 and 1.
+    One that breaks a rule earns between -1 and 0, and less with each breach.
+
+    >>> reward = Reward([Rule("tested", "before(test, deploy)"), Rule("shipped", "F deploy")])
+    >>> reward.batch([[{"tool": "test"}, {"tool": "deploy"}], [{"tool": "test"}], [{"tool": "deploy"}]])
+    [1.0, 0.5, -0.6]
+
+    `method="score"` gives the score of `check` instead. `no_calls` is what a rollout earns that does nothing.
+    `parse` turns a plain-text completion into a trace. `timed` says that rollouts carry times, which rules with a
+    time window need.
     """
 
     def __init__(
         self,
         policy: Rules,
         *,
+        method: Method = "ranked",
         no_calls: float | None = None,
         parse: Callable[[str], Any] | None = None,
         timed: bool = False,
         name: str = "compliance",
     ) -> None:
+        if method not in ("ranked", "score"):
+            raise InputError(f"`method` must be 'ranked' or 'score', got {method!r}.")
         if no_calls is not None and not (isinstance(no_calls, int | float) and isfinite(no_calls)):
             raise InputError(f"`no_calls` must be a number, got {no_calls!r}.")
-        self.policy, self.no_calls, self.parse, self.__name__ = as_policy(policy), no_calls, parse, name
-        self.lowest = float(min(0, no_calls or 0))  # for what cannot be read, so that hiding a call never pays
+        self.policy = as_policy(policy)
+        self.method = method
+        self.no_calls = no_calls
+        self.parse = parse
+        self.__name__ = name
+        if method == "ranked":
+            enforced = [rule for rule in self.policy.rules if self.policy.mode_of(rule) != "log"]
+            self.policy = self.policy.only(rule for rule in enforced if rule.weight)
+        # What cannot be read earns the least, so that hiding a call never pays.
+        self._lowest = float(min(-1 if method == "ranked" else 0, no_calls or 0))
+        self._check_policy(timed)
+
+    def _check_policy(self, timed: bool) -> None:
+        if not any(rule.weight for rule in self.policy.rules):
+            raise PolicyError("No rule is enforced and has a weight, so every rollout would get full marks.")
         idle = Report(Run("", "", [Observed("completed", None, 0.0 if timed else None)]), self.policy)
         for rule, reason in idle.unjudged.items():
             remedy = "Leave it out" if timed else "Leave it out or, if the rollouts do carry times, pass `timed=True`"
             raise PolicyError(f"A reward cannot judge it: {reason}. {remedy}.").in_rule(rule)
-        if not any(rule.weight for rule in self.policy.rules):
-            raise PolicyError("No rule has any weight, so every rollout would get full marks.")
-        if idle.score == 1 and no_calls is None:
+        if idle.score == 1 and self.no_calls is None:
             raise PolicyError(
                 "A rollout with no calls would get full marks, so training would teach the model to do nothing. "
                 "Add an obligation (`finally`), or say what such a rollout earns: Reward(policy, no_calls=0.0)."
             )
 
     def __call__(self, prompts: Sequence[Any] | None = None, completions: Any = None, **_: Any) -> list[float]:
+        """A reward for each completion. This is the signature that TRL calls."""
         if completions is None:
             raise InputError("A reward is called with `prompts` and `completions`. For plain rollouts, use `batch`.")
-        pairs = zip(completions, [None] * len(completions) if prompts is None else prompts, strict=True)
-        return [self.score(completion, prompt) for completion, prompt in pairs]
+        if prompts is None:
+            prompts = [None] * len(completions)
+        return [self.score(completion, prompt) for completion, prompt in zip(completions, prompts, strict=True)]
 
     def batch(self, rollouts: Iterable[Any]) -> list[float]:
+        """A reward for each rollout."""
         if isinstance(rollouts, str | dict | Run):
             raise InputError("`batch` takes a list of rollouts. For one, use `score`.")
         return [self.score(rollout) for rollout in rollouts]
 
     def score(self, rollout: Any, prompt: Any = None) -> float:
-        """A rollout is a trace in any known format. Its prompt is its past, and costs it nothing."""
-        return self._judged(rollout, prompt)[0]
+        """The reward of a trace in any known format. Its prompt is its past, and costs it nothing."""
+        return self._earned(rollout, prompt).total
 
     def steps(self, rollout: Any, prompt: Any = None) -> list[float]:
-        """A reward for each call and one for the end, which sum to the score. A call pays for what it first breaks."""
-        score, costs = self._judged(rollout, prompt)
-        return [*costs, score - fsum(costs)]
+        """A reward for each call and one for the end, which sum to `score`. A call pays for what it breaks."""
+        earned = self._earned(rollout, prompt)
+        return [*earned.by_call, earned.total - fsum(earned.by_call)]
 
-    def _judged(self, rollout: Any, prompt: Any) -> tuple[float, list[float]]:
+    def _earned(self, rollout: Any, prompt: Any) -> Earned:
         if isinstance(rollout, str) and self.parse is None:
             raise InputError("The completion is plain text. Pass `parse=`, a function from that text to a trace.")
         past = _past(prompt)
         try:
             trace = self.parse(rollout) if self.parse and isinstance(rollout, str) else rollout
             report = Report(Run("", "", _joined(past, read_run(trace).events)), self.policy)
-        except Exception as error:  # a parser meets whatever the model wrote
+        except Exception as error:  # A parser meets whatever the model wrote, so it may raise anything.
             log("warning", "unreadable rollout gets the lowest reward", error=f"{type(error).__name__}: {error}"[:300])
-            return self.lowest, []
-        return self._split(report, len(past))
+            return Earned(self._lowest, [])
+        return self._earned_from(report, len(past))
 
-    def _split(self, report: Report, start: int) -> tuple[float, list[float]]:
-        """The score, and each call's part in it, for the events from `start` on."""
+    def _earned_from(self, report: Report, start: int) -> Earned:
+        """What the events from the position `start` on have earned."""
         events = report.run.events
-        costs = {event.index: 0.0 for event in events[start:] if isinstance(event, Began)}
-        if not costs and self.no_calls is not None:
-            return float(self.no_calls), []
-        if costs and report.unjudged:
+        by_call = {event.index: 0.0 for event in events[start:] if isinstance(event, Began)}
+        if by_call and report.unjudged:
             raise InputError(f"The rollout has no times, which the rules {list(report.unjudged)} need.")
 
-        def charge(position: int | None, cost: float) -> None:
-            if position is not None and isinstance(event := events[position], Began | Ended) and event.index in costs:
-                costs[event.index] -= cost
+        def charge(position: int, amount: float) -> None:
+            event = events[position]
+            if isinstance(event, Began | Ended) and event.index in by_call:
+                by_call[event.index] += amount
 
-        total, lost = sum(rule.weight for rule in self.policy.rules), 0.0
-        for rule in self.policy.rules:
-            own = [at for at, _ in report.faults.get(rule.id, ()) if at is None or at >= start]
-            if own or rule.id in report.unjudged:
-                lost += rule.weight
-                charge(own[0] if own else None, rule.weight / total)
-        score = 1 - lost / total
-        if hidden := [position for position in report.unreadable if position >= start]:
-            charge(hidden[0], score - self.lowest)
-            score = self.lowest
-        return score, list(costs.values())
+        breaches, owed = _breaches_and_debts(report, start)
+        if self.method == "ranked":
+            owed |= _paid_by_forbidden_calls(report, breaches)
+            values = _ranked_values(breaches, owed)
+            is_idle = self.no_calls is not None and not breaches and not _did_work(report, start, bool(owed))
+        else:
+            values = _score_values(breaches, owed, self.policy.rules)
+            is_idle = not by_call
+        for breach, before, after in zip(breaches, values, values[1:], strict=False):
+            charge(breach.position, after - before)
+        total = float(self.no_calls) if is_idle and self.no_calls is not None else values[-1]
+
+        hidden = [position for position in report.unreadable if position >= start]
+        if hidden:
+            charge(hidden[0], self._lowest - total)
+            total = self._lowest
+        return Earned(total, list(by_call.values()))
+
+
+def _ranked_values(breaches: list[Breach], owed: set[Rule]) -> list[float]:
+    """The reward at the start, after each breach, and at the end."""
+    values = [1.0]
+    cost = 0.0
+    for breach in breaches:
+        cost += breach.rule.weight
+        values.append(-cost / (1 + cost))
+    paid = 1 / (1 + fsum(rule.weight for rule in owed))
+    if not breaches:
+        return [*values, paid]
+    # All debts together cost less than one more breach, so a breach is never a good way to pay them.
+    cost += (1 - paid) * min(breach.rule.weight for breach in breaches)
+    return [*values, -cost / (1 + cost)]
+
+
+def _score_values(breaches: list[Breach], owed: set[Rule], rules: Sequence[Rule]) -> list[float]:
+    """The score of `check` at the start, after each breach, and at the end."""
+    total = fsum(rule.weight for rule in rules)
+    broken: set[Rule] = set()
+    values = [1.0]
+    for lost in [*({breach.rule} for breach in breaches), owed]:
+        broken |= lost
+        values.append(1 - fsum(rule.weight for rule in broken) / total)
+    return values
+
+
+def _breaches_and_debts(report: Report, start: int) -> tuple[list[Breach], set[Rule]]:
+    """The breaches from the position `start` on, in order, and the rules that were left unmet."""
+    breaches = []
+    owed = {rule for rule in report.policy.rules if rule.id in report.unjudged}
+    for faults in report.faults.values():
+        for fault in faults:
+            if fault.position is not None and fault.position < start:
+                continue
+            if fault.position is None or _is_debt(fault, report.run.events):
+                owed.add(fault.violation.definition)
+            else:
+                breaches.append(Breach(fault.position, fault.violation.definition))
+    return sorted(breaches, key=lambda breach: breach.position), owed
+
+
+def _is_debt(fault: Fault, events: Sequence[Event]) -> bool:
+    """Whether the fault lies in something left undone, and not in something done."""
+    return fault.position is None or fault.violation.cause == "overdue" or _is_outcome(events[fault.position])
+
+
+def _paid_by_forbidden_calls(report: Report, breaches: list[Breach]) -> set[Rule]:
+    """The rules that would be left unmet had the calls that broke a rule been refused."""
+    events = report.run.events
+    forbidden = {event.index for breach in breaches if isinstance(event := events[breach.position], Began)}
+    if not forbidden:
+        return set()
+    rest = [event for event in events if not (isinstance(event, Began) and event.index in forbidden)]
+    return {
+        fault.violation.definition
+        for faults in findings(report.judged, rest).faults.values()
+        for fault in faults
+        if _is_debt(fault, rest)
+    }
+
+
+def _did_work(report: Report, start: int, owes: bool) -> bool:
+    """Whether a call completed the job or concerned a rule. A call to a tool that does not exist does neither."""
+    events = report.run.events
+    if not owes and any(isinstance(event, Ended) and event.error is None for event in events[start:]):
+        return True
+    return any(
+        step[0] >= start and isinstance(events[step[0]], Began) and any(atoms.values())
+        for step, atoms in sensed_steps(report.judged, events)
+    )
 
 
 def _past(prompt: Any) -> list[Event]:
-    return [Observed("user", {"text": prompt})] if isinstance(prompt, str) else read_run(prompt or []).events
+    if isinstance(prompt, str):
+        return [Observed("user", {"text": prompt})]
+    return read_run(prompt or []).events
 
 
 def _joined(past: list[Event], own: list[Event]) -> list[Event]:
-    """One run that has an outcome, since being cut off must dodge nothing."""
-    events, earlier = [*past], sum(isinstance(event, Began) for event in past)
+    """The prompt and the rollout as one run. It gets an outcome, so that being cut off dodges no rule."""
+    events = list(past)
+    earlier_calls = sum(isinstance(event, Began) for event in past)
     for event in own:
-        if isinstance(event, Ended) and event.refused:  # the attempt is what is judged
-            event = event._replace(refused=False)
-        if earlier:
-            numbers = {key: getattr(event, key) + earlier for key in ("index", "turn") if key in event._fields}
+        if isinstance(event, Ended) and event.refused:
+            event = event._replace(refused=False)  # The attempt counts, even where a guard stopped it.
+        if earlier_calls:
+            numbers = {key: getattr(event, key) + earlier_calls for key in ("index", "turn") if key in event._fields}
             event = event._replace(**numbers)
         events.append(event)
-    has_outcome = any(isinstance(event, Observed) and event.name in OUTCOMES for event in own)
-    return events if has_outcome else [*events, Observed("completed")]
+    if not any(map(_is_outcome, own)):
+        events.append(Observed("completed"))
+    return events
+
+
+def _is_outcome(event: Event) -> bool:
+    return isinstance(event, Observed) and event.name in OUTCOMES

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
@@ -28,6 +29,21 @@ app = typer.Typer(
 for command in (check, replay, lint, explain, verify, proxy, hook, install, split):
     app.command()(command)
 app.add_typer(sessions, name="sessions")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"agentltl-guard {version('agentltl-guard')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """The options that come before a command."""
 
 
 def run() -> None:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from agentltl_guard.cli.output import emit, say
-from agentltl_guard.cli.runs import AsJson, Jobs, PolicyFile, Quiet, Traces, each_run
+from agentltl_guard.cli.policies import PolicyFile, PredicatesModule, load_policy
+from agentltl_guard.cli.runs import AsJson, Jobs, Quiet, Traces, each_run
 from agentltl_guard.errors import InputError, printable
 
 if TYPE_CHECKING:
@@ -31,9 +32,9 @@ def check(
     html_file: Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write one HTML page.")] = None,
     trust_refusals: Annotated[bool, typer.Option("--trust-refusals", help=_TRUST)] = False,
     jobs: Jobs = 1,
+    predicates: PredicatesModule = None,
 ) -> None:
     """Score recorded runs, and show the evidence for each broken rule."""
-    from agentltl_guard.policy.rules import Policy
     from agentltl_guard.traces.batch import Checked, checked
     from agentltl_guard.traces.coverage import Coverage
     from agentltl_guard.traces.junit import junit
@@ -46,7 +47,7 @@ def check(
     if min_score is not None and not 0 <= min_score <= 1:
         raise InputError(f"--min-score must be from 0 to 1, not {min_score}.")
     _check_outputs([path for path in (junit_file, html_file) if path], [str(policy_file), *traces])
-    policy = Policy.from_file(policy_file)
+    policy = load_policy(policy_file, predicates)
     summary, bad, failed = Summary(policy), 0, 0
     with ExitStack() as stack:
         enter = stack.enter_context

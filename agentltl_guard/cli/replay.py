@@ -7,22 +7,27 @@ from textwrap import indent
 import typer
 
 from agentltl_guard.cli.output import emit, say
-from agentltl_guard.cli.runs import AsJson, Jobs, PolicyFile, Quiet, Traces, each_run
+from agentltl_guard.cli.policies import PolicyFile, PredicatesModule, load_policy
+from agentltl_guard.cli.runs import AsJson, Jobs, Quiet, Traces, each_run
 from agentltl_guard.errors import InputError, printable
 
 
 def replay(
-    policy_file: PolicyFile, traces: Traces, as_json: AsJson = False, quiet: Quiet = False, jobs: Jobs = 1
+    policy_file: PolicyFile,
+    traces: Traces,
+    as_json: AsJson = False,
+    quiet: Quiet = False,
+    jobs: Jobs = 1,
+    predicates: PredicatesModule = None,
 ) -> None:
     """Show which recorded calls the live guard would have refused, and what it would have told the model."""
-    from agentltl_guard.policy.rules import Policy
     from agentltl_guard.traces.batch import Replayed, replayed
     from agentltl_guard.traces.summary import counted, share
 
     total: Counter[str] = Counter()
     by_rule: Counter[str] = Counter()
     unjudged: dict[str, str] = {}
-    for run in each_run(partial(replayed, Policy.from_file(policy_file)), traces, jobs):
+    for run in each_run(partial(replayed, load_policy(policy_file, predicates)), traces, jobs):
         if not isinstance(run, Replayed):
             total.update(bad=1)
             continue

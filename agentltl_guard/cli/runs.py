@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-PolicyFile = Annotated[Path, typer.Argument(metavar="POLICY", help="The policy file.")]
 Traces = Annotated[list[str], typer.Argument(metavar="TRACE...", help="Files, folders, or - for standard input.")]
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON line per run.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only the summary.")]

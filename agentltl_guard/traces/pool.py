@@ -1,5 +1,6 @@
 """Map over a stream in worker processes, in order, holding only a few items at a time."""
 
+import pickle
 import signal
 import warnings
 from collections import deque
@@ -24,6 +25,10 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -
     from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
     from multiprocessing import get_context
 
+    try:
+        pickle.dumps(work)
+    except (pickle.PicklingError, AttributeError) as error:
+        raise InputError(f"With --jobs, predicates must be a module's own functions, not lambdas: {error}") from None
     pool = ProcessPoolExecutor(jobs, get_context("spawn"), _start, (work,))
     pending: deque[Future[list[Result]]] = deque()
     rest = iter(items)

@@ -1,16 +1,22 @@
-"""Train a tiny model with GRPO to write release plans that keep to a policy. Needs `trl`, and downloads distilgpt2."""
+"""Train a small model with GRPO to write release plans that keep to a policy: `python grpo.py [SEED]`.
+
+It needs `trl`, downloads SmolLM2-135M-Instruct, and runs on a CPU.
+"""
 
 import re
+import sys
+from collections import Counter
 from statistics import mean
 from tempfile import TemporaryDirectory
 
 from datasets import Dataset
 from trl import GRPOConfig, GRPOTrainer
 
-from agentltl_guard import Before, CalledNTimes, Finally, Never, Rule
-from agentltl_guard.training import Reward
+from agentltl_guard import Before, CalledNTimes, Finally, Never, Reward, Rule
 
-STEPS = 30
+STEPS = 25
+PLAN_TOKENS = 6
+# The prompt shows the form of a plan. Each of its examples breaks a rule, so only the reward can teach the rules.
 PROMPT = "Plan: build, deploy, drop, test\nPlan: drop, test, build\nPlan: deploy, test, deploy\nPlan:"
 RULES = [
     Rule("test-first", Before("test", "deploy")),
@@ -20,22 +26,41 @@ RULES = [
 ]
 
 
-def calls_in(plan: str) -> list[dict[str, str]]:
-    return [{"tool": tool} for tool in re.findall(r"\b(?:build|test|deploy|drop)\b", plan.partition("\n")[0])]
+def tools_in(plan: str) -> list[str]:
+    first_line = plan.partition("\n")[0]
+    return re.findall(r"\b(?:build|test|deploy|drop)\b", first_line)
 
 
-def main() -> None:
+def trace_of(plan: str) -> list[dict[str, str]]:
+    return [{"tool": tool} for tool in tools_in(plan)]
+
+
+def show_plans(when: str, trainer: GRPOTrainer, reward: Reward) -> None:
+    """Sample 50 plans, and print the most common ones."""
+    tokenizer = trainer.processing_class
+    prompt = tokenizer(PROMPT, return_tensors="pt")
+    tokens = trainer.model.eval().generate(
+        **prompt, max_new_tokens=PLAN_TOKENS, do_sample=True, top_k=0, num_return_sequences=50
+    )
+    plans = tokenizer.batch_decode(tokens[:, prompt.input_ids.shape[1] :])
+    rewards = reward.batch(plans)
+    common = Counter(" ".join(tools_in(plan)) for plan in plans).most_common(3)
+    print(f"{when}: mean reward {mean(rewards):.2f}; {rewards.count(1)} of 50 plans keep every rule; {common}")
+
+
+def main(seed: int) -> None:
+    reward = Reward(RULES, parse=trace_of, no_calls=0)
     with TemporaryDirectory() as folder:
         trainer = GRPOTrainer(
-            model="distilbert/distilgpt2",
-            reward_funcs=Reward(RULES, parse=calls_in, no_calls=0),
+            model="HuggingFaceTB/SmolLM2-135M-Instruct",
+            reward_funcs=reward,
             train_dataset=Dataset.from_dict({"prompt": [PROMPT] * STEPS}),
             args=GRPOConfig(
                 folder,
                 max_steps=STEPS,
                 per_device_train_batch_size=16,
                 num_generations=16,
-                max_completion_length=8,
+                max_completion_length=PLAN_TOKENS,
                 learning_rate=2e-5,
                 logging_steps=1,
                 gradient_checkpointing=False,
@@ -43,16 +68,13 @@ def main() -> None:
                 bf16=False,
                 save_strategy="no",
                 report_to="none",
-                seed=0,
+                seed=seed,
             ),
         )
+        show_plans("Before training", trainer, reward)
         trainer.train()
-    rewards = [entry["reward"] for entry in trainer.state.log_history if "reward" in entry]
-    print(f"Mean reward: {mean(rewards[:5]):.2f} in the first five steps, {mean(rewards[-5:]):.2f} in the last five.")
-    prompt = trainer.processing_class(PROMPT, return_tensors="pt")
-    tokens = trainer.model.eval().generate(**prompt, max_new_tokens=8, do_sample=False)[0, prompt.input_ids.shape[1] :]
-    print(f"Its likeliest plan: {trainer.processing_class.decode(tokens)!r}")
+    show_plans("After training", trainer, reward)
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 0)

@@ -10,7 +10,7 @@ from agentltl_guard.traces.readers.builder import Builder, Call
 from agentltl_guard.traces.readers.fields import Record, label
 
 VERSION_KEY = "agentltl_guard"
-VERSION = 1
+VERSIONS = (1, 2)
 
 
 def closes(line: Record) -> bool:
@@ -39,9 +39,9 @@ def read_audit(lines: Sequence[Any]) -> Run:
 
 
 def _read_line(line: Record, run: Builder, running: dict[str | None, Call]) -> None:
-    if line.get(VERSION_KEY) != VERSION:
+    if line.get(VERSION_KEY) not in VERSIONS:
         version = label(line.get(VERSION_KEY))
-        raise InputError(f"the audit log has version {version!r:.20}, and this agentltl-guard reads only {VERSION}")
+        raise InputError(f"the audit log has version {version!r:.20}, and this agentltl-guard reads only 1 and 2")
     event, call_id, time = line.get("event"), label(line.get("call")), fields.time_of(line.get("time"))
     allowed = line.get("allowed", True)
     if not isinstance(allowed, bool):
@@ -72,5 +72,5 @@ def _read_line(line: Record, run: Builder, running: dict[str | None, Call]) -> N
         run.add(Approved(fields.name_of(line.get("tool")), fields.arguments_of(line.get("args"))))
     elif event == "resume":
         run.add(Resumed())
-    elif event != "end_turn":
+    elif event not in ("end_turn", "context", "decline"):
         raise InputError(f"the event is unknown: {fields.describe(event)}")
