@@ -22,7 +22,9 @@ class RedisServer:
         import redis
 
         place = ["--bind", "127.0.0.1", "--port", str(self.port), "--dir", self.folder.name, "--save", ""]
-        self.process = subprocess.Popen([str(redis_program()), *place, *self.options], stdout=subprocess.DEVNULL)
+        durable = ["--appendonly", "yes", "--appendfsync", "always"]  # a later option overrides an earlier one
+        command = [str(redis_program()), *place, *durable, *self.options]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         self.client = redis.Redis.from_url(self.url)
         for _ in range(500):
             try:

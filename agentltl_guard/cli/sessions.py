@@ -24,14 +24,14 @@ IsProject = Annotated[bool, typer.Option("--project", help="The id is that of a 
 
 
 def _open(url: str) -> "tuple[Backend, dict[str, str]]":
-    from agentltl_guard.stores.sessions import open_store
+    from agentltl_guard.stores.store import open_store
 
-    backend = open_store(url)
+    backend = open_store(url, must_exist=True).backend
     return backend, backend.versions()
 
 
 def _find(url: str, id: str, kind: str = "session") -> "tuple[Backend, str, str]":
-    from agentltl_guard.stores.sessions import scope_name
+    from agentltl_guard.stores.store import scope_name
 
     (backend, versions), scope = _open(url), scope_name(kind, id)
     if scope not in versions:
@@ -41,12 +41,14 @@ def _find(url: str, id: str, kind: str = "session") -> "tuple[Backend, str, str]
 
 
 def _summary(backend: "Backend", scope: str) -> dict[str, Any]:
-    from agentltl_guard.stores.cells import StoredCells, size_and_time
+    from agentltl_guard.stores.cells import StoredCells
     from agentltl_guard.stores.edits import RULES
-    from agentltl_guard.stores.sessions import ALWAYS_READ, PROJECT
+    from agentltl_guard.stores.pages import written_at
     from agentltl_guard.stores.snapshots import HEAD, STANDING
+    from agentltl_guard.stores.store import PROJECT
 
-    cells, (kind, _, name) = StoredCells(backend, scope, {}, ALWAYS_READ), scope.partition(":")
+    cells, (kind, _, name) = StoredCells(backend, scope, {}), scope.partition(":")
+    cells.open()
     turns, *_, calls = cells.get(HEAD, (0, {}))
     outcome, stopped, *_ = cells.get(STANDING, (None, ()))
     return {
@@ -54,7 +56,7 @@ def _summary(backend: "Backend", scope: str) -> dict[str, Any]:
         "id": json.loads(f'"{name}"'),
         "project": cells.get(PROJECT),
         "status": outcome or ("stopped" if stopped else "open"),
-        "updated": datetime.fromtimestamp(size_and_time(cells.version)[1], UTC).isoformat(),
+        "updated": datetime.fromtimestamp(written_at(cells.pages.version), UTC).isoformat(),
         "turns": turns,
         "running": [running[0] for running in calls.values()],
         "cells": len(cells),
@@ -91,8 +93,7 @@ def delete(store: Store, id: Id, project: IsProject = False) -> None:
     from agentltl_guard.stores.backend import Change
 
     backend, scope, version = _find(store, id, "project" if project else "session")
-    if not backend.commit([Change(scope, version, True, {})]):
-        raise StoreError("It is in use right now. Try again.")
+    backend.commit([Change(scope, version, {}, True)])
     say(f"Deleted {id!r}.")
 
 
@@ -101,13 +102,13 @@ def prune(store: Store, older_than: Annotated[str, typer.Option(help="Such as 12
     """Delete the sessions that have been idle for this long. Projects stay."""
     from agentltl_guard.logic.targets import seconds
     from agentltl_guard.stores.backend import Change
-    from agentltl_guard.stores.cells import size_and_time
+    from agentltl_guard.stores.pages import written_at
 
     before, (backend, versions) = time.time() - (seconds(older_than) or 0), _open(store)
-    idle = (
-        scope for scope in versions if not scope.startswith("project:") and size_and_time(versions[scope])[1] < before
-    )
-    say(f"Deleted {sum(backend.commit([Change(scope, versions[scope], True, {})]) for scope in idle)} session(s).")
+    idle = (scope for scope in versions if not scope.startswith("project:") and written_at(versions[scope]) < before)
+    changes = [Change(scope, versions[scope], {}, True) for scope in idle]
+    backend.commit(changes)
+    say(f"Deleted {len(changes)} session(s).")
 
 
 @sessions.command()

@@ -1,38 +1,74 @@
-"""What a store must do: keep the cells of each scope as text, and change them only if they are as last read."""
+"""What a database must do for a store: keep rows of text in scopes, and change them only if they are as last read."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-VERSION = ""  # the cell that changes with every write: "<number of cells>:<time>:<random>"
-SMALL = 64  # a scope of at most this many cells is read whole
-TIMEOUT = 10  # seconds to wait for a busy or silent store
-CANNOT_DECIDE = "The guard cannot decide."  # starts the reason of a refusal that a failing store caused
+from agentltl_guard.errors import StoreError
+
+FORMAT = 2
+VERSION = ""  # the name of the row that changes with every write to its scope
+TIMEOUT = 10  # seconds to wait for a busy or silent database
+CANNOT_DECIDE = "The guard cannot decide."  # TEMPORARY
 
 
 class Change(NamedTuple):
+    """What one step does to one scope. With no rows to write, the version is only checked."""
+
     scope: str
-    expected: str  # its version; empty if it did not exist
-    wipes: bool
-    cells: dict[str, str | None]  # None deletes. With no cells, the version is only checked
+    expected_version: str  # empty if the scope did not exist
+    rows: dict[str, str | None]  # None deletes the row
+    wipes: bool = False  # whether all earlier rows are deleted first
+
+    @property
+    def writes(self) -> bool:
+        return self.wipes or bool(self.rows)
+
+
+class Outdated(StoreError):
+    """Another worker got there first, so the step has to run again."""
+
+
+class Corrupt(StoreError):
+    """What was read is not what was written. Its argument is the cause."""
+
+    def __str__(self) -> str:
+        return f"Stored state is corrupt: {self.args[0]}."
+
+
+class Unconfirmed(StoreError):
+    """A commit was sent and no answer came, so it may or may not have been made."""
 
 
 class Backend(ABC):
     """Every method raises StoreError when it fails."""
 
     @abstractmethod
-    def read(self, scope: str, keys: Sequence[str] | None) -> dict[str, str]:
-        """At one instant: the version and these cells. All cells if `keys` is None or the scope is small."""
+    def read(self, scope: str, rows: Sequence[str] | None) -> dict[str, str]:
+        """Those of the rows that exist, all at one instant. None asks for every row."""
 
     @abstractmethod
-    def commit(self, changes: Sequence[Change]) -> bool:
-        """All of them, durably, or none if a version is not as expected."""
+    def commit(self, changes: Sequence[Change]) -> None:
+        """Make all the changes durably, or none. Raises Outdated if a version is not as expected."""
 
     @abstractmethod
-    def contending(self, losses: int) -> AbstractContextManager[object]:
-        """Around a step that has lost this many races against other writers."""
+    def reserved(self, scopes: Sequence[str], seconds: float) -> AbstractContextManager[object]:
+        """Keep other writers out, for a step of about this length that keeps losing to them. May raise Outdated."""
+
+    def contending(self, losses: int) -> AbstractContextManager[object]:  # TEMPORARY
+        return self.reserved([], 1)
 
     @abstractmethod
     def versions(self) -> dict[str, str]:
-        """Of every scope."""
+        """The version of every scope."""
+
+
+def check_format(found: object, what: str) -> None:
+    """Raises StoreError unless this release can read that version of the format."""
+    text = str(found)[:9]
+    if text.isdecimal() and 1 <= int(text) <= FORMAT:
+        return
+    is_newer = text.isdecimal() and int(text) > FORMAT
+    advice = "Upgrade agentltl-guard." if is_newer else "It was not written by agentltl-guard, or is corrupt."
+    raise StoreError(f"{what} has format version {text!r}, and this release reads 1 to {FORMAT}. {advice}")

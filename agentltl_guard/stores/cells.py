@@ -1,113 +1,134 @@
 """The cells of one scope in a store. They are read when a step first needs them, and kept while nobody else writes."""
 
-import os
-import time
 from collections.abc import Mapping
 from typing import Any
 
 from agentltl_guard.automata.cells import Key
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.errors import StoreError
-from agentltl_guard.stores.backend import SMALL, VERSION, Backend, Change
+from agentltl_guard.stores.backend import VERSION, Backend, Corrupt
 from agentltl_guard.stores.codec import decode, encode
+from agentltl_guard.stores.pages import Draft, Pages
 
 _UNREAD: Any = object()
-
-
-class Outdated(StoreError):
-    """Someone else has written since the step began."""
-
-
-def size_and_time(version: str) -> tuple[int, float]:
-    try:
-        size, written, _ = (version or "0:0:").split(":")
-        return int(size), float(written)
-    except (ValueError, TypeError):
-        raise StoreError("Stored state is corrupt (its version cannot be read).") from None
+_MAX_CACHED_CELLS = 250_000
+_MAX_LIKELY_ROWS = 16
 
 
 class StoredCells:
-    """Stands in for a monitor's dict."""
+    """Stands in for a monitor's dict. A step's writes stay here until they are committed or reverted."""
 
-    def __init__(self, backend: Backend, scope: str, machines: Mapping[str, Machine], likely: list[str]) -> None:
-        """The `likely` cells are fetched in the same round trip as the version."""
+    def __init__(self, backend: Backend | None, scope: str, machines: Mapping[str, Machine]) -> None:
+        """Without a backend, the cells are only in this process. Call `open` before each step."""
         self.backend, self.scope, self.machines = backend, scope, machines
-        self.known: dict[Key, Any] = {}  # None: there is no such cell
-        self.before: dict[Key, Any] = {}  # what this step has written over
-        self.wanted = dict.fromkeys(likely)  # keys that have been asked of the store
-        self.wipes = False
-        self.texts = backend.read(scope, likely)
-        self.version = self.texts.pop(VERSION, "")
-        self.size = size_and_time(self.version)[0]
-        self.whole = self.size < SMALL  # whether a cell that is not here does not exist
-        if self.whole:
-            self._check_whole()
+        self.pages = Pages(None, scope)
+        self.is_stale = True
+        self.times_read = 0
+        self._start_afresh()
 
-    def _check_whole(self) -> None:
-        if len(self.texts) != size_and_time(self.version)[0]:
-            raise StoreError("Stored state is corrupt (cells are missing).")
+    def _start_afresh(self) -> None:
+        self._values: dict[Key, Any] = {}  # None: there is no such cell
+        self._overwritten: dict[Key, Any] = {}  # the value that each written cell had before the step
+        self._size = self.pages.counts.cells
+        self._wipes = False
+        self._has_all = False
 
-    def _read(self, keys: list[str] | None) -> dict[str, str]:
-        texts = self.backend.read(self.scope, keys)
-        if texts.pop(VERSION, "") != self.version:
-            raise Outdated
-        return texts
+    def open(self) -> None:
+        """Read the scope again if it is stale."""
+        if self.backend is not None and (self.is_stale or len(self._values) > _MAX_CACHED_CELLS):
+            self.pages = Pages(self.backend, self.scope, self.pages.rows_read[-_MAX_LIKELY_ROWS:])
+            self.times_read += 1
+            self._start_afresh()
+            if self.pages.is_format_1:
+                self._take_over_format_1()
+            self.is_stale = False
+
+    def use_machines(self, machines: Mapping[str, Machine]) -> None:
+        """From now on, states are read as those of these machines."""
+        self.machines = machines
+        self._start_afresh()
 
     def get(self, key: Key, default: Any = None) -> Any:
-        value = self.known.get(key, _UNREAD)
+        value = self._values.get(key, _UNREAD)
         if value is _UNREAD:
-            if self.whole and not self.texts:
-                return default
-            name = encode(key)
-            if not self.whole and name not in self.wanted:
-                self.wanted[name] = None
-                self.texts |= self._read([name])
-            text = self.texts.pop(name, None)
-            value = self.known[key] = None if text is None else decode(text, self.machines)
+            text = None if self._wipes else self.pages.get(encode(key), _is_main(key))
+            value = self._values[key] = None if text is None else decode(text, self.machines)
         return default if value is None else value
 
     def __getitem__(self, key: Key) -> Any:
-        if (value := self.get(key)) is None:
-            raise StoreError("Stored state is corrupt (a cell is missing).")
+        value = self.get(key)
+        if value is None:
+            raise Corrupt("a cell is missing")
         return value
 
+    def __contains__(self, key: Key) -> bool:
+        return self.get(key) is not None
+
     def __setitem__(self, key: Key, value: Any) -> None:
+        """None deletes the cell."""
         old = self.get(key)
-        self.before.setdefault(key, old)
-        self.size += (value is not None) - (old is not None)
-        self.known[key] = value
+        if value is not old:
+            self._overwritten.setdefault(key, old)
+            self._size += (value is not None) - (old is not None)
+            self._values[key] = value
 
     def __delitem__(self, key: Key) -> None:
         self[key] = None
 
     def __len__(self) -> int:
-        return self.size
+        return self._size
 
     def items(self) -> list[tuple[Key, Any]]:
-        if not self.whole:
-            self.texts, self.whole = self._read(None), True
-            self._check_whole()
-        for name, text in self.texts.items():
-            if (key := decode(name, self.machines)) not in self.known:
-                self.known[key] = decode(text, self.machines)
-        self.texts = {}
-        return [cell for cell in self.known.items() if cell[1] is not None]
+        if not self._has_all:
+            for name, text in self.pages.items():
+                key = decode(name, self.machines)
+                if key not in self._values:
+                    self._values[key] = decode(text, self.machines)
+            self._has_all = True
+        return [(key, value) for key, value in self._values.items() if value is not None]
 
     def clear(self) -> None:
-        self.known, self.before, self.texts, self.size, self.whole, self.wipes = {}, {}, {}, 0, True, True
+        self._start_afresh()
+        self._size, self._wipes, self._has_all = 0, True, True
 
-    def change(self) -> Change:
-        """What this step has done. From here on the cells take it as committed."""
-        cells: dict[str, str | None] = {}
-        for key, old in self.before.items():
-            value = self.known[key]
-            if value != old:
-                cells[encode(key)] = None if value is None else encode(value)
-            if value is None and self.whole:
-                del self.known[key]
-        change = Change(self.scope, self.version, self.wipes, cells)
-        if cells or self.wipes:
-            self.version = f"{self.size}:{time.time():.0f}:{os.urandom(8).hex()}" if self.size else ""
-            cells[VERSION] = self.version or None
-        self.before, self.wipes = {}, False
-        return change
+    @property
+    def has_writes(self) -> bool:
+        return self._wipes or any(self._values[key] is not old for key, old in self._overwritten.items())
+
+    def draft(self) -> Draft:
+        """What the step has written, as rows."""
+        draft = Draft(self.pages, self._wipes)
+        for key, old in self._overwritten.items():
+            value = self._values[key]
+            if value is not old:
+                draft.put(encode(key), None if value is None else encode(value), _is_main(key))
+        return draft
+
+    def accept(self, draft: Draft) -> None:
+        """The draft has been committed."""
+        self.pages.accept(draft)
+        self._overwritten.clear()
+        self._wipes = False
+
+    def revert(self) -> None:
+        """Take back the writes that have not been committed."""
+        if self._wipes:
+            self._start_afresh()
+            self.is_stale = True
+        self._values |= self._overwritten
+        self._overwritten.clear()
+        self._size = self.pages.counts.cells
+
+    def _take_over_format_1(self) -> None:
+        """It had a row for each cell, and their number in its version. The next commit writes them all anew."""
+        texts = self.pages.read_rows(None)
+        count, _, _ = str(texts.pop(VERSION)).partition(":")
+        if count != str(len(texts)):
+            raise Corrupt("cells are missing")
+        self.clear()
+        for name, text in texts.items():
+            self[decode(name, self.machines)] = decode(text, self.machines)
+
+
+def _is_main(key: Key) -> bool:
+    """Cells that belong to no value are few, and are what most steps touch."""
+    return len(key) == 1

@@ -1,124 +1,151 @@
-"""The Redis store: a hash for each scope, changed by one script, so a step costs one round trip."""
+"""The Redis store: a hash for each scope, read and changed by the script in redis.lua."""
 
 import json
 import os
-import random
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from hashlib import sha1
+from contextlib import contextmanager, suppress
+from importlib.resources import files
 from typing import Any
 
 from agentltl_guard.errors import StoreError
-from agentltl_guard.stores.backend import SMALL, TIMEOUT, VERSION, Backend, Change
-from agentltl_guard.stores.codec import FORMAT, check_format
+from agentltl_guard.stores.backend import TIMEOUT, VERSION, Backend, Change, Outdated, Unconfirmed, check_format
 
 try:
     import redis
+    from redis.backoff import NoBackoff
+    from redis.retry import Retry
 except ImportError:
     raise StoreError('A Redis store needs the extra "redis": pip install ".[redis]"') from None
 
 PREFIX = "agentltl-guard:"
-_MARKER = f"{PREFIX}store"  # "<format>:<random>": if it changes, the server has lost its data
-
-# ARGV[1] is [marker, keys to read or false, changes or false], and KEYS are the marker and the scopes.
-_SCRIPT = f"""
-local marker, wanted, changes = unpack(cjson.decode(ARGV[1]))
-if redis.call('GET', KEYS[1]) ~= marker then return redis.error_reply('LOST it has lost its data meanwhile') end
-if not changes then
-  if not wanted or redis.call('HLEN', KEYS[2]) <= {SMALL} then return cjson.encode(redis.call('HGETALL', KEYS[2])) end
-  local found = {{}}
-  for _, key in ipairs(wanted) do
-    local value = redis.call('HGET', KEYS[2], key)
-    if value then table.insert(found, key) table.insert(found, value) end
-  end
-  return cjson.encode(found)
-end
-for i, change in ipairs(changes) do
-  local version = redis.call('HGET', KEYS[i + 1], '') or ''
-  if version == change[4][''] then return 1 end  -- sent again because the answer was lost
-  if version ~= change[2] then return 0 end
-end
-for i, change in ipairs(changes) do
-  if change[3] then redis.call('UNLINK', KEYS[i + 1]) end
-  for key, value in pairs(change[4]) do
-    if value == cjson.null then redis.call('HDEL', KEYS[i + 1], key)
-    else redis.call('HSET', KEYS[i + 1], key, value) end
-  end
-end
-return 1
-"""
-_SHA = sha1(_SCRIPT.encode(), usedforsecurity=False).hexdigest()
+_FORMAT_KEY = f"{PREFIX}store"
+_LOG_KEY = f"{PREFIX}commits"
+_SCRIPT = files(__package__).joinpath("redis.lua").read_text("utf-8")
+_NO_ANSWER = (redis.ConnectionError, redis.TimeoutError)
 _dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Redis(Backend):
     def __init__(self, url: str) -> None:
-        self._name = f"The store {url.rpartition('@')[2].partition('?')[0]!r}"  # without credentials
+        """Raises StoreError for a server that may lose writes. One that is down is checked when it is first reached."""
+        address = url.rpartition("@")[2].partition("?")[0]  # without the credentials
+        self._name = f"The store {address!r}"
         try:
-            self._client: Any = redis.Redis.from_url(url, socket_timeout=TIMEOUT, socket_connect_timeout=TIMEOUT)
-            pool = self._client.connection_pool
-            pool.max_connections = sys.maxsize  # one for each thread that is in a step
+            pool = redis.ConnectionPool.from_url(
+                url,
+                socket_timeout=TIMEOUT,
+                socket_connect_timeout=TIMEOUT,
+                retry=Retry(NoBackoff(), 0),  # only we know how to send a commit again
+            )
+            self._accepts_loss = pool.connection_kwargs.pop("accept_data_loss", "").lower() in ("true", "yes", "1")
             pool.connection_kwargs["decode_responses"] = False  # the URL may be the one that the application uses
+            pool.max_connections = sys.maxsize  # one for each thread that is in a step
             pool.make_connection()  # does not connect, but checks the URL's options
         except (ValueError, TypeError):
             raise StoreError(f"{self._name} is no Redis URL: write redis://host:port/database.") from None
-        self._marker = ""
-        self._idle: dict[int, list[Any]] = {}  # by process. The client's own pool costs as much as a round trip
+        self._client: Any = redis.Redis(connection_pool=pool)
+        self._script = self._client.register_script(_SCRIPT)
+        self._timeout: float = pool.connection_kwargs["socket_timeout"]
+        self._id = os.urandom(8).hex()
+        self._is_checked = False
+        self._has_lost_data = False
+        self._latest_commit = ""  # that this process has seen, by anyone
+        self._clock_offset = time.time() - time.monotonic()  # from our monotonic clock to the server's clock
+        with suppress(*_NO_ANSWER):
+            self._check_settings()
+
+    def read(self, scope: str, rows: Sequence[str] | None) -> dict[str, str]:
+        return self._ask([scope], {"action": "read", "rows": rows})
+
+    def commit(self, changes: Sequence[Change]) -> None:
+        request = {
+            "action": "commit",
+            "changes": [change._asdict() for change in changes],
+            "writes": any(change.writes for change in changes),
+            "id": os.urandom(8).hex(),
+            "deadline": time.monotonic() + self._clock_offset + self._timeout / 2,
+        }
+        self._ask([change.scope for change in changes], request)
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except redis.RedisError as error:
-            raise StoreError(f"{self._name} cannot be used: {str(error).rstrip('.')}.") from None
-
-    def _open(self) -> None:
-        memory = self._client.info("memory")
-        if memory.get("maxmemory") and str(memory.get("maxmemory_policy")).startswith("allkeys"):
-            raise StoreError(f"{self._name} may evict sessions. Set its maxmemory-policy to noeviction.")
-        if (marker := self._client.get(_MARKER)) is None:
-            self._client.set(_MARKER, f"{FORMAT}:{os.urandom(8).hex()}", nx=True)
-            marker = self._client.get(_MARKER) or b""
-        check_format(marker.decode(errors="replace").partition(":")[0], self._name)
-        self._marker = marker.decode()
-
-    def _run(self, scopes: list[str], wanted: Any, changes: Any) -> Any:
-        idle = self._idle.setdefault(os.getpid(), [])
-        with self._reporting():
-            if not self._marker:
-                self._open()
-            arguments = (1 + len(scopes), _MARKER, *scopes, _dumps((self._marker, wanted, changes)))
-            try:
-                connection = idle.pop()
-            except IndexError:
-                connection = self._client.connection_pool.make_connection()
-            try:
-                connection.send_command("EVALSHA", _SHA, *arguments)
-                return connection.read_response()
-            except (redis.ConnectionError, redis.exceptions.NoScriptError):  # as after a restart of the server
-                connection.send_command("EVAL", _SCRIPT, *arguments)
-                return connection.read_response()
-            finally:
-                idle.append(connection)
-
-    def read(self, scope: str, keys: Sequence[str] | None) -> dict[str, str]:
-        answer = self._run([PREFIX + scope], keys is not None and [VERSION, *keys], False)
-        flat = json.loads(answer.decode(errors="replace")) or []
-        return dict(zip(flat[::2], flat[1::2], strict=True))
-
-    def commit(self, changes: Sequence[Change]) -> bool:
-        return bool(self._run([PREFIX + change.scope for change in changes], False, changes))
-
-    @contextmanager
-    def contending(self, losses: int) -> Iterator[None]:
-        if losses > 1:
-            time.sleep(random.uniform(0, min(0.02, 0.0005 * losses)))
+    def reserved(self, scopes: Sequence[str], seconds: float) -> Iterator[None]:
+        """The commit ends the reservation. That of a worker who dies runs out."""
+        self._ask(scopes, {"action": "reserve", "milliseconds": round(1000 * seconds)})
         yield
 
     def versions(self) -> dict[str, str]:
-        with self._reporting():
-            keys = list(self._client.scan_iter(f"{PREFIX}*:*", 1000))
-            versions = {key.decode().removeprefix(PREFIX): self._client.hget(key, VERSION) for key in keys}
-        return {scope: version.decode() for scope, version in versions.items() if version}
+        self.read("", [VERSION])  # checks the format
+        try:
+            keys = list(self._client.scan_iter(f"{PREFIX}*", count=1000, _type="hash"))
+            pipeline = self._client.pipeline(transaction=False)
+            for key in keys:
+                pipeline.hget(key, VERSION)
+            found = zip(keys, pipeline.execute(), strict=True)
+        except redis.RedisError as error:
+            raise StoreError(self._failure(error)) from None
+        return {key.decode().removeprefix(PREFIX): version.decode() for key, version in found if version}
+
+    def _ask(self, scopes: Sequence[str], request: dict[str, Any]) -> dict[str, str]:
+        """Run the script. Returns the rows that it read."""
+        request["seen"] = self._latest_commit
+        request["worker"] = f"{self._id}:{os.getpid()}:{threading.get_ident()}"
+        keys = [_FORMAT_KEY, _LOG_KEY]
+        for scope in scopes:
+            keys += [f"{PREFIX}{scope}", f"{PREFIX}reserved:{scope}"]
+        answer = {"status": "lost"} if self._has_lost_data else self._send(keys, request)
+        if answer["status"] == "lost":
+            self._has_lost_data = True
+            raise StoreError(
+                f"{self._name} has lost its data, or its latest writes. "
+                "Restart the workers once it is restored, or to go on from what it holds."
+            )
+        return self._take_in(answer)
+
+    def _send(self, keys: list[str], request: dict[str, Any]) -> Any:
+        may_have_written = False
+        try:
+            if not self._is_checked:
+                self._check_settings()
+            try:
+                answer = self._script(keys, [_dumps(request)])
+            except _NO_ANSWER:
+                may_have_written = request.get("writes", False)
+                answer = self._script(keys, [_dumps(request | {"is_repeat": True})])
+        except redis.RedisError as error:
+            raise (Unconfirmed if may_have_written else StoreError)(self._failure(error)) from None
+        return json.loads(answer.decode(errors="replace"))
+
+    def _take_in(self, answer: dict[str, Any]) -> dict[str, str]:
+        check_format(answer["format"], self._name)
+        self._clock_offset = answer["time"] - time.monotonic()
+        self._latest_commit = max(self._latest_commit, answer["latest"], key=_place_in_log)
+        if answer["status"] != "done":
+            raise Outdated
+        return answer.get("rows") or {}
+
+    def _check_settings(self) -> None:
+        try:
+            settings = self._client.config_get("append*") | self._client.config_get("maxmemory*")
+        except redis.ResponseError:  # many hosted servers forbid CONFIG
+            settings = {}
+        if settings.get("maxmemory", "0") != "0" and settings["maxmemory-policy"].startswith("allkeys"):
+            raise StoreError(f"{self._name} may evict sessions. Set its maxmemory-policy to noeviction.")
+        keeps_every_write = settings.get("appendonly") == "yes" and settings.get("appendfsync") == "always"
+        if not (keeps_every_write or self._accepts_loss):
+            raise StoreError(
+                f"{self._name} does not show that it keeps every write, so a crash could hand back a spent limit. "
+                "Set `appendonly yes` and `appendfsync always`, and let the guard run CONFIG GET. "
+                "Or accept that risk by adding ?accept_data_loss=true to the URL."
+            )
+        self._is_checked = True
+
+    def _failure(self, error: Exception) -> str:
+        return f"{self._name} cannot be used: {str(error).rstrip('.')}."
+
+
+def _place_in_log(commit: str) -> list[int]:
+    """Redis writes the id of a log entry as `milliseconds-number`."""
+    return [int(part) for part in commit.split("-") if part]

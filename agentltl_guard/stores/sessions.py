@@ -1,142 +1,203 @@
-"""A conversation whose state lives in a store.
-
-Each step runs on the cells as last read, and its writes are committed only if nobody has written since. Otherwise it
-runs again on fresh cells. So a step is atomic across processes, and durable before its decision is returned.
-"""
+"""A session whose state lives in a store."""
 
 import os
-import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
-from itertools import count, takewhile
-from typing import Any
+from threading import Lock, RLock
+from typing import Any, Generic, Protocol, TypeVar
+from weakref import WeakValueDictionary
 
-from agentltl_guard.automata.cells import SWEEP_AT, Key
-from agentltl_guard.automata.machine import STIRRED
-from agentltl_guard.automata.monitor import JOURNAL
-from agentltl_guard.errors import SessionError, StoreError
+from agentltl_guard.errors import SessionError
 from agentltl_guard.policy.rules import Policy
-from agentltl_guard.runtime.conversation import Conversation
-from agentltl_guard.runtime.decision import Subject, decided
-from agentltl_guard.stores.backend import CANNOT_DECIDE, SMALL, TIMEOUT, Backend
-from agentltl_guard.stores.cells import Outdated, StoredCells
-from agentltl_guard.stores.codec import encode
-from agentltl_guard.stores.edits import RULES
-from agentltl_guard.stores.snapshots import HEAD, STANDING, head_cells, take_up
-
-PROJECT: Key = ("project",)
-ALWAYS_READ = [encode(key) for key in (HEAD, STANDING, RULES, PROJECT, STIRRED, JOURNAL, SWEEP_AT)]
-_MAX_CACHED = 250_000
-# The steps that a failing store turns into a refusal. The others raise StoreError.
-_DECISIONS: dict[str, Subject] = {
-    "begin": "call",
-    "check": "call",
-    "claim": "call",
-    "observe": "state",
-    "finish": "finish",
-    "end_turn": "end_turn",
-}
+from agentltl_guard.stores.cells import StoredCells
+from agentltl_guard.stores.store import PROJECT, Store, scope_name
 
 
-def open_store(url: str) -> Backend:
-    """Connects only when first used."""
-    scheme, _, rest = str(url).partition("://")
-    if scheme == "sqlite" and rest.startswith("/") and rest[1:] not in ("", ":memory:"):
-        from agentltl_guard.stores.sqlite import SQLite
-
-        return SQLite(rest[1:])
-    if scheme in ("redis", "rediss", "unix"):
-        from agentltl_guard.stores.redis import Redis
-
-        return Redis(url)
-    raise StoreError("A store is written sqlite:///path/to/file.db or redis://host:port/database.")
+class Saves(Protocol):
+    def save(self) -> None:
+        """Write into the cells whatever is not there yet."""
 
 
-def scope_name(kind: str, name: str) -> str:
-    return f"{kind}:{encode(name)[1:-1]}"
+S = TypeVar("S", bound=Saves)
+R = TypeVar("R")
+Load = Callable[[Any, Any], S]  # from a session's cells and its project's, or None, to its state
 
 
-class StoredConversation:
-    """Has the methods of a Conversation."""
+class StoredSession(Generic[S]):
+    """Runs steps on a session's state. A step may run more than once, so it must have no other effects."""
 
     def __init__(
-        self,
-        backend: Backend,
-        new: Callable[..., Conversation],
-        policy: Policy,
-        id: str | None,
-        project: str,
-        insists: bool,
+        self, store: Store, policy: Policy, id: str | None, project: str, insists: bool, load: Load[S]
     ) -> None:
-        """A stored session stays in its own project; if the caller `insists` on another, that is an error."""
-        self._backend, self._new, self._program = backend, new, policy.program
-        self._id, self._project, self._insists = id, project, insists
-        self._scope = scope_name("session", id) if id else scope_name("anonymous", os.urandom(12).hex())
-        self._conversation: Conversation | None = None
-        self._cells: list[StoredCells] = []
+        """A stored session stays in its own project. If the caller `insists` on another, that is an error.
+
+        Nobody can rejoin a session without an id, so only its project's cells are stored.
+        """
+        self._store, self._id, self._insists = store, id, insists
+        self.project = project
+        scope = scope_name("session", id) if id else scope_name("anonymous", os.urandom(12).hex())
+        self._cells = StoredCells(store.backend if id else None, scope, {})
+        self._lock = RLock()
+        self.reload(policy, load)
+
+    def reload(self, policy: Policy, load: Load[S]) -> None:
+        """Go on under another policy."""
+        with self._lock:
+            self._policy, self._load = policy, load
+            self._cells.use_machines(policy.program.machines)
+            self._join(self.project)
+
+    def transact(self, step: Callable[[S], R]) -> R:
+        """Run a step and commit what it did. Raises StoreError if the store fails."""
+        self._store.retries.run(self._cells.scope)
+        return self._run(step, self._save)
+
+    def read(self, step: Callable[[S], R]) -> R:
+        """Run a step that leaves the state's attributes alone, and commit nothing."""
+        self._store.retries.run(self._cells.scope)
+        return self._run(step, None)
+
+    def delete(self, step: Callable[[S], R]) -> R:
+        """Run a last step, and delete the session's own cells."""
+        self._store.retries.run(self._cells.scope)
+        return self._run(step, self._wipe)
+
+    def retry(self, step: Callable[[S], object]) -> None:
+        """Commit a step that failed, as soon as the store is back."""
+        self._store.retries.add(self._cells.scope, partial(self._run, step, self._save))
+
+    def _join(self, project: str) -> None:
+        self.project = project
+        self._shared = _SharedProject.of(self._store, self._policy, project)
+        self._scopes = [self._cells, *([self._shared.cells] if self._shared else [])]
+        self._state: S | None = None
+        self._loaded_at: list[int] = []  # how often each scope had been read when the state was loaded
+
+    def _run(self, step: Callable[[S], R], finish: Callable[[S], None] | None) -> R:
+        """`finish` prepares the cells for the commit. Without it, nothing is committed."""
+        with self._lock:
+            try:
+                with self._shared.lock() if self._shared else self._lock:
+                    attempt = partial(self._attempt, step, finish)
+                    return self._store.run_step(self._scopes, attempt, commits=finish is not None)
+            except _InOtherProject as found:
+                self._join(found.project)
+            except BaseException:
+                self._state = None
+                raise
+            return self._run(step, finish)
+
+    def _attempt(self, step: Callable[[S], R], finish: Callable[[S], None] | None) -> R:
+        state = self._current_state()
+        result = step(state)
+        if finish is not None:
+            finish(state)
+        elif any(cells.has_writes for cells in self._scopes):
+            self._state = None  # it would not match the cells once those writes are taken back
+        return result
+
+    def _current_state(self) -> S:
+        times_read = [cells.times_read for cells in self._scopes]
+        if self._state is None or times_read != self._loaded_at:
+            self._check_project()
+            self._state = self._load(self._cells, self._shared.cells if self._shared else None)
+            self._loaded_at = times_read
+        return self._state
+
+    def _check_project(self) -> None:
+        stored = self._cells.get(PROJECT, self.project)
+        if stored != self.project and self._insists:
+            raise SessionError(f"Session {self._id!r} belongs to the project {stored!r}, not to {self.project!r}.")
+        if stored != self.project:
+            raise _InOtherProject(stored)
+
+    def _save(self, state: S) -> None:
+        state.save()
+        if PROJECT not in self._cells:
+            self._cells[PROJECT] = self.project
+
+    def _wipe(self, state: S) -> None:
+        self._cells.clear()
+        self._state = None
+
+
+class _InOtherProject(Exception):
+    def __init__(self, project: str) -> None:
+        self.project = project
+
+
+class _SharedProject:
+    """A project's cells, shared by the sessions of one process so that they do not outdate each other's."""
+
+    def __init__(self, cells: StoredCells) -> None:
+        self.cells = cells
+        self._lock = Lock()
+        self._process = os.getpid()
+
+    @classmethod
+    def of(cls, store: Store, policy: Policy, project: str) -> "_SharedProject | None":
+        """None if the policy has no use for a project."""
+        if not policy.program.project.machines:
+            return None
+        cells = StoredCells(store.backend, scope_name("project", project), policy.program.machines)
+        return _shared_projects.setdefault((store, policy, project), cls(cells))
+
+    def lock(self) -> Lock:
+        if self._process != os.getpid():  # the fork may have come in the middle of another thread's step
+            self._process, self._lock = os.getpid(), Lock()
+            self.cells.is_stale = True
+        return self._lock
+
+
+_shared_projects: WeakValueDictionary[tuple[Store, Policy, str], _SharedProject] = WeakValueDictionary()
+
+
+def open_store(url: str) -> Any:  # TEMPORARY
+    from agentltl_guard.stores import store
+
+    return store.open_store(url)
+
+
+class StoredConversation:  # TEMPORARY
+    def __init__(self, store: Any, new: Any, policy: Policy, id: str | None, project: str, insists: bool) -> None:
+        from types import SimpleNamespace
+
+        from agentltl_guard.stores.snapshots import head_cells, take_up
+
+        def load(cells: Any, project_cells: Any) -> Any:
+            conversation = new(cells=cells, project_cells=project_cells)
+            conversation.timed = True
+            take_up(conversation)
+            return SimpleNamespace(
+                it=conversation, save=lambda: [cells.__setitem__(*x) for x in head_cells(conversation).items()]
+            )
+
+        self._stored = StoredSession(store, policy, id, project, insists, load)
         self.cwd: str | None = None
         self.turn = 0
 
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        return partial(self._step, method)
+    def __getattr__(self, method: str) -> Any:
+        from agentltl_guard.errors import StoreError
+        from agentltl_guard.runtime.decision import decided
 
-    def _step(self, method: str, *arguments: Any) -> Any:
-        try:
-            return self._transact(method, arguments)
-        except StoreError as error:
-            reason = f"{CANNOT_DECIDE} {error}"
-            if method == "begin_turn":
-                return [decided("call", tool, "block", reason=reason) for tool, _ in arguments[0]]
-            if method not in _DECISIONS:
-                raise
-            name = arguments[0] if arguments and isinstance(arguments[0], str) else "the call"
-            return decided(_DECISIONS[method], name, "block", reason=reason)
-
-    def _transact(self, method: str, arguments: tuple[Any, ...]) -> Any:
-        deadline = time.monotonic() + 3 * TIMEOUT
-        for losses in takewhile(lambda _: time.monotonic() < deadline, count()):
-            # Until the commit has gone through, what is cached cannot be trusted.
-            cached, self._conversation = self._conversation, None
-            try:
-                with self._backend.contending(losses) if losses else nullcontext():
-                    conversation = cached or self._load()
-                    conversation.cwd = self.cwd
-                    result = getattr(conversation, method)(*arguments)
-                    self._save(conversation, method)
-            except (Outdated, SessionError) as error:
-                if isinstance(error, SessionError) and not cached:  # with a cache, another process may know better
-                    raise
-            else:
-                self.turn = conversation.turn
-                self._conversation = conversation if len(self._cells[0].known) < _MAX_CACHED else None
+        def run(*arguments: Any) -> Any:
+            def step(state: Any) -> Any:
+                state.it.cwd = self.cwd
+                result = getattr(state.it, method)(*arguments)
+                self.turn = state.it.turn
                 return result
-        raise StoreError("Too many workers write to this session or project at once.")
 
-    def _load(self) -> Conversation:
-        machines = self._program.machines
-        likely = {each.scope: list(each.wanted)[-SMALL:] for each in self._cells}
+            try:
+                return (self._stored.delete if method == "discard" else self._stored.transact)(step)
+            except StoreError as error:
+                reason = f"The guard cannot decide. {error}"
+                if method == "begin_turn":
+                    return [decided("call", tool, "block", reason=reason) for tool, _ in arguments[0]]
+                subjects: Any = dict.fromkeys(["begin", "check", "claim"], "call")
+                subjects |= {"observe": "state", "finish": "finish", "end_turn": "end_turn"}
+                if method not in subjects:
+                    raise
+                name = arguments[0] if arguments and isinstance(arguments[0], str) else "the call"
+                return decided(subjects[method], name, "block", reason=reason)
 
-        def cells(scope: str) -> Any:
-            return StoredCells(self._backend, scope, machines, [*ALWAYS_READ, *likely.get(scope, ())])
-
-        self._cells = [cells(self._scope)]
-        project = self._cells[0].get(PROJECT, self._project)
-        if project != self._project and self._insists:
-            raise SessionError(f"Session {self._id!r} belongs to the project {project!r}, not to {self._project!r}.")
-        self._project = project
-        self._cells += [cells(scope_name("project", project))] if self._program.project.machines else []
-        conversation = self._new(cells=self._cells[0], project_cells=next(iter(self._cells[1:]), None))
-        conversation.timed = True  # a worker with a lease must not take this one's calls for ancient
-        take_up(conversation)
-        return conversation
-
-    def _save(self, conversation: Conversation, method: str) -> None:
-        own = self._cells[0]
-        if method == "discard":
-            own.clear()
-        else:
-            for key, value in (*head_cells(conversation).items(), (PROJECT, self._project)):
-                own[key] = value
-        if not self._backend.commit([each.change() for each in self._cells]):
-            raise Outdated
+        return run

@@ -120,6 +120,12 @@ def test_a_lease_settles_the_project_call_of_a_session_that_is_gone(guards):
     assert rejoin().session("b").begin("migrate").allowed
 
 
+def test_a_lease_spares_the_fresh_call_of_a_worker_without_one(store):
+    rules = policy(apart={"exclusive": ["backup", "migrate"]})
+    Guard(rules, store=store).session("a").begin("backup")
+    assert not Guard(rules, store=store, lease="1h").session("a").begin("migrate").allowed
+
+
 def test_a_held_call_is_handed_back(guards):
     rejoin = guards(policy(twice=TWICE))
     first, second, third = rejoin().session("a").begin_turn([("deploy", {})] * 3)
@@ -135,7 +141,7 @@ def test_a_snapshot_is_json_and_never_rolls_a_live_session_back(guards):
     saved = json.loads(json.dumps(rejoin().session("a").snapshot()))
     assert [call(rejoin().restore(saved, "b"), "deploy").allowed for _ in range(2)] == [True, False]
     for change, cause in [
-        ({"agentltl_guard": 2}, "Upgrade"),
+        ({"agentltl_guard": 3}, "Upgrade"),
         ({"cells": {}}, "incomplete"),
         ({"cells": 1}, "not what"),
     ]:
@@ -151,10 +157,9 @@ def test_odd_ids_and_values_stay_apart(guards):
         assert {call(rejoin().session(f"id{value}"), "t").allowed for value in odd} == {expected}
 
 
-@pytest.mark.parametrize("small", [0, 64])
-def test_a_stored_session_decides_as_one_in_memory(store, small, monkeypatch):
-    for module in ("cells", "sqlite"):
-        monkeypatch.setattr(f"agentltl_guard.stores.{module}.SMALL", small)
+@pytest.mark.parametrize("cells_per_page", [1, 16])
+def test_a_stored_session_decides_as_one_in_memory(store, cells_per_page, monkeypatch):
+    monkeypatch.setattr("agentltl_guard.stores.pages.CELLS_PER_PAGE", cells_per_page)
     monkeypatch.setattr("agentltl_guard.automata.cells._LEAST_SWEEP", -1000)
     refusals = 0
     for seed in range(60):

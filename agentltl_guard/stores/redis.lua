@@ -1,0 +1,106 @@
+-- All that the guard asks of Redis, as one script, so that each request is atomic and takes one round trip.
+--
+-- KEYS are the format, the log of commits, and then for each scope its hash and its reservation.
+-- ARGV[1] is the request as JSON. Redis._ask in redis.py builds it.
+
+local request = cjson.decode(ARGV[1])
+local format_key, log = KEYS[1], KEYS[2]
+local scopes = (#KEYS - 2) / 2
+local FORMAT = '2'
+local VERSION = ''
+local LOG_LENGTH = 100000
+
+local clock = redis.call('TIME')
+local now = clock[1] + clock[2] / 1000000
+local format = string.match(redis.call('GET', format_key) or FORMAT, '^[^:]*')
+
+local function hash(scope) return KEYS[1 + 2 * scope] end
+local function reservation(scope) return KEYS[2 + 2 * scope] end
+
+local function latest_commit()
+  local latest = redis.call('XREVRANGE', log, '+', '-', 'COUNT', 1)[1]
+  return latest and latest[1] or ''
+end
+
+-- A commit's id holds its time, so one that the server has lost never comes back.
+local function has_lost_commits()
+  if request.seen == '' or redis.call('XRANGE', log, request.seen, request.seen)[1] then
+    return false
+  end
+  local has_earlier = redis.call('XRANGE', log, '-', request.seen, 'COUNT', 1)[1]
+  local was_trimmed_away = not has_earlier and redis.call('XLEN', log) >= LOG_LENGTH
+  return not was_trimmed_away
+end
+
+local function was_committed_before()
+  for _, commit in ipairs(redis.call('XRANGE', log, request.seen == '' and '-' or request.seen, '+')) do
+    if commit[2][2] == request.id then return true end
+  end
+  return false
+end
+
+local function is_reserved_by_another()
+  for scope = 1, scopes do
+    local worker = redis.call('GET', reservation(scope))
+    if worker and worker ~= request.worker then return true end
+  end
+  return false
+end
+
+local function write(scope, change)
+  if change.wipes then redis.call('UNLINK', hash(scope)) end
+  for name, text in pairs(change.rows) do
+    if text == cjson.null then
+      redis.call('HDEL', hash(scope), name)
+    else
+      redis.call('HSET', hash(scope), name, text)
+    end
+  end
+end
+
+local actions = {}
+
+function actions.read()
+  local rows = {}
+  if request.rows == cjson.null then
+    local names_and_texts = redis.call('HGETALL', hash(1))
+    for index = 1, #names_and_texts, 2 do rows[names_and_texts[index]] = names_and_texts[index + 1] end
+  else
+    for _, name in ipairs(request.rows) do rows[name] = redis.call('HGET', hash(1), name) or nil end
+  end
+  return 'done', rows
+end
+
+function actions.reserve()
+  if is_reserved_by_another() then return 'outdated' end
+  for scope = 1, scopes do redis.call('SET', reservation(scope), request.worker, 'PX', request.milliseconds) end
+  return 'done'
+end
+
+function actions.commit()
+  if request.is_repeat and was_committed_before() then return 'done' end
+  -- After its deadline, the sender may have given up and refused the call.
+  if request.writes and (now > request.deadline or is_reserved_by_another()) then return 'outdated' end
+  for scope, change in ipairs(request.changes) do
+    if (redis.call('HGET', hash(scope), VERSION) or '') ~= change.expected_version then return 'outdated' end
+  end
+  if request.writes then
+    for scope, change in ipairs(request.changes) do write(scope, change) end
+    redis.call('XADD', log, 'MAXLEN', '~', LOG_LENGTH, '*', 'id', request.id)
+    if redis.call('GET', format_key) ~= FORMAT then redis.call('SET', format_key, FORMAT) end
+  end
+  for scope = 1, scopes do
+    if redis.call('GET', reservation(scope)) == request.worker then redis.call('DEL', reservation(scope)) end
+  end
+  return 'done'
+end
+
+local status, rows
+if format ~= '1' and format ~= FORMAT then
+  status = 'unknown format'
+elseif has_lost_commits() then
+  status = 'lost'
+else
+  status, rows = actions[request.action]()
+end
+return cjson.encode({status = status, rows = rows, format = format, latest = latest_commit(), time = now})
