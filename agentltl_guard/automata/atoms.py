@@ -1,208 +1,258 @@
-"""Give each atom of one rule its bit, and the sensor or register that sets it."""
+"""Give each atom of one rule its bit, and the sensor or register that sets it.
 
-from collections.abc import Callable, Hashable
-from functools import reduce
-from operator import or_
-from typing import Any, NamedTuple
+Bits are given out in the order in which atoms are met. Stored state holds them, so that order must not change.
+"""
 
-from agentltl_guard.automata.cells import Key
-from agentltl_guard.automata.registers import Deadlines, InFlight, Register, Shape, Stopwatch
-from agentltl_guard.automata.sensors import EndingSensor, PatternSensor, PredicateSensor, Sensor
-from agentltl_guard.automata.totals import Counter, Ledger
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from agentltl_guard.automata.keys import Key, Shape
+from agentltl_guard.automata.registers.base import Register
+from agentltl_guard.automata.registers.counter import Counter, Counting
+from agentltl_guard.automata.registers.deadlines import DeadlineAtoms, Deadlines
+from agentltl_guard.automata.registers.ledger import Ledger
+from agentltl_guard.automata.registers.running import InFlight, Overlap, Relay
+from agentltl_guard.automata.registers.stopwatch import Stopwatch
+from agentltl_guard.automata.sensors import EndingSensor, PatternSensor, PredicateSensor, Purpose, Sensor
 from agentltl_guard.errors import PolicyError
-from agentltl_guard.logic import gauges
+from agentltl_guard.logic import measures
 from agentltl_guard.logic.conditions import is_glob
 from agentltl_guard.logic.core import FIRST_ATOM
-from agentltl_guard.logic.formulas import Ended, Formula, Pattern, Predicate, State, Succeeded, free_variables
+from agentltl_guard.logic.formulas import Ended, Failed, Formula, Pattern, Predicate, State, free_variables
 from agentltl_guard.logic.matching import MEASURE
 from agentltl_guard.logic.targets import alternatives, calls_of
 
+_BITS_PER_ATOM = 2
+_TO_MATCH = Purpose()
 
-class Scope(NamedTuple):
-    """The slot of each variable. Slots from `padded_from` on belong to other conjuncts of the rule."""
+
+class Variables(NamedTuple):
+    """The variables that are bound around a part of a formula, and the slot in a key of each."""
 
     slots: tuple[tuple[str, int], ...] = ()
     existential: frozenset[str] = frozenset()
-    padded_from: int = 1 << 30
+    padded_from: int = 1 << 30  # the sliced slots from here on belong to other conjuncts of the rule
 
-    def bind(self, name: str, slot: int, existential: bool = False) -> "Scope":
+    def bind(self, name: str, slot: int, existential: bool = False) -> "Variables":
         names = self.existential | {name} if existential else self.existential - {name}
         return self._replace(slots=(*self.slots, (name, slot)), existential=names)
 
 
 class Atoms:
     def __init__(self, name: str, states: frozenset[str], width: int, inner: int) -> None:
-        """A key has `width` entries for the table and the sliced variables, then `inner` more."""
-        self.name, self.states, self.width = name, states, width
+        """A key has `width` entries for the machine's name and the sliced variables, then one for each `inner` one."""
+        self.name = name
+        self.states = states
+        self.width = width
         self.root: Key = (name, *[None] * (width - 1 + inner))
         self.calls: list[PatternSensor] = []
         self.observers: list[PatternSensor] = []
         self.endings: list[EndingSensor] = []
-        self.in_flight = InFlight(f"{name}/running")
+        self.in_flight = InFlight(name)
         self.registers: list[Register] = []
-        self._known: dict[Hashable, Any] = {}
-        self.next_bit = FIRST_ATOM
         self.readings: dict[int, str] = {}  # what each atom of a register says, in words
+        self.next_bit = FIRST_ATOM
+        self._sensors_by_identity: dict[Hashable, Sensor] = {}
+        self._bits_by_identity: dict[Hashable, int] = {}
 
-    def bits(self, atom: Formula, scope: Scope, helps: bool) -> int:
-        """The certain bits of an atom or a target; it holds if any is set. `helps`: it occurs positively."""
-        if isinstance(atom, gauges.Possibly):
-            return self.bits(atom.operands[0], scope, helps)
-        if isinstance(atom, gauges.Conforms):
-            return _bits(self._sensors(atom.operands[0], scope, helps, every=True))
-        if isinstance(atom, gauges.Lapsed):
-            return self.bits(atom.operands[0], scope, False) << 2
-        if isinstance(atom, gauges.Gauge):
-            key = (_identity(atom), scope, helps if isinstance(atom, gauges.Exceeds | gauges.OthersRunning) else None)
-            bit = int(self._once(key, lambda: self._gauge(atom, scope, helps)))
+    def bits(self, atom: Formula, variables: Variables, helps: bool) -> int:
+        """The first bits of an atom, or of a target's alternatives. `helps`: it occurs under no negation."""
+        if isinstance(atom, measures.Possibly):
+            return self.bits(atom.operands[0], variables, helps)
+        if isinstance(atom, measures.Conforms):
+            return _bits(self._sensors(atom.operands[0], variables, helps, Purpose(every=True)))
+        if isinstance(atom, measures.Lapsed):
+            return self.bits(atom.operands[0], variables, False) << _BITS_PER_ATOM
+        if not isinstance(atom, measures.RegisterAtom):
+            return _bits(self._sensors(atom, variables, helps))
+        # These two count what is certain where they help, and what is possible where they hurt.
+        polarity = helps if isinstance(atom, measures.Exceeds | measures.OthersRunning) else None
+        identity = (_identity(atom), variables, polarity)
+        if identity not in self._bits_by_identity:
+            bit = self._bits_by_identity[identity] = self._register_atom(atom, variables, helps)
             self.readings[bit] = atom.reading.format(*atom.operands)
-            return bit
-        return _bits(self._sensors(atom, scope, helps))
-
-    def _once(self, key: Hashable, make: Callable[[], Any]) -> Any:
-        if key not in self._known:
-            self._known[key] = make()
-        return self._known[key]
+        return self._bits_by_identity[identity]
 
     def _new_bit(self) -> int:
-        self.next_bit <<= 2
-        return self.next_bit >> 2
+        bit = self.next_bit
+        self.next_bit <<= _BITS_PER_ATOM
+        return bit
 
-    def _sensors(self, target: Formula, scope: Scope, helps: bool | None, **options: Any) -> list[Any]:
-        sensors = []
-        for atom in (each for alternative in alternatives(target) for each in self._spelled_out(alternative, options)):
-            sensor = self._sensor(atom, scope, options)
-            for each in (sensor, sensor.call):
-                each.helps, each.hurts = each.helps or helps is True, each.hurts or helps is False
-            sensors.append(sensor)
+    # Sensors
+
+    def _sensors(
+        self, target: Formula, variables: Variables, helps: bool, purpose: Purpose = _TO_MATCH
+    ) -> list[Sensor]:
+        atoms = [atom for alternative in alternatives(target) for atom in self._spelled_out(alternative, purpose)]
+        sensors = [self._sensor(atom, variables, purpose) for atom in atoms]
+        for sensor in [*sensors, *(sensor.call for sensor in sensors)]:
+            sensor.helps |= helps
+            sensor.hurts |= not helps
         return sensors
 
-    def _spelled_out(self, atom: Formula, options: dict[str, Any]) -> list[Formula]:
-        """Declared states become states and flags. Named tools part from globs, as only they share an allowance."""
+    def _spelled_out(self, atom: Formula, purpose: Purpose) -> list[Formula]:
+        """The alternatives of an atom that each need a sensor of their own."""
         if isinstance(atom, Ended):
-            calls = self._spelled_out(atom.call, options)
-            if (
-                any(isinstance(call, State) for call in calls)
-                and not isinstance(atom, Succeeded)
-                and atom.function != "ended"
-            ):
+            calls = self._spelled_out(atom.call, purpose)
+            if isinstance(atom, Failed) and any(isinstance(call, State) for call in calls):
                 raise PolicyError(f"{atom.call} is a state, so it cannot fail.")
-            ending = type(atom)
-            return [call if isinstance(call, State) else ending(call, atom.conditions) for call in calls]
+            return [call if isinstance(call, State) else type(atom)(call, atom.conditions) for call in calls]
         if not isinstance(atom, Pattern):
             return [atom]
-        declared = [name for name in atom.names if name in self.states]
-        others = [name for name in atom.names if name not in self.states]
-        groups = [others]
-        if "shares" in options:
-            groups = [[name for name in others if is_glob(name) == globbed] for globbed in (False, True)]
+        undeclared = [name for name in atom.names if name not in self.states]
+        groups = [undeclared]
+        if purpose.counted:  # only the calls of named tools share an allowance when they lack a value
+            groups = [[name for name in undeclared if is_glob(name) == globbed] for globbed in (False, True)]
         spelled: list[Formula] = [type(atom)(names, atom.conditions) for names in groups if names]
-        for name in declared:
-            spelled += [State(name, atom.conditions), State("*", atom.conditions, **{name: True})]
+        for name in atom.names:
+            if name in self.states:  # it holds on the state of that name, and on any state with that flag
+                spelled += [State(name, atom.conditions), State("*", atom.conditions, **{name: True})]
         return spelled
 
-    def _sensor(self, atom: Formula, scope: Scope, options: dict[str, Any]) -> Any:
-        slots = {} if options.get("every") else {name: dict(scope.slots)[name] for name in sorted(free_variables(atom))}
-        blank = self._blank(scope) if slots else self.root
-        key = (_identity(atom), blank, *slots.items(), *options.items())
-        return self._once(key, lambda: self._new_sensor(atom, scope, slots, blank, options))
+    def _sensor(self, atom: Formula, variables: Variables, purpose: Purpose) -> Sensor:
+        bound = [] if purpose.every else sorted(free_variables(atom))
+        slots = {name: dict(variables.slots)[name] for name in bound}
+        blank = self._blank(variables) if slots else self.root
+        identity = (_identity(atom), blank, *slots.items(), purpose)
+        if identity not in self._sensors_by_identity:
+            sensor: Sensor
+            if isinstance(atom, Ended):
+                call = self._sensor(atom.call, variables, purpose).call
+                sensor = self._ending_sensor(atom, call, slots, blank)
+            else:
+                assert isinstance(atom, Pattern | Predicate)
+                sensor = self._pattern_sensor(atom, slots, blank, purpose)
+            self._sensors_by_identity[identity] = sensor
+        return self._sensors_by_identity[identity]
 
-    def _blank(self, scope: Scope) -> Key:
-        return tuple("" if scope.padded_from <= slot < self.width else value for slot, value in enumerate(self.root))
+    def _blank(self, variables: Variables) -> Key:
+        """The key that binds nothing. A conjunct pads the slots that it does not use, so that its keys are whole."""
+        padded = range(variables.padded_from, self.width)
+        return tuple("" if slot in padded else value for slot, value in enumerate(self.root))
 
-    def _new_sensor(
-        self, atom: Any, scope: Scope, slots: dict[str, int], blank: Key, options: dict[str, Any]
-    ) -> Sensor:
-        if isinstance(atom, Ended):
-            call = self._sensor(atom.call, scope, options)
-            ending = EndingSensor(atom, call, self._new_bit(), slots, options.get("every", False))
-            ending.blank = (*blank, *call.blank[len(blank) :])
-            self.endings.append(ending)
-            return ending
-        if options.get("measure") is not None:
-            slots, blank = {**slots, MEASURE: len(blank)}, (*blank, None)
+    def _ending_sensor(self, atom: Ended, call: PatternSensor, slots: dict[str, int], blank: Key) -> EndingSensor:
+        sensor = EndingSensor(atom, call, self._new_bit(), slots, call.every)
+        sensor.blank = (*blank, *call.blank[len(blank) :])
+        self.endings.append(sensor)
+        return sensor
+
+    def _pattern_sensor(
+        self, atom: Pattern | Predicate, slots: dict[str, int], blank: Key, purpose: Purpose
+    ) -> PatternSensor:
+        if purpose.measure is not None:  # what is measured goes at the end of the key
+            slots = {**slots, MEASURE: len(blank)}
+            blank = (*blank, None)
+        sensor: PatternSensor
         if isinstance(atom, Predicate):
-            sensor: PatternSensor = PredicateSensor(atom, self._new_bit(), blank, slots, **options)
+            sensor = PredicateSensor(atom, self._new_bit(), blank, slots, purpose)
         else:
-            shares = options.get("shares", False) and not is_glob(atom.names[0])
-            sensor = PatternSensor(atom, self._new_bit(), blank, slots, **{**options, "shares": shares})
+            shares = purpose.shares and not any(map(is_glob, atom.names))
+            sensor = PatternSensor(atom, self._new_bit(), blank, slots, purpose._replace(shares=shares))
         (self.observers if isinstance(atom, State) else self.calls).append(sensor)
         return sensor
 
-    def _gauge(self, gauge: gauges.Gauge, scope: Scope, helps: bool) -> int:
-        first, *others = gauge.operands
-        if isinstance(gauge, gauges.OthersRunning | gauges.Overlapped):
-            return self._flight_gauge(gauge, scope, helps)
-        if any(free_variables(atom) != free_variables(atom, binding=True) for atom in gauge.walk()):
-            raise PolicyError("A limit or a time window cannot compare an argument with a variable.")
-        if isinstance(gauge, gauges.Exceeds):
-            return self._total(gauge, scope, helps)
-        if isinstance(gauge, gauges.Recent):
-            sources = self._sensors(others[0], scope, helps)
-            overlap = self.bits(others[1], scope, not helps) if others[1:] else 0
-            asker, bit = self.bits(first, scope, not helps), self._new_bit()
-            shapes = set(map(self._shape, sources))
-            self.registers.append(Stopwatch(self._table(), bit, gauge.seconds, shapes, asker, _bits(sources), overlap))
-            return bit
-        assert isinstance(gauge, gauges.Overdue)
-        answers = self._sensors(first, scope, True)
-        watched = [self._begun(answers), _bits(answers), self.bits(others[0], scope, False) if others else 0]
-        bits, shapes = (self._new_bit(), self._new_bit()), set(map(self._shape, answers))
-        self.registers.append(Deadlines(self._table(), self.root, bits, gauge.seconds, shapes, watched))
-        return bits[0]
+    # Registers
 
-    def _flight_gauge(self, gauge: gauges.Gauge, scope: Scope, helps: bool) -> int:
+    def _register_atom(self, atom: measures.RegisterAtom, variables: Variables, helps: bool) -> int:
+        if isinstance(atom, measures.OthersRunning):
+            return self._others_running(atom, variables, helps)
+        if isinstance(atom, measures.Overlapped):
+            return self._overlapped(atom, variables, helps)
+        if any(free_variables(part) != free_variables(part, binding=True) for part in atom.walk()):
+            raise PolicyError("A limit or a time window cannot compare an argument with a variable.")
+        if isinstance(atom, measures.Exceeds):
+            return self._exceeds(atom, variables, helps)
+        if isinstance(atom, measures.Recent):
+            return self._recent(atom, variables, helps)
+        assert isinstance(atom, measures.Overdue)
+        return self._overdue(atom, variables)
+
+    def _others_running(self, atom: measures.OthersRunning, variables: Variables, helps: bool) -> int:
         bit = self._new_bit()
-        if isinstance(gauge, gauges.OthersRunning):
-            calls = _bits([s for s in self._sensors(gauge.operands[0], scope, helps) if s not in self.observers])
-            self.in_flight.levels.append((calls, bit))
-        else:
-            subjects = self._sensors(gauge.operands[0], scope, not helps)
-            calls = self._begun(subjects)
-            self.in_flight.overlaps.append((calls, _bits(subjects), self.bits(gauge.operands[1], scope, helps), bit))
-        self.in_flight.tracked |= calls << 1
+        sensors = self._sensors(atom.operands[0], variables, helps)
+        calls = _bits(sensor for sensor in sensors if sensor not in self.observers)
+        self.in_flight.levels.append(Relay(calls, bit))
+        self.in_flight.track(calls)
         return bit
 
-    def _total(self, gauge: gauges.Exceeds, scope: Scope, helps: bool) -> int:
-        target, *resets = gauge.operands
-        options = {"shares": not helps, "measure": gauge.sum or gauge.distinct}
-        counted, endings, upheld = [], [], []
-        for atom in alternatives(target):
-            # A call can hold its place from the start unless only its result says whose place it is.
-            early = gauge.reserves and isinstance(atom, Ended) and free_variables(atom) == free_variables(atom.call)
-            counted += self._sensors(calls_of(atom)[0] if early else atom, scope, helps, **options)
-            if any(isinstance(each, Ended) for each in alternatives(target)) and (early or not isinstance(atom, Ended)):
-                for call in calls_of(atom) if gauge.reserves else ():
-                    endings += self._sensors(Ended(call), scope, not helps, **options)
-                    upheld += self._sensors(atom if early else Ended(call), scope, helps, **options)
+    def _overlapped(self, atom: measures.Overlapped, variables: Variables, helps: bool) -> int:
+        bit = self._new_bit()
+        subjects = self._sensors(atom.subject, variables, not helps)
+        disturbances = self.bits(atom.disturbance, variables, helps)
+        self.in_flight.overlaps.append(Overlap(_call_bits(subjects), _bits(subjects), disturbances, bit))
+        self.in_flight.track(_call_bits(subjects))
+        return bit
+
+    def _recent(self, atom: measures.Recent, variables: Variables, helps: bool) -> int:
+        sources = self._sensors(atom.source, variables, helps)
+        overlap = 0 if atom.overlap is None else self.bits(atom.overlap, variables, not helps)
+        askers = self.bits(atom.asker, variables, not helps)
+        bit = self._new_bit()
+        shapes = set(map(self._shape, sources))
+        self.registers.append(
+            Stopwatch(self._table(), bit, atom.seconds, shapes, askers=askers, sources=_bits(sources), overlap=overlap)
+        )
+        return bit
+
+    def _overdue(self, atom: measures.Overdue, variables: Variables) -> int:
+        answers = self._sensors(atom.answer, variables, True)
+        triggers = 0 if atom.trigger is None else self.bits(atom.trigger, variables, False)
+        overdue = self._new_bit()
+        lapsed = self._new_bit()
+        atoms = DeadlineAtoms(overdue, lapsed, _call_bits(answers), _bits(answers), triggers)
+        shapes = set(map(self._shape, answers))
+        self.registers.append(Deadlines(self._table(), self.root, atoms, atom.seconds, shapes))
+        return overdue
+
+    def _exceeds(self, limit: measures.Exceeds, variables: Variables, helps: bool) -> int:
+        purpose = Purpose(counted=True, shares=not helps, measure=limit.sum or limit.distinct)
+        targets = alternatives(limit.counted)
+        may_refund = limit.reserves and any(isinstance(target, Ended) for target in targets)
+        counted: list[Sensor] = []
+        endings: list[Sensor] = []
+        upheld: list[Sensor] = []  # the endings after which a charge stands
+        for target in targets:
+            # A call can hold its place from the start, unless only its result says whose place it is.
+            reserves = (
+                limit.reserves and isinstance(target, Ended) and free_variables(target) == free_variables(target.call)
+            )
+            counted += self._sensors(calls_of(target)[0] if reserves else target, variables, helps, purpose)
+            if may_refund and (reserves or not isinstance(target, Ended)):
+                for call in calls_of(target):
+                    endings += self._sensors(Ended(call), variables, not helps, purpose)
+                    upheld += self._sensors(target if reserves else Ended(call), variables, helps, purpose)
+
         shape = tuple(map(any, zip(*map(self._shape, counted), strict=True)))
-        anyone = self._blank(scope) if free_variables(target) else self.root
-        common = (self._table(), gauge, self._new_bit(), _bits(counted) << (not helps), anyone, shape)
-        if resets or upheld or options["measure"] or gauge.window:
-            reset = self.bits(resets[0], scope, not helps) if resets else 0
-            register: Counter = Ledger(*common, reset=reset, endings=_bits(endings), upheld=_bits(upheld))
+        anyone = self._blank(variables) if free_variables(limit.counted) else self.root
+        table = self._table()
+        counting = Counting(self._new_bit(), limit.limit, _bits(counted), helps, anyone, shape)
+        if limit.reset is None and not (upheld or purpose.measure or limit.window):
+            self.registers.append(Counter(table, counting))
         else:
-            register = Counter(*common)
-        register.permits = helps
-        self.registers.append(register)
-        return register.bit
+            resets = 0 if limit.reset is None else self.bits(limit.reset, variables, not helps)
+            ledger = Ledger(table, counting, limit, resets=resets, endings=_bits(endings), upheld=_bits(upheld))
+            self.registers.append(ledger)
+        return counting.atom
 
     def _table(self) -> str:
+        """The name for the cells of the next register."""
         return f"{self.name}/{len(self.registers)}"
 
     def _shape(self, sensor: Sensor) -> Shape:
+        """The slots that a sensor's keys fill, where all values are known."""
         blank = sensor.blank[: len(self.root)]
         return tuple(value is not None or slot in sensor.slots.values() for slot, value in enumerate(blank))
 
-    @staticmethod
-    def _begun(sensors: list[Sensor]) -> int:
-        return _bits([sensor.call for sensor in sensors if isinstance(sensor, EndingSensor)])
+
+def _bits(sensors: Iterable[Sensor]) -> int:
+    return sum({sensor.bit for sensor in sensors})
 
 
-def _bits(sensors: list[Any]) -> int:
-    return reduce(or_, (sensor.bit for sensor in sensors), 0)
+def _call_bits(sensors: Sequence[Sensor]) -> int:
+    """The bits of the calls whose endings these sensors see."""
+    return _bits(sensor.call for sensor in sensors if isinstance(sensor, EndingSensor))
 
 
 def _identity(atom: Formula) -> Hashable:
     """Two predicates can print the same."""
-    return repr(atom), *(id(each.test) for each in atom.walk() if isinstance(each, Predicate))
+    return repr(atom), *(id(part.test) for part in atom.walk() if isinstance(part, Predicate))

@@ -3,81 +3,100 @@
 from functools import lru_cache
 from itertools import product
 from threading import Lock
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from agentltl_guard.automata.progression import InnerFacts, Memory, Step, at_start, first_memory
+from agentltl_guard.automata.progression import InnerFacts, Memory, Progression, at_start, first_memory
 from agentltl_guard.automata.residual import Clauses, unmet
-from agentltl_guard.logic.core import CALL, END, STATE, Node
+from agentltl_guard.logic.core import CALL, END, STATE, Node, certainly, possibly
 
 MAX_CACHED_TRANSITIONS = 50_000
-_MAX_LEVELS = 4
+_MAX_LEVELS = 4  # with more, trying all their combinations would cost more than stepping on every event
 
 
 class State:
-    __slots__ = ("__weakref__", "automaton", "broken", "doomed", "memory", "next", "owed", "owing", "restless")
+    __slots__ = ("__weakref__", "automaton", "broken", "doomed", "memory", "next", "owed", "owing", "sees_all_events")
 
     def __init__(self, automaton: "Automaton", owed: Clauses, memory: Memory, broken: bool, doomed: bool) -> None:
-        self.automaton, self.owed, self.memory = automaton, owed, memory
+        self.automaton = automaton
+        self.owed = owed
+        self.memory = memory
         self.broken = broken  # the event that led here broke the rule
         self.doomed = doomed  # it is already known that the rule cannot be satisfied from here
-        self.owing = sum(1 for _ in unmet(owed))  # clauses that would fail if the run ended here
-        self.restless = True  # may react to an event that matches no atom
-        self.next: dict[int, State] = {}
+        self.owing = sum(1 for _ in unmet(owed))  # the number of clauses that would fail if the run ended here
+        self.sees_all_events = True  # it may react to an event that matches no atom
+        self.next: dict[int, State] = {}  # the transitions computed so far, by mask
+
+    @property
+    def restless(self) -> bool:  # TEMPORARY
+        return self.sees_all_events
+
+
+class _Progressed(NamedTuple):
+    owed: Clauses
+    memory: Memory
+    broken: bool
 
 
 class Automaton:
     def __init__(self, name: str, root: Node, levels: list[int]) -> None:
         """`levels` are atoms, such as `running`, that can hold at an event that does not concern the rule."""
-        self.name, self.root = name, root
+        self.name = name
+        self.root = root
         self._states: WeakValueDictionary[tuple[Clauses, Memory, bool, bool], State] = WeakValueDictionary()
         self._lock = Lock()
-        self._cached = 0
-        choices = [(CALL, END, STATE), *((0, 2 * bit, 3 * bit) for bit in levels[:_MAX_LEVELS])]
-        self._idle_masks = [sum(choice) for choice in product(*choices)]
-        self._many_levels = len(levels) > _MAX_LEVELS
-        self.pardoned = lru_cache(maxsize=256)(self._pardoned)
+        self._cached_transitions = 0
+        self._always_sees_all = len(levels) > _MAX_LEVELS
+        readings = [(0, possibly(level), certainly(level)) for level in levels[:_MAX_LEVELS]]
+        self._unrelated_events = [sum(bits) for bits in product((CALL, END, STATE), *readings)]
+        self.forgiven = lru_cache(maxsize=256)(self._forgiven)
         ok, owed = at_start(root)
         self.initial = self.state(owed, first_memory(root), not ok)
 
     def state(self, owed: Clauses, memory: Memory, broken: bool = False, doomed: bool = False) -> State:
-        key = (owed, memory, broken, doomed)
+        identity = (owed, memory, broken, doomed)
         with self._lock:
-            state = self._states.get(key)
+            state = self._states.get(identity)
             if state is None:
-                state = State(self, *key)
-                idle = (self._progress(owed, memory, mask) for mask in self._idle_masks)
-                state.restless = broken or self._many_levels or any(after != key[:3] for after in idle)
-                self._states[key] = state
+                state = State(self, owed, memory, broken, doomed)
+                state.sees_all_events = broken or self._always_sees_all or self._reacts_to_unrelated(owed, memory)
+                self._states[identity] = state
         return state
 
+    def _reacts_to_unrelated(self, owed: Clauses, memory: Memory) -> bool:
+        unchanged = _Progressed(owed, memory, broken=False)
+        return any(self._progress(owed, memory, mask) != unchanged for mask in self._unrelated_events)
+
     def step(self, state: State, mask: int, inner: InnerFacts = ()) -> State:
-        if not inner and (known := state.next.get(mask)) is not None:
-            return known
-        after = self.state(*self._progress(state.owed, state.memory, mask, inner))
-        if not inner:
-            self._remember(state, mask, after)
+        if inner:  # these name values, of which there are too many to cache
+            return self.state(*self._progress(state.owed, state.memory, mask, inner))
+        after = state.next.get(mask)
+        if after is None:
+            after = self.state(*self._progress(state.owed, state.memory, mask))
+            self._cache(state, mask, after)
         return after
 
-    def _pardoned(self, before: State, broken: State) -> State:
-        # In `G !O drop` the memory itself is what failed; kept, it would break the rule at every later event.
-        spoilt = self._idle_breaks(broken.owed, broken.memory) > self._idle_breaks(broken.owed, before.memory)
-        return self.state(broken.owed, before.memory if spoilt else broken.memory)
+    def _progress(self, owed: Clauses, memory: Memory, mask: int, inner: InnerFacts = ()) -> _Progressed:
+        progression = Progression(self.root, memory, mask, inner)
+        ok, clauses = progression.advance(owed)
+        return _Progressed(clauses, progression.remembered(), broken=not ok)
 
-    def _progress(
-        self, owed: Clauses, memory: Memory, mask: int, inner: InnerFacts = ()
-    ) -> tuple[Clauses, Memory, bool]:
-        step = Step(self.root, memory, mask, inner)
-        ok, clauses = step.advance(owed)
-        return clauses, step.remembered(), not ok
-
-    def _idle_breaks(self, owed: Clauses, memory: Memory) -> int:
-        return sum(self._progress(owed, memory, kind)[2] for kind in (CALL, END, STATE))
-
-    def _remember(self, state: State, mask: int, after: State) -> None:
-        self._cached += 1
-        if self._cached > MAX_CACHED_TRANSITIONS:
+    def _cache(self, state: State, mask: int, after: State) -> None:
+        self._cached_transitions += 1
+        if self._cached_transitions > MAX_CACHED_TRANSITIONS:
             with self._lock:
-                self._cached = 0
+                self._cached_transitions = 0
                 for known in list(self._states.values()):
                     known.next = {}
         state.next[mask] = after
+
+    def _forgiven(self, before: State, broken: State) -> State:
+        """The state to go on from after a violation."""
+        # In `G !O drop` the memory itself is what failed. If it were kept, every later event would break the rule.
+        if self._kinds_that_break(broken.owed, broken.memory) > self._kinds_that_break(broken.owed, before.memory):
+            return self.state(broken.owed, before.memory)
+        return self.state(broken.owed, broken.memory)
+
+    def _kinds_that_break(self, owed: Clauses, memory: Memory) -> int:
+        """How many kinds of event break the rule without matching any atom."""
+        return sum(self._progress(owed, memory, kind).broken for kind in (CALL, END, STATE))

@@ -1,17 +1,25 @@
-"""All that a monitor knows is a flat map of immutable cells, so that undoing, storing and copying are generic."""
+"""All that a monitor knows is a flat map of immutable cells, so that undoing, storing and copying are generic.
+
+A store gives a record back as a plain tuple, so whoever reads a cell wraps it in its record again.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
-# A table's name, then one entry for each variable of the rule: its text, or None for any value.
-Key = tuple[Any, ...]
-Facts = dict[Key, int]  # which atoms of one rule hold, for which values
-EventFacts = dict[str, Facts]  # by machine name
-# Kind, call number, time, facts. Only an event with a positive number is a step for rules that it does not concern.
-Event = tuple[int, int, float, EventFacts]
+from agentltl_guard.automata.events import EventFacts as EventFacts  # TEMPORARY
+from agentltl_guard.automata.events import mask_for as mask_for  # TEMPORARY
+from agentltl_guard.automata.keys import Key as Key
+from agentltl_guard.automata.keys import owner_of as owner_of  # TEMPORARY
+from agentltl_guard.automata.keys import renamed as renamed  # TEMPORARY
 
-SWEEP_AT: Key = ("sweep",)
+Event = tuple[int, int, float, EventFacts]  # TEMPORARY
+
+SWEEP_AT: Key = ("sweep",)  # the number of cells at which dead ones are next deleted
 _LEAST_SWEEP = 256
+
+# A machine is stepped only by events that concern it, unless one of its states could react to others too. Its initial
+# state gives the default, and this cell names the machines for which the opposite is true at present.
+SEES_ALL_CHANGED: Key = ("stirred",)
 
 
 class Cells:
@@ -21,7 +29,7 @@ class Cells:
 
     def __init__(self, data: dict[Key, Any]) -> None:
         self.data = data
-        self.undo: list[tuple[Key, Any]] = []
+        self.undo: list[tuple[Key, Any]] = []  # each written key, with the value that it had
 
     def put(self, key: Key, value: Any) -> None:
         """None deletes the cell."""
@@ -33,53 +41,27 @@ class Cells:
         elif old is not None:
             del data[key]
 
+    def keep(self) -> None:
+        self.undo.clear()
+
     def revert(self, mark: int = 0) -> None:
-        writes = self.undo[mark:]
-        for key, old in reversed(writes):
+        """Take back the writes since `undo` had the length `mark`."""
+        for key, old in reversed(self.undo[mark:]):
             self.put(key, old)
         del self.undo[mark:]
 
     def scan(self, table: str) -> Iterator[tuple[Key, Any]]:
-        """Newest first. It can cost as much as all cells together, so it is for rare events.
-        Do not write while it runs."""
-        return (cell for cell in reversed(self.data.items()) if cell[0][0] == table)
+        """The cells of a table, newest first. Do not write while it runs.
 
-    def litter(self) -> None:
-        """Some cells may be dead. They are swept once the map has doubled, which keeps the cost per call flat."""
+        It can cost as much as reading all cells, so it is for rare events.
+        """
+        return ((key, value) for key, value in reversed(self.data.items()) if key[0] == table)
+
+    def delete(self, keys: list[Key]) -> None:
+        for key in keys:
+            self.put(key, None)
+
+    def schedule_sweep(self) -> None:
+        """Some cells may be dead. They are deleted once the map has doubled, which keeps the cost of a call flat."""
         if self.data.get(SWEEP_AT) is None:
             self.put(SWEEP_AT, 2 * len(self.data) + _LEAST_SWEEP)
-
-
-def with_fact(facts: Facts, key: Key, bits: int) -> Facts:
-    return {**facts, key: facts.get(key, 0) | bits}
-
-
-def relayed(mask: int, source: int, bit: int) -> int:
-    """The atom `bit`, as certain as the most certain of the atoms in `source`."""
-    return 3 * bit if mask & source else 2 * bit if mask & (source << 1) else 0
-
-
-def covers(general: Key, special: Key) -> bool:
-    return all(value is None or value == other for value, other in zip(general[1:], special[1:], strict=False))
-
-
-def united(one: Key, other: Key) -> Key | None:
-    """The values that both keys stand for, if there are any."""
-    if any(a != b and a is not None and b is not None for a, b in zip(one, other, strict=True)):
-        return None
-    return tuple(b if a is None else a for a, b in zip(one, other, strict=True))
-
-
-def shape_of(key: Key) -> tuple[bool, ...]:
-    return tuple(value is not None for value in key)
-
-
-def projected(key: Key, shape: tuple[bool, ...]) -> Key:
-    return tuple(value if kept else None for value, kept in zip(key, shape, strict=False))
-
-
-def mask_for(facts: Facts, key: Key) -> int:
-    mask = 0
-    for general, bits in facts.items():
-        mask |= bits if covers(general, key) else 0
-    return mask

@@ -2,13 +2,12 @@
 
 from itertools import islice
 
-from agentltl_guard.automata.atoms import Atoms
-from agentltl_guard.automata.lowering import Lowering
+from agentltl_guard.automata.lowering import lower
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.slices import SlicedMachine
 from agentltl_guard.errors import LimitError, PolicyError, Unsatisfiable
 from agentltl_guard.logic.conditions import Condition
-from agentltl_guard.logic.core import Op, digest
+from agentltl_guard.logic.core import digest
 from agentltl_guard.logic.formulas import (
     And,
     Call,
@@ -19,13 +18,13 @@ from agentltl_guard.logic.formulas import (
     Once,
     Pattern,
     Predicate,
-    Quantifier,
     free_variables,
 )
 from agentltl_guard.logic.shorthands import AllBefore, Before
 from agentltl_guard.logic.targets import alternatives, either
 
 MAX_FORMULA_SIZE = 10_000
+_NAME_PREFIXES = {"session": "s", "project": "p"}
 
 
 def compile_formula(
@@ -45,30 +44,17 @@ def build_machine(formula: Formula, states: frozenset[str], scope: str = "sessio
     states = states.intersection(name for part in parts if isinstance(part, Pattern) for name in part.names)
     # The name keys stored state. A predicate's code is not in its text, so such rules never share a machine.
     has_predicate = any(isinstance(part, Predicate) for part in parts)
-    name = scope[0] + digest(repr(formula), sorted(states), rule if has_predicate else "")
-    atoms_only = (part for part in parts if hasattr(part, "conditions"))
-    compared = {name for atom in atoms_only for name in free_variables(atom) - free_variables(atom, binding=True)}
-    conjuncts = [_closed(conjunct, compared) for conjunct in _conjuncts(formula)]
-
-    # Keys need their length before atoms get their sensors, so a first pass only counts variables.
-    widths, inner = [], 0
-    for conjunct in conjuncts:
-        most = sum(isinstance(part, Quantifier) for part in conjunct.walk())
-        counting = Lowering(Atoms(name, states, 1 + most, most), compared)
-        if most:
-            counting.lower_conjunct(conjunct, 1 + most)
-        widths.append(1 + len(counting.outer))
-        inner += next(counting.inner)
-
-    atoms = Atoms(name, states, max(widths), inner)
-    lowering = Lowering(atoms, compared)
-    roots = [lowering.lower_conjunct(each, width) for each, width in zip(conjuncts, widths, strict=True)]
-    variables = ["/".join(lowering.outer[slot]) for slot in sorted(lowering.outer)]
-    kind = SlicedMachine if variables else Machine
+    name = _NAME_PREFIXES[scope] + digest(repr(formula), sorted(states), rule if has_predicate else "")
+    lowered = lower(_conjuncts(formula), name, states)
     try:
-        return kind(atoms, lowering.node(Op.AND, *roots), list(lowering.nodes.values()), variables, formula)
+        machine = (SlicedMachine if lowered.variables else Machine)(formula, scope, lowered)
     except LimitError as error:
         raise PolicyError(f"The formula is too large: {error}.") from None
+    if machine.may_owe:
+        from agentltl_guard.automata.searches.doom import Doom  # most policies need no search, and start faster without
+
+        machine.doom = Doom(machine)
+    return machine
 
 
 def _conjuncts(formula: Formula) -> list[Formula]:
@@ -109,10 +95,3 @@ def _keeping_variables(trigger: Formula, *others: Formula | None) -> Formula:
         return type(atom)(atom.names, conditions)
 
     return either([reduced(atom) for atom in alternatives(trigger)])
-
-
-def _closed(formula: Formula, compared: set[str]) -> Formula:
-    """Free variables are universal. Those that can be sliced go outermost."""
-    for name in sorted(free_variables(formula), key=lambda name: (name in compared, name), reverse=True):
-        formula = ForAll(name, formula)
-    return formula

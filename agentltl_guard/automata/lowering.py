@@ -1,33 +1,77 @@
 """Reduce a formula to the core, with the sensors and registers that its atoms need."""
 
 from collections.abc import Iterator
-from itertools import count
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.atoms import Atoms, Scope
+from agentltl_guard.automata.atoms import Atoms, Variables
 from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic import formulas as f
-from agentltl_guard.logic import gauges
-from agentltl_guard.logic.core import CALL, END, KINDS, STATE, TICK, Node, Op
+from agentltl_guard.logic import measures
+from agentltl_guard.logic.core import CALL, END, STATE, TICK, Node, Op, possibly
 from agentltl_guard.logic.occurrences import CountBefore
 from agentltl_guard.logic.shorthands import Shorthand
 
 
-class Context(NamedTuple):
-    scope: Scope
-    positive: bool = True
+class Lowered(NamedTuple):
+    atoms: Atoms
+    root: Node
+    nodes: list[Node]
+    variables: list[str]  # the name of each sliced variable, in the order of their slots
+
+
+class _Place(NamedTuple):
+    """Where in a rule a part stands."""
+
+    variables: Variables
+    positive: bool = True  # under an even number of negations
     at_start: bool = True  # outside every temporal operator
-    hoists: bool = True  # a universal variable here could as well be bound around the whole rule
-    beside_call: bool = False
+    can_slice: bool = True  # a universal variable here could as well be bound around the whole rule
+    beside_call: bool = False  # a call atom speaks of the same event
     free_slot: int = 1
 
 
-class Lowering:
+def lower(conjuncts: list[f.Formula], name: str, states: frozenset[str]) -> Lowered:
+    """The conjunction of some formulas, whose free variables are universal."""
+    compared = _compared_variables(conjuncts)
+    conjuncts = [_closed(conjunct, compared) for conjunct in conjuncts]
+
+    # Keys need their length before atoms get their sensors, so a first pass only counts variables.
+    widths = []
+    inner = 0
+    for conjunct in conjuncts:
+        most = sum(isinstance(part, f.Quantifier) for part in conjunct.walk())
+        counting = _Lowering(Atoms(name, states, 1 + most, most), compared)
+        if most:
+            counting.lower_conjunct(conjunct, 1 + most)
+        widths.append(1 + len(counting.sliced))
+        inner += counting.inner
+
+    lowering = _Lowering(Atoms(name, states, max(widths), inner), compared)
+    roots = [lowering.lower_conjunct(conjunct, width) for conjunct, width in zip(conjuncts, widths, strict=True)]
+    root = lowering.node(Op.AND, *roots)
+    variables = ["/".join(lowering.sliced[slot]) for slot in sorted(lowering.sliced)]
+    return Lowered(lowering.atoms, root, list(lowering.nodes.values()), variables)
+
+
+def _compared_variables(formulas: list[f.Formula]) -> set[str]:
+    """Those that some atom only compares with, as in `amount > $limit`. Such a variable cannot be sliced."""
+    atoms = [part for formula in formulas for part in formula.walk() if isinstance(part, f.Pattern | f.Ended)]
+    return {name for atom in atoms for name in f.free_variables(atom) - f.free_variables(atom, binding=True)}
+
+
+def _closed(formula: f.Formula, compared: set[str]) -> f.Formula:
+    """With each free variable bound. Those that can be sliced go outermost."""
+    for name in sorted(f.free_variables(formula), key=lambda name: (name in compared, name), reverse=True):
+        formula = f.ForAll(name, formula)
+    return formula
+
+
+class _Lowering:
     def __init__(self, atoms: Atoms, compared: set[str]) -> None:
-        """Variables in `compared` are compared with arguments, so a table of seen values cannot hold them."""
-        self.atoms, self.compared = atoms, compared
-        self.outer: dict[int, dict[str, None]] = {}  # the names of each sliced variable
-        self.inner = count()
+        self.atoms = atoms
+        self.compared = compared
+        self.sliced: dict[int, dict[str, None]] = {}  # the names that each sliced slot has, in different conjuncts
+        self.inner = 0  # the number of variables that stay inside the automaton
         self.nodes: dict[tuple[Any, ...], Node] = {}
         self._kinds: dict[int, tuple[f.Formula, int]] = {}
         self._highest_slot = 0
@@ -44,9 +88,9 @@ class Lowering:
     def lower_conjunct(self, formula: f.Formula, width: int) -> Node:
         """A conjunct with fewer variables than the rule pads its keys, so that they name one slice each."""
         self._highest_slot = 0
-        return self.lower(formula, Context(Scope(padded_from=width)))
+        return self.lower(formula, _Place(Variables(padded_from=width)))
 
-    def lower(self, formula: f.Formula, at: Context) -> Node:
+    def lower(self, formula: f.Formula, at: _Place) -> Node:
         if isinstance(formula, f.Constant):
             return self.constant(formula.value == at.positive)
         if isinstance(formula, f.Not):
@@ -59,25 +103,29 @@ class Lowering:
             return self._shorthand(formula, at)
         if isinstance(formula, f.Prefix | f.Infix):
             return self._temporal(formula, at)
+        return self._atom(formula, at)
+
+    def _atom(self, atom: f.Formula, at: _Place) -> Node:
         if at.at_start:
             raise PolicyError(
-                f"`{formula}` is outside any temporal operator, so only the first event would be checked. "
-                f"Write `G {'' if at.positive else '!'}{formula}` for every event, `F ...` for some event, "
+                f"`{atom}` is outside any temporal operator, so only the first event would be checked. "
+                f"Write `G {'' if at.positive else '!'}{atom}` for every event, `F ...` for some event, "
                 "or `First(...)` if the first is meant."
             )
-        if isinstance(formula, f.Running):
-            others = gauges.OthersRunning(formula.call)
-            return self.lower(others if at.beside_call else formula.call | others, at)
-        certain = at.positive and not isinstance(formula, gauges.Possibly)
-        bits = self.atoms.bits(formula, at.scope, at.positive)
-        return self.node(Op.LITERAL, number=bits if certain else bits << 1, weak=not at.positive)
+        if isinstance(atom, f.Running):
+            others = measures.OthersRunning(atom.call)
+            return self.lower(others if at.beside_call else atom.call | others, at)
+        bits = self.atoms.bits(atom, at.variables, at.positive)
+        must_be_certain = at.positive and not isinstance(atom, measures.Possibly)
+        return self.node(Op.LITERAL, number=bits if must_be_certain else possibly(bits), weak=not at.positive)
 
-    def _connective(self, formula: f.Formula, at: Context) -> Node:
+    def _connective(self, formula: f.Formula, at: _Place) -> Node:
         operands = list(formula.operands)
         if isinstance(formula, f.Implies):
             operands[0] = f.Not(operands[0])
         conjoins = isinstance(formula, f.And) == at.positive
-        at = at._replace(beside_call=at.beside_call or any(isinstance(a, f.Call) for a in _present_atoms(formula)))
+        if any(isinstance(atom, f.Call) for atom in _present_atoms(formula)):
+            at = at._replace(beside_call=True)
         children = []
         for operand in operands:
             # Conjuncts can share a slot, since "for all" distributes over "and". Disjuncts cannot.
@@ -85,37 +133,40 @@ class Lowering:
             children.append(self.lower(operand, at._replace(free_slot=slot)))
         return self.node(Op.AND if conjoins else Op.OR, *children)
 
-    def _quantifier(self, formula: f.Quantifier, at: Context) -> Node:
-        name, body = formula.variable.name, formula.operands[0]
+    def _quantifier(self, formula: f.Quantifier, at: _Place) -> Node:
+        name = formula.variable.name
+        body = formula.operands[0]
         universal = isinstance(formula, f.ForAll) == at.positive
         if name not in f.free_variables(body):
             raise PolicyError(f"`{formula.symbol} ${name}` binds a variable that its body never uses.")
-        if universal and at.hoists and name not in self.compared:
-            self.outer.setdefault(at.free_slot, {})[name] = None
-            self._highest_slot = max(self._highest_slot, at.free_slot)
-            return self.lower(body, at._replace(scope=at.scope.bind(name, at.free_slot), free_slot=at.free_slot + 1))
-        index = next(self.inner)
-        scope = at.scope.bind(name, self.atoms.width + index, existential=not universal)
-        return self.node(
-            Op.EVERY if universal else Op.SOME, self.lower(body, at._replace(scope=scope, hoists=False)), number=index
-        )
+        if universal and at.can_slice and name not in self.compared:
+            slot = at.free_slot
+            self.sliced.setdefault(slot, {})[name] = None
+            self._highest_slot = max(self._highest_slot, slot)
+            return self.lower(body, at._replace(variables=at.variables.bind(name, slot), free_slot=slot + 1))
+        index = self.inner
+        self.inner += 1
+        variables = at.variables.bind(name, self.atoms.width + index, existential=not universal)
+        lowered = self.lower(body, at._replace(variables=variables, can_slice=False))
+        return self.node(Op.EVERY if universal else Op.SOME, lowered, number=index)
 
-    def _shorthand(self, formula: Shorthand, at: Context) -> Node:
-        names, slip = formula.unbound()
-        if at.positive and (names := names - at.scope.existential):
-            variables = ", ".join(f"${name}" for name in sorted(names))
-            raise PolicyError(f"{slip.format(variables)}, so the rule would speak of every possible value.")
+    def _shorthand(self, formula: Shorthand, at: _Place) -> Node:
+        unbound, slip = formula.unbound()
+        if at.positive and (universal := unbound - at.variables.existential):
+            names = ", ".join(f"${name}" for name in sorted(universal))
+            raise PolicyError(f"{slip.format(names)}, so the rule would speak of every possible value.")
         expansion = formula.expand(at.positive)
-        if at.at_start or isinstance(formula, CountBefore):
+        if at.at_start or not _speaks_of_whole_run(formula):
             return self.lower(expansion, at)
         return self.node(Op.WHOLE, self.lower(expansion, at._replace(at_start=True)))
 
-    def _temporal(self, formula: f.Prefix | f.Infix, at: Context) -> Node:
-        kinds, negated = self.kinds(formula) or CALL, not at.positive
+    def _temporal(self, formula: f.Prefix | f.Infix, at: _Place) -> Node:
+        kinds = self.kinds(formula) or CALL
+        negated = not at.positive
         inside = at._replace(at_start=False, beside_call=False)
-        if isinstance(formula, f.First | f.Next | gauges.Soon):
-            steps = getattr(formula, "steps", 1)
-            operand = self.lower(formula.operands[0], inside._replace(hoists=at.hoists and steps == 1))
+        if isinstance(formula, f.First | f.Next | measures.Soon):
+            steps = formula.steps if isinstance(formula, measures.Soon) else 1
+            operand = self.lower(formula.operands[0], inside._replace(can_slice=at.can_slice and steps == 1))
             node = self.node(Op.AT, operand, kinds=kinds, weak=negated, number=steps)
             if isinstance(formula, f.First):
                 return node if at.at_start else self.node(Op.WHOLE, node)
@@ -124,55 +175,65 @@ class Lowering:
             node = self.node(Op.PREVIOUS, self.lower(formula.operands[0], inside), kinds=kinds, weak=negated)
         else:
             node = self._until_or_since(formula, kinds, inside)
-        if at.at_start and node.op is not Op.UNTIL:
+        if at.at_start and node.op is not Op.UNTIL:  # it speaks of the first event, so it must wait for one
             return self.node(Op.AT, node, kinds=kinds, weak=node.weak, number=1)
         return node
 
-    def _until_or_since(self, formula: f.Prefix | f.Infix, kinds: int, at: Context) -> Node:
+    def _until_or_since(self, formula: f.Prefix | f.Infix, kinds: int, at: _Place) -> Node:
         """All of these are "keep until goal", forwards or backwards, or its dual: "keep until keep and goal"."""
-        first, last = formula.operands[0], formula.operands[-1]
         weak = isinstance(formula, f.Globally | f.Historically | f.WeakUntil | f.Release)
         dual = isinstance(formula, f.Globally | f.Historically | f.Release)
+        left, right = formula.operands[0], formula.operands[-1]
         if isinstance(formula, f.Prefix):
-            first = f.FALSE if dual else f.TRUE
+            left = f.FALSE if dual else f.TRUE
         if not at.positive:
-            weak, dual = not weak, not dual
-        keep = self.lower(last if dual else first, at)
-        goal = self.lower(first if dual else last, at._replace(hoists=False))
-        future = isinstance(formula, f.Globally | f.Eventually | f.Until | f.WeakUntil | f.Release)
-        op = Op.UNTIL if future else Op.EARLIER if isinstance(formula, gauges.Earlier) else Op.SINCE
+            weak = not weak
+            dual = not dual
+        keep = self.lower(right if dual else left, at)
+        goal = self.lower(left if dual else right, at._replace(can_slice=False))
         if dual and goal is not self.constant(False):
             goal = self.node(Op.AND, keep, goal)
+        if isinstance(formula, f.Globally | f.Eventually | f.Until | f.WeakUntil | f.Release):
+            op = Op.UNTIL
+        else:
+            op = Op.EARLIER if isinstance(formula, measures.Earlier) else Op.SINCE
         return self.node(op, keep, goal, kinds=kinds, weak=weak)
 
     def kinds(self, formula: f.Formula) -> int:
         """The kinds of event that a formula names, as written."""
         if id(formula) not in self._kinds:
             self._kinds[id(formula)] = (formula, self._kinds_of(formula))  # holding the formula keeps its id unique
-        return self._kinds[id(formula)][1]
+        _, kinds = self._kinds[id(formula)]
+        return kinds
 
     def _kinds_of(self, formula: f.Formula) -> int:
-        if isinstance(formula, f.State | f.Predicate):
-            return STATE if isinstance(formula, f.State) else CALL
+        if isinstance(formula, f.State):
+            return STATE
+        if isinstance(formula, f.Predicate):
+            return CALL
         if isinstance(formula, f.Call):
-            declared = self.atoms.states.intersection(formula.names)
-            return (STATE if declared else 0) | (0 if declared.issuperset(formula.names) else CALL)
+            return sum({STATE if name in self.atoms.states else CALL for name in formula.names})
         if isinstance(formula, f.Ended):
             kinds = self.kinds(formula.call)
             return kinds & STATE | (END if kinds & CALL else 0)
         if isinstance(formula, f.Running):
             return CALL | END
-        if isinstance(formula, gauges.Overdue | gauges.Lapsed):
+        if isinstance(formula, measures.Overdue | measures.Lapsed):
             return TICK
-        if isinstance(formula, Shorthand) and not isinstance(formula, CountBefore):
+        if _speaks_of_whole_run(formula):
             return 0
-        kinds = KINDS & ~TICK if isinstance(formula, gauges.Exceeds) and formula.reserves else 0
+        kinds = CALL | END | STATE if isinstance(formula, measures.Exceeds) and formula.reserves else 0
         for operand in formula.operands:
             kinds |= self.kinds(operand)
         return kinds
 
 
+def _speaks_of_whole_run(formula: f.Formula) -> bool:
+    return isinstance(formula, Shorthand) and not isinstance(formula, CountBefore)
+
+
 def _present_atoms(formula: f.Formula) -> Iterator[f.Formula]:
+    """The parts that speak of the same event as the formula does."""
     if isinstance(formula, f.And | f.Or | f.Implies | f.Not | f.Quantifier):
         for operand in formula.operands:
             yield from _present_atoms(operand)

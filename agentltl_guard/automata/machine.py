@@ -1,36 +1,58 @@
 """A machine runs one rule: sensors, then registers, then the automaton. Its state lives in a monitor's cells."""
 
+from collections.abc import Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple, Protocol
 
-from agentltl_guard.automata.atoms import Atoms
 from agentltl_guard.automata.automaton import Automaton, State
-from agentltl_guard.automata.cells import Cells, Event, Facts, Key
+from agentltl_guard.automata.cells import SEES_ALL_CHANGED, SWEEP_AT, Cells
+from agentltl_guard.automata.events import Event, Facts
+from agentltl_guard.automata.keys import Key
+from agentltl_guard.automata.lowering import Lowered
 from agentltl_guard.automata.progression import InnerFacts
-from agentltl_guard.automata.registers import Deadlines, Register, Stopwatch
+from agentltl_guard.automata.registers.base import Register, Usage
 from agentltl_guard.automata.sensors import Sensor
-from agentltl_guard.logic.core import Node, Op
+from agentltl_guard.logic.core import Node, Op, digest
 from agentltl_guard.logic.formulas import Formula
 from agentltl_guard.logic.shorthands import AtMost, Before, Exclusive, Finally, Never, Require
 
-if TYPE_CHECKING:
-    from agentltl_guard.automata.searches.doom import Doom
+STIRRED = SEES_ALL_CHANGED  # TEMPORARY
 
-# A restless machine must see every event. This cell names those that differ in that from their initial state.
-STIRRED: Key = ("stirred",)
+
+class DoomSearch(Protocol):
+    """Tells whether a rule can still be satisfied. The compiler gives one to each machine that may owe."""
+
+    depends_on_values: bool
+
+    def satisfiable(self) -> bool: ...
+
+    def escapable(self, cells: Cells, now: float, key: Key, state: State) -> bool: ...
 
 
 class Machine:
-    def __init__(self, atoms: Atoms, root: Node, nodes: list[Node], variables: list[str], formula: Formula) -> None:
-        self.name, self.atoms, self.nodes, self.variables = atoms.name, atoms, nodes, variables
-        self.root = atoms.root[: atoms.width]
-        self.some_key = (self.name, *(f"\0some{slot}" for slot in range(1, atoms.width)))  # of values that nobody named
-        self.nested = len(atoms.root) > atoms.width
+    """This one has no variables, or only nested ones. Its automaton's state is in the cell `root`."""
+
+    doom: DoomSearch
+
+    def __init__(self, formula: Formula, scope: str, lowered: Lowered) -> None:
+        atoms = lowered.atoms
+        self.formula = formula
+        self.scope = scope
+        self.name = atoms.name
+        self.atoms = atoms
+        self.nodes = lowered.nodes
+        self.variables = lowered.variables
         self.sensors: list[Sensor] = [*atoms.calls, *atoms.observers, *atoms.endings]
-        self.visible = 0
-        for node in nodes:
-            self.visible |= node.number if node.op is Op.LITERAL else 0
-        self.may_owe = any(node.op in (Op.UNTIL, Op.AT) and not node.weak for node in nodes)
+
+        self.root: Key = atoms.root[: atoms.width]  # the key for all values
+        self.some_key = (self.name, *(f"\0some{slot}" for slot in range(1, atoms.width)))  # values that nobody named
+        self.nested = len(atoms.root) > atoms.width  # the automaton's own states hold values
+        self.visible = 0  # the bits that the automaton reads
+        for node in self.nodes:
+            if node.op is Op.LITERAL:
+                self.visible |= node.number
+
+        self.may_owe = any(node.op in (Op.UNTIL, Op.AT) and not node.weak for node in self.nodes)
         # What `finally` owes for a known value can always be paid, so no search is needed.
         self.may_doom = self.may_owe and not (formula.self_evident or isinstance(formula, Finally) or self.nested)
         # Whether letting calls overlap can achieve what making them one by one cannot.
@@ -38,28 +60,21 @@ class Machine:
             isinstance(formula, AtMost) and formula.since is None
         )
         self.rewards_overlap = bool(atoms.endings or atoms.in_flight.levels) and not is_kind
-        self.intricate = self.nested or self.may_doom
-        if self.may_owe:
+
+        if self.may_owe:  # a running call may yet pay a debt
             for ending in atoms.endings:
-                atoms.in_flight.tracked |= ending.call.bit << 1
-        self.registers: list[Register] = [*([atoms.in_flight] if atoms.in_flight.tracked else []), *atoms.registers]
-        self.has_deadlines = any(isinstance(register, Deadlines) for register in self.registers)
-        self.timed = any(isinstance(r, Deadlines | Stopwatch) or getattr(r, "window", None) for r in self.registers)
-        conditions = (condition for sensor in self.sensors for condition in sensor.conditions)
-        self.reads_files = any(test.operator == "exists" for condition in conditions for test in condition.tests)
-        self.automaton = Automaton(self.name, root, [bit for _, bit in atoms.in_flight.levels])
+                atoms.in_flight.track(ending.call.bit)
+        self.tracks_running_calls = bool(atoms.in_flight.tracked)
+        self.running_key = atoms.in_flight.key
+        self.registers: list[Register] = [atoms.in_flight] if self.tracks_running_calls else []
+        self.registers += atoms.registers
+        self.has_deadlines = any(register.needs_ticks for register in self.registers)
+        self.timed = any(register.timed for register in self.registers)
+
+        self.automaton = Automaton(self.name, lowered.root, [level.atom for level in atoms.in_flight.levels])
         self.initial = self.automaton.initial
         # Whether the rule can ever mind an event that matches none of its atoms.
-        self.stepwise = self.initial.restless or any(map(_minds_other_events, nodes))
-
-    @cached_property
-    def doom(self) -> "Doom":
-        from agentltl_guard.automata.searches.doom import Doom
-
-        return Doom(self)
-
-    def satisfiable(self) -> bool:
-        return not self.initial.broken and (not self.initial.owing or self.nested or self.doom.satisfiable())
+        self.stepwise = self.initial.sees_all_events or any(map(_minds_other_events, self.nodes))
 
     def step(self, cells: Cells, event: Event, facts: Facts) -> list[Key] | None:
         """Record an event. Returns the values for which it broke the rule, which is then forgiven."""
@@ -68,38 +83,45 @@ class Machine:
         root = self.root
         state = cells.data.get(root, self.initial)
         if self.nested:
-            after = self.automaton.step(state, event[0], self._inner(facts))
+            after = self.automaton.step(state, event.kind, self._inner_facts(facts))
         else:
-            mask = facts.get(root, 0) & self.visible | event[0]
+            mask = facts.get(root, 0) & self.visible | event.kind
             after = state.next.get(mask) or self.automaton.step(state, mask)
-        broken: list[Key] | None = None
+        broken = None
         if after.broken or after.owing:
-            broken = []
-            after = self._judged(cells, event[2], root, state, after, broken)
+            after, failed = self._judged(cells, event.time, root, state, after)
+            broken = [root] if failed else None
         if after is not state:
             cells.put(root, None if after is self.initial else after)
-            if after.restless != state.restless:
-                self._stir(cells)
+            if after.sees_all_events != state.sees_all_events:
+                self._switch_sees_all(cells)
         return broken
 
-    def _inner(self, facts: Facts) -> InnerFacts:
-        width, end = len(self.root), len(self.atoms.root)
-        return tuple((key[width:end], mask) for key, mask in facts.items() if mask & self.visible)
+    def _inner_facts(self, facts: Facts) -> InnerFacts:
+        inner_slots = slice(len(self.root), len(self.atoms.root))
+        return tuple((key[inner_slots], mask) for key, mask in facts.items() if mask & self.visible)
 
-    def _judged(self, cells: Cells, now: float, key: Key, before: State, after: State, broken: list[Key]) -> State:
-        """The state to go on from. If the rule is broken or doomed, the key is added to `broken`."""
+    def _judged(self, cells: Cells, now: float, key: Key, before: State, after: State) -> tuple[State, bool]:
+        """The state to go on from, and whether the event has broken or doomed the rule."""
         failed = after.broken
-        after = self.automaton.pardoned(before, after) if failed else after
-        searches = self.may_doom or (None in key and not self.nested)
-        if after.owing and searches and not self.doom.escapable(cells, now, key, after):
-            # Nothing has failed yet, so all still stands. Only the event that brought the doom is blamed for it.
-            failed, after = failed or not before.doomed, self.automaton.state(after.owed, after.memory, doomed=True)
         if failed:
-            broken.append(key)
-        return after
+            after = self.automaton.forgiven(before, after)
+        # Even `finally` cannot be paid for every value at once, which is what an unknown value asks of it.
+        may_doom = self.may_doom or (None in key and not self.nested)
+        if after.owing and may_doom and not self.doom.escapable(cells, now, key, after):
+            # Nothing has failed yet, so all still stands. Only the event that brought the doom is blamed for it.
+            return self.automaton.state(after.owed, after.memory, doomed=True), failed or not before.doomed
+        return after, failed
 
-    def _stir(self, cells: Cells) -> None:
-        cells.put(STIRRED, (cells.data.get(STIRRED) or frozenset()) ^ {self.name} or None)
+    def _switch_sees_all(self, cells: Cells) -> None:
+        changed = cells.data.get(SEES_ALL_CHANGED) or frozenset()
+        cells.put(SEES_ALL_CHANGED, changed ^ {self.name} or None)
+
+    def sweep(self, cells: Cells, now: float) -> None:
+        for register in self.registers:
+            register.sweep(cells, now)
+
+    # Where a session stands.
 
     def state_of(self, cells: Cells, key: Key) -> State:
         state: State = cells.data.get(self.root, self.initial)
@@ -113,15 +135,83 @@ class Machine:
         """Some of the keys that are in these states."""
         return [self.root] if self.state_of(cells, self.root) in states else []
 
-    def sweep(self, cells: Cells, now: float) -> None:
+    def usage(self, cells: Cells, key: Key, now: float) -> Usage | None:
+        """How much of the rule's limit is taken for these values, if it has one."""
+        usages = (register.usage(cells, key, now) for register in self.registers)
+        return next((usage for usage in usages if usage is not None), None)
+
+    def normalized(self, data: dict[Key, Any]) -> Hashable:
+        """Rewrite the cells of a run in which no call fails to their least form, and return that as one value."""
+        data.pop(SWEEP_AT, None)
         for register in self.registers:
-            register.sweep(cells, now)
+            register.normalize(data)
+        running = [(call, *facts.items()) for call, facts in data.get(self.running_key, ())]
+        return frozenset([*((key, value) for key, value in data.items() if key != self.running_key), *running])
+
+    # What kind of rule it is.
+
+    def satisfiable(self) -> bool:
+        if self.initial.broken:
+            return False
+        return not self.initial.owing or self.nested or self.doom.satisfiable()
+
+    @property
+    def is_searched_exactly(self) -> bool:
+        return not self.nested and all(register.summary_is_exact for register in self.registers)
+
+    @property
+    def reads_results(self) -> bool:
+        return any(ending.conditions for ending in self.atoms.endings)
+
+    @property
+    def reads_files(self) -> bool:
+        conditions = (condition for sensor in self.sensors for condition in sensor.conditions)
+        return any(test.operator == "exists" for condition in conditions for test in condition.tests)
+
+    @property
+    def growth(self) -> str | None:
+        """Why the cost of a call grows with what the session has done, if it does."""
+        return None
+
+    @cached_property
+    def temporal_nodes(self) -> list[Node]:
+        return [node for node in self.nodes if node.op not in (Op.LITERAL, Op.AND, Op.OR)]
+
+    @property
+    def layout(self) -> str:
+        """Machines with the same layout can read each other's cells, whatever their targets and limits."""
+        registers = [type(register).__name__ for register in self.registers]
+        return digest(len(self.root), len(self.atoms.root), registers, [node.op.value for node in self.temporal_nodes])
+
+
+class Breach(NamedTuple):
+    """A rule that is broken or owed, and the values for which it is."""
+
+    machine: Machine
+    keys: list[Key]
+
+    def bindings(self) -> list[dict[str, str]]:
+        """For each key that names values: those values, by variable."""
+        bindings = []
+        for _, *values in self.keys:
+            pairs = zip(self.machine.variables, values, strict=False)
+            # Padding is empty, and stand-ins for values begin with a null character.
+            if named := {name: value for name, value in pairs if value and not value.startswith("\0")}:
+                bindings.append(named)
+        return bindings
 
 
 def _minds_other_events(node: Node) -> bool:
-    def needs_an_atom(node: Node) -> bool:
-        if node.op in (Op.AND, Op.OR):
-            return bool(node.children) and (any if node.op is Op.AND else all)(map(needs_an_atom, node.children))
-        return node.op is Op.LITERAL and not node.weak
+    if node.op in (Op.UNTIL, Op.SINCE):
+        keep, _ = node.children
+        return _needs_an_atom(keep)
+    return node.op in (Op.AT, Op.PREVIOUS)
 
-    return node.op in (Op.AT, Op.PREVIOUS) or (node.op in (Op.UNTIL, Op.SINCE) and needs_an_atom(node.children[0]))
+
+def _needs_an_atom(node: Node) -> bool:
+    """Whether the node fails at an event that matches no atom."""
+    if node.op is Op.AND:
+        return any(map(_needs_an_atom, node.children))
+    if node.op is Op.OR:
+        return bool(node.children) and all(map(_needs_an_atom, node.children))
+    return node.op is Op.LITERAL and not node.weak

@@ -1,115 +1,136 @@
-"""A monitor steps the machines of one scope.
+"""A monitor steps the machines of one scope, a session or a project, on that scope's cells."""
 
-A call can be *held*: recorded, but open to being rewritten or withdrawn. While any is, a journal keeps each event with
-the writes it made, so that history can be wound back to the held call and played again without it.
-"""
-
+from collections.abc import Mapping
 from typing import Any
 
-from agentltl_guard.automata.cells import SWEEP_AT, Cells, Event, Key
-from agentltl_guard.automata.machine import STIRRED, Machine
-from agentltl_guard.automata.program import Scoped
+from agentltl_guard.automata.cells import SEES_ALL_CHANGED, SWEEP_AT, Cells
+from agentltl_guard.automata.events import Event, EventFacts
+from agentltl_guard.automata.journal import JOURNAL as JOURNAL  # TEMPORARY
+from agentltl_guard.automata.journal import Journal
+from agentltl_guard.automata.journal import Replay as Replay  # TEMPORARY
+from agentltl_guard.automata.keys import Key
+from agentltl_guard.automata.machine import Breach as Breach  # TEMPORARY
+from agentltl_guard.automata.machine import Machine
 from agentltl_guard.logic.core import CALL, TICK
 
-Breach = tuple[Machine, list[Key]]
-
-JOURNAL: Key = ("journal",)  # (first entry, next entry, {held call: its first entry})
-MAX_JOURNAL = 10_000  # a call held for more events than this can no longer be withdrawn, and stays counted
+_CLOCK: Key = ("clock",)  # the latest time so far
+OFTEN_READ = (SWEEP_AT, SEES_ALL_CHANGED, JOURNAL, _CLOCK)  # a store does well to fetch these with every step
 _MAX_EXAMPLES = 5
 
 
+class Scope:
+    """The machines that share one monitor."""
+
+    def __init__(self, machines: list[Machine]) -> None:
+        self.machines: Mapping[str, Machine] = {machine.name: machine for machine in machines}
+        self.seeing_all_at_first = frozenset(machine.name for machine in machines if machine.initial.sees_all_events)
+        self.owing = [machine for machine in machines if machine.may_owe]
+        self.deadlines: EventFacts = {machine.name: {} for machine in machines if machine.has_deadlines}
+        self.has_deadlines = bool(self.deadlines)
+
+
 class Monitor(Cells):
-    __slots__ = ("machines", "scoped")
+    __slots__ = ("context", "machines", "scope")
 
-    def __init__(self, scoped: Scoped, data: dict[Key, Any]) -> None:
-        self.data, self.undo, self.scoped, self.machines = data, [], scoped, scoped.machines
+    def __init__(self, scope: Scope, data: dict[Key, Any], context: Mapping[str, Any] | None = None) -> None:
+        self.data = data
+        self.undo = []
+        self.scope = scope
+        self.machines = scope.machines
+        self.context = context
 
-    def apply(self, event: Event, holder: int | None = None) -> list[Breach]:
-        """Record an event, whatever it breaks. To refuse it, revert."""
-        data, seen = self.data, event[3]
-        if (stirred := data.get(STIRRED)) or self.scoped.restless:
-            restless = sorted(self.scoped.restless.symmetric_difference(stirred or ())) if event[1] > 0 else []
-            seen = {name: {} for name in restless} | seen
-        mark = len(self.undo) if holder is not None or data.get(JOURNAL) else -1
-        breaches = []
-        for name in seen:
-            machine = self.machines.get(name)
-            if machine is not None and (keys := machine.step(self, event, seen[name])):
-                breaches.append((machine, keys))
-        if event[0] != CALL:  # a call may yet be refused, which would undo the sweep
-            self.sweep_if_due(event[2])
-        if mark >= 0:
-            self._log(event, mark, holder)
-        return breaches
-
-    def is_calm(self) -> bool:
-        """Whether an event that concerns no rule can be left out."""
+    def apply(self, event: Event | tuple[int, int, float, EventFacts], holder: int | None = None) -> list[Breach]:
+        """Record an event, whatever it breaks; to refuse it, revert. `holder` is the held call that it belongs to."""
+        if isinstance(event, tuple):  # TEMPORARY
+            event = Event(*event)
         data = self.data
-        return not (self.scoped.restless or data.get(STIRRED) or data.get(JOURNAL))
+        facts = event.facts
+        if (data.get(SEES_ALL_CHANGED) or self.scope.seeing_all_at_first) and event.call > 0:
+            facts = {name: {} for name in sorted(self._seeing_all())} | facts
+        first_write = len(self.undo) if holder is not None or data.get(JOURNAL) else None
 
-    def is_restless(self) -> bool:
-        return self.scoped.restless != (self.data.get(STIRRED) or frozenset())
+        breaches = []
+        for name in facts:
+            machine = self.machines.get(name)
+            if machine is not None and (keys := machine.step(self, event, facts[name])):
+                breaches.append(Breach(machine, keys))
+
+        if event.kind != CALL and data.get(SWEEP_AT):  # a call may yet be refused, which would undo the sweep
+            self.sweep_if_due(event.time)
+        if first_write is not None:
+            writes = self.undo[first_write:]
+            if writes or event.kind != TICK:
+                Journal(self).add(event, writes, holder)
+        return breaches
 
     def tick(self, now: float) -> list[Breach]:
         """The deadlines that have passed."""
-        return self.apply((TICK, 0, now, self.scoped.deadlines)) if self.scoped.deadlines else []
+        return self.apply(Event(TICK, 0, now, self.scope.deadlines)) if self.scope.has_deadlines else []
+
+    def advance_clock(self, now: float) -> float:
+        """The time to go by. It never steps back, even if the clock does or another worker's is behind."""
+        latest: float | None = self.data.get(_CLOCK)
+        if latest is not None and latest >= now:
+            return latest
+        self.put(_CLOCK, now)
+        return now
 
     def debts(self) -> list[Breach]:
         """What would be broken if the run ended here."""
-        owed = ((machine, {s for s in machine.states(self) if s.owing}) for machine in self.scoped.owing)
-        return [(machine, machine.examples(self, states, _MAX_EXAMPLES)) for machine, states in owed if states]
+        debts = []
+        for machine in self.scope.owing:
+            if owing := {state for state in machine.states(self) if state.owing}:
+                debts.append(Breach(machine, machine.examples(self, owing, _MAX_EXAMPLES)))
+        return debts
+
+    def _seeing_all(self) -> frozenset[str]:
+        return self.scope.seeing_all_at_first.symmetric_difference(self.data.get(SEES_ALL_CHANGED) or ())
+
+    def sees_all_events(self) -> bool:
+        """Whether some machine could react to an event that does not concern it."""
+        return self.scope.seeing_all_at_first != (self.data.get(SEES_ALL_CHANGED) or frozenset())
+
+    def can_skip_events(self) -> bool:
+        """Whether an event that concerns no rule can be left out."""
+        data = self.data
+        return not (self.scope.seeing_all_at_first or data.get(SEES_ALL_CHANGED) or data.get(JOURNAL))
+
+    is_calm = can_skip_events  # TEMPORARY
+    is_restless = sees_all_events  # TEMPORARY
 
     def sweep_if_due(self, now: float) -> None:
-        if not (due := self.data.get(SWEEP_AT)) or len(self.data) <= due:
+        due = self.data.get(SWEEP_AT)
+        if not due or len(self.data) <= due:
             return
         self.put(SWEEP_AT, None)
         for machine in self.machines.values():
             machine.sweep(self, now)
         if any(machine.timed for machine in self.machines.values()):
-            self.litter()
+            self.schedule_sweep()  # what is alive now will expire
 
-    def _log(self, event: Event, mark: int, holder: int | None) -> None:
-        writes = tuple(self.undo[mark:])
-        if event[0] == TICK and not writes:
-            return
-        first, end, holds = self.data.get(JOURNAL) or (0, 0, dict[int, int]())
-        self.put((*JOURNAL, end), (event, writes, holder))
-        if holder is not None and holder not in holds:
-            holds = {**holds, holder: end}
-        if end - first >= MAX_JOURNAL:
-            holds = {call: index for call, index in holds.items() if index > first}
-        self._trim(first, end + 1, holds)
+    def expire_permits(self) -> None:
+        """For a past of unknown age, which counts against limits and is too old to permit."""
+        for machine in self.machines.values():
+            for register in machine.registers:
+                register.expire_permits(self)
 
-    def _trim(self, first: int, end: int, holds: dict[int, int]) -> None:
-        needed = min(holds.values(), default=end)
-        for index in range(first, needed):
-            self.put((*JOURNAL, index), None)
-        self.put(JOURNAL, (needed, end, holds) if holds else None)
+    # Held calls. Their events are in the journal.
+
+    def has_held_calls(self) -> bool:
+        return self.data.get(JOURNAL) is not None
 
     def holds(self, call: int) -> bool:
-        journal = self.data.get(JOURNAL)
-        return journal is not None and call in journal[2]
+        return call in Journal(self).holds
 
     def is_latest(self, call: int) -> bool:
-        """Whether nothing has happened since the held call."""
-        _, end, holds = self.data[JOURNAL]
-        return all(self.data[*JOURNAL, index][2] == call for index in range(holds[call], end))
+        return Journal(self).is_latest(call)
 
     def confirm(self, call: int) -> None:
-        if self.holds(call):
-            first, end, holds = self.data[JOURNAL]
-            self._trim(first, end, {other: index for other, index in holds.items() if other != call})
+        if self.has_held_calls():
+            Journal(self).confirm(call)
 
-    def rewind(self, call: int) -> list[tuple[Event, int | None]]:
-        """Go back to just before a held call. Returns the later events of others, to apply again."""
-        first, end, holds = self.data[JOURNAL]
-        later = []
-        for index in reversed(range(holds[call], end)):
-            event, writes, holder = self.data[*JOURNAL, index]
-            for key, old in reversed(writes):
-                self.put(key, old)
-            self.put((*JOURNAL, index), None)
-            if holder != call:
-                later.append((event, holder if holder in holds else None))
-        self._trim(first, holds[call], {other: index for other, index in holds.items() if index < holds[call]})
-        return later[::-1]
+    def rewind(self, call: int) -> list[Any]:  # TEMPORARY: list[Replay]
+        return Journal(self).rewind(call)
+
+    def drop_journal(self) -> None:
+        Journal(self).drop()

@@ -18,12 +18,14 @@ from agentltl_guard.automata.residual import (
     owing,
     quantified,
 )
-from agentltl_guard.logic.core import KINDS, QUANTIFIERS, Node, Op
+from agentltl_guard.logic.core import QUANTIFIERS, Node, Op, only_possibly
 from agentltl_guard.logic.matching import satisfies
 from agentltl_guard.logic.values import canonical, number
 
 Memory = tuple[Any, ...]  # for each of `node.remembering`: a residual, or a quantifier's memories by value
-# Atoms that hold only for some values of inner variables. For each: a text, constraints, or None for any value.
+
+# Masks that hold only for some values of the inner variables, which are those that a nested quantifier binds. Of each
+# variable a fact gives its text, or constraints such as ("gt", "5"), or None for any value.
 InnerFacts = tuple[tuple[tuple[Any, ...], int], ...]
 
 
@@ -40,22 +42,28 @@ def first_memory(scope: Node) -> Memory:
     def initial(node: Node) -> Any:
         if node.op in QUANTIFIERS:
             return compact({None: first_memory(node.children[0])})
-        return at_start(node.children[0]) if node.op is Op.WHOLE else HOLDS if node.weak else FAILS
+        if node.op is Op.WHOLE:
+            return at_start(node.children[0])
+        return HOLDS if node.weak else FAILS
 
     return tuple(map(initial, scope.remembering))
 
 
-class Step:
-    """One event, as seen by one formula with given values for the variables around it."""
+class Progression:
+    """One event, applied to one formula with given values for the variables around it."""
 
     def __init__(self, scope: Node, memory: Memory, mask: int, inner: InnerFacts = ()) -> None:
-        self.scope, self.memory = scope, dict(zip(scope.remembering, memory, strict=True))
-        self.inner = tuple(fact for fact in inner if any(value is not None for value in fact[0]))
-        for values, bits in inner:
-            mask |= 0 if any(value is not None for value in values) else bits
+        self.scope = scope
+        self.memory = dict(zip(scope.remembering, memory, strict=True))
         self.mask = mask
+        self.inner = []
+        for values, bits in inner:
+            if all(value is None for value in values):
+                self.mask |= bits
+            else:
+                self.inner.append((values, bits))
         self._now: dict[Node, Residual] = {}
-        self._instances: dict[tuple[Node, Value], Step] = {}
+        self._instances: dict[tuple[Node, Value], Progression] = {}
         self._tables: dict[Node, dict[Value, Memory]] = {}
 
     def advance(self, clauses: Clauses) -> Residual:
@@ -66,14 +74,15 @@ class Step:
         return tuple(map(self._next_memory, self.scope.remembering))
 
     def _carry(self, residual: Residual) -> Residual:
-        return self.advance(residual[1]) if residual[0] else FAILS
+        ok, clauses = residual
+        return self.advance(clauses) if ok else FAILS
 
     def _term(self, term: Term) -> Residual:
         node, detail = term
         if node.op in QUANTIFIERS:
             owed = dict(detail)
-            values = self._values(node, owed)
-            return quantified(node, {v: self._instance(node, v)._carry(entry_for(owed, v)) for v in values})
+            instances = {value: self._instance(node, value) for value in self._values(node, owed)}
+            return quantified(node, {value: each._carry(entry_for(owed, value)) for value, each in instances.items()})
         if node.op is Op.UNTIL:
             return self.now(node)
         if not self.mask & node.kinds:
@@ -100,7 +109,8 @@ class Step:
         if op is Op.UNTIL:
             return self._unfold(node, owing(node))
         if op in QUANTIFIERS:
-            return quantified(node, {v: self._instance(node, v).now(children[0]) for v in self._values(node)})
+            instances = {value: self._instance(node, value) for value in self._values(node)}
+            return quantified(node, {value: each.now(children[0]) for value, each in instances.items()})
         before = self._carry(self.memory[node])
         return self._unfold(node, before) if op is Op.SINCE else before
 
@@ -118,7 +128,8 @@ class Step:
             value = self._unfold(node, value)
         elif node.op is Op.PREVIOUS and self.mask & node.kinds:
             value = self.now(node.children[0])
-        return value if value[0] else FAILS
+        ok, _ = value
+        return value if ok else FAILS
 
     def _memories(self, node: Node) -> dict[Value, Memory]:
         if node not in self._tables:
@@ -128,44 +139,50 @@ class Step:
     def _values(self, node: Node, owed: Iterable[Value] = ()) -> set[Value]:
         """The values that may differ from all others: those with a history, and those that this event names."""
         values: set[Value] = {*owed, *self._memories(node)}
-        for said in (fact[0][node.number] for fact in self.inner):
-            for name, text in said if isinstance(said, tuple) else [("eq", said)]:
+        for named, _ in self.inner:
+            said = named[node.number]
+            for test, text in said if isinstance(said, tuple) else [("eq", said)]:
                 values.add(text)
-                if name not in ("eq", "ne") and (exact := number(text)) is not None:
+                if test not in ("eq", "ne") and (exact := number(text)) is not None:
+                    # An ordering tells apart the number itself, those above it and those below.
                     values |= {canonical(exact), exact, Decimal("-Infinity")}
         return values
 
-    def _instance(self, node: Node, value: Value) -> "Step":
+    def _instance(self, node: Node, value: Value) -> "Progression":
+        """The same event, applied to the body of a quantifier for one value."""
         if (node, value) not in self._instances:
-            slot, inner = node.number, []
+            slot = node.number
+            inner = []
             for values, bits in self.inner:
                 verdict = _admits(values[slot], value)
                 if verdict is not False:
-                    inner.append(((*values[:slot], None, *values[slot + 1 :]), bits if verdict else only_maybe(bits)))
+                    others = (*values[:slot], None, *values[slot + 1 :])
+                    inner.append((others, bits if verdict else only_possibly(bits)))
             memory = entry_for(self._memories(node), value)
-            self._instances[node, value] = Step(node.children[0], memory, self.mask, tuple(inner))
+            self._instances[node, value] = Progression(node.children[0], memory, self.mask, tuple(inner))
         return self._instances[node, value]
 
 
-def only_maybe(bits: int) -> int:
-    """The same atoms, no longer certain."""
-    return bits & ~KINDS & int("10" * (bits.bit_length() // 2 + 1), 2)
+only_maybe = only_possibly  # TEMPORARY
 
 
 def _admits(said: Any, value: Value) -> bool | None:
+    """Whether what a fact says of a variable is true of this value. None if that cannot be judged."""
     if not isinstance(said, tuple):
         return said is None or said == value
     verdicts = [_constraint_holds(constraint, value) for constraint in said]
-    return False if False in verdicts else None if None in verdicts else True
+    if False in verdicts:
+        return False
+    return None if None in verdicts else True
 
 
 def _constraint_holds(constraint: tuple[str, str], value: Value) -> bool | None:
-    name, argument = constraint
+    test, argument = constraint
     if isinstance(value, str):
         return satisfies(constraint, value)
-    if name == "ne":
+    if test == "ne":
         return True
     exact = number(argument)
     if exact is None:
         return None
-    return value is not None and (exact > value) == (name in ("gt", "ge"))
+    return value is not None and (exact > value) == (test in ("gt", "ge"))

@@ -1,228 +1,204 @@
-"""Variables by slicing: one automaton state for each value, and a default for all values not yet seen.
+"""A rule with variables is sliced: its automaton runs once for each combination of values that differs from the rest."""
 
-A value's cell names a group, and the rule's table gives each group's state. An event without the variable moves whole
-groups, so it costs as much as there are states, not values. A group that is gone has merged into the default.
-"""
-
-from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
 
 from agentltl_guard.automata.automaton import State
-from agentltl_guard.automata.cells import Cells, Event, Facts, Key, covers, projected, shape_of, united
+from agentltl_guard.automata.cells import Cells
+from agentltl_guard.automata.events import Event, Facts
+from agentltl_guard.automata.groups import Groups
+from agentltl_guard.automata.keys import Key, Shape, projected, shape_of, united
+from agentltl_guard.automata.lowering import Lowered
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.registers import Shape
 from agentltl_guard.errors import LimitError
+from agentltl_guard.logic.formulas import Formula
 from agentltl_guard.logic.matching import MAX_BINDINGS
 
-Groups = dict[int, tuple[State, int]]  # state and size
-# Default state, groups, last group number, shapes of keys that bind only some variables, whether any state is restless.
-Table = tuple[State, Groups, int, tuple[Shape, ...], bool]
+MAX_COMBINATIONS = 100 * MAX_BINDINGS
 _MAX_LISTED = 64
 
 
 class SlicedMachine(Machine):
-    def _table(self, cells: Cells) -> Table:
-        table: Table = cells.data.get(self.root) or (self.initial, {}, 0, (), self.initial.restless)
-        return table
+    # The fast paths, which must not change a verdict.
+    follows_known_transitions = True
+    skips_unnamed_running_calls = True
+
+    def __init__(self, formula: Formula, scope: str, lowered: Lowered) -> None:
+        super().__init__(formula, scope, lowered)
+        self._owing_key = (f"{self.name}/owing",)
+        is_simple = not (self.nested or self.may_doom)
+        self._takes_short_steps = self.follows_known_transitions and is_simple
+        keys_are_alike = all(len(sensor.blank) == len(self.root) for sensor in self.sensors)
+        self.atoms.in_flight.skips_unnamed_values = (
+            self.skips_unnamed_running_calls and is_simple and keys_are_alike and not self.initial.sees_all_events
+        )
+
+    def _groups(self, cells: Cells) -> Groups:
+        return Groups(cells, self.root, self.initial)
 
     def step(self, cells: Cells, event: Event, facts: Facts) -> list[Key] | None:
         for register in self.registers:
             facts = register.update(cells, event, facts)
-        data = cells.data
-        table = data.get(self.root) or self._table(cells)
-        default, groups, last, shapes, restless = table
-        if len(facts) != 1 or restless or shapes or self.intricate:
-            return self._step_all(cells, event, facts, table)
-        # Most events name one value, and move it along a known transition if at all.
+        if len(facts) == 1 and self._takes_short_steps and self._step_one(cells, event.kind, facts):
+            return None
+        return self._step_all(cells, event, facts)
+
+    def _step_one(self, cells: Cells, kind: int, facts: Facts) -> bool:
+        """Most events name one value, and move it along a known transition if at all. False if this one does not."""
+        root_cell = cells.data.get(self.root)
+        if root_cell is None:
+            return False
+        default, members, _, shapes, sees_all_events = root_cell
         (key,) = facts
         mask = facts[key] & self.visible
+        if shapes or sees_all_events or None in key:
+            return False
         if not mask:
-            return None
-        group = data.get(key)
-        if type(group) is not int and None in key:
-            return self._step_all(cells, event, facts, table)
-        if group is not None and group not in groups:
-            group = self._group(cells, groups, key)
-        state = default if group is None else groups[group][0]
-        after = state.next.get(mask | event[0])
-        if after is None or after.restless or state.doomed:
-            return self._step_all(cells, event, facts, table)
+            return True
+        group = cells.data.get(key)
+        if group is not None and group not in members:
+            group = self._groups(cells).group_of(key)
+        state, _ = (default, 0) if group is None else members[group]
+        after = state.next.get(mask | kind)
+        if after is None or after.sees_all_events or state.doomed:
+            return False
         if after is not state:
-            groups = groups.copy()
-            _leave(groups, group)
-            last = _enter(cells, groups, last, key, None if after is default else after)
-            cells.put(self.root, (default, groups, last, shapes, False))
+            groups = Groups(cells, self.root, default)
+            groups.leave(group)
+            groups.enter(key, after)
+            groups.save()
             if after.owing or state.owing:
                 self._list_debts(cells, {key: after})
-        return None
+        return True
 
-    def _step_all(self, cells: Cells, event: Event, facts: Facts, table: Table) -> list[Key]:
-        kind, _, now, _ = event
-        default, groups, last, shapes, restless = table
-        width = len(self.root)
-        by_key: dict[Key, Facts] = {}
-        for key, mask in facts.items():
-            if mask & self.visible or self.may_doom:
-                by_key.setdefault(key[:width], {})[key] = mask
-        everywhere = by_key.pop(self.root, {})
-        moves_all = bool(everywhere) or restless
-        keys = self._touched(cells, list(by_key), moves_all)
-        partial = {shape_of(key) for key in keys if None in key}
-        shapes = tuple(sorted({*shapes, *partial}, key=lambda shape: (-sum(shape), shape)))
+    def _step_all(self, cells: Cells, event: Event, facts: Facts) -> list[Key]:
+        groups = self._groups(cells)
+        sliced = _SlicedFacts(self, facts)
+        moves_all = self.root in sliced.by_key or groups.sees_all_events
+        keys = self._keys_to_step(cells, groups, [key for key in sliced.by_key if key != self.root], moves_all)
 
-        def moved(key: Key, state: State, broken: list[Key]) -> State:
-            own = dict(everywhere)
-            for general in [key, *(projected(key, shape) for shape in partial)]:
-                own |= by_key.get(general, {})
-            mask = 0
-            for bits in () if self.nested else own.values():
-                mask |= bits & self.visible
-            after = self.automaton.step(state, mask | kind, self._inner(own) if self.nested else ())
-            return self._judged(cells, now, key, state, after, broken)
-
-        broken: list[Key] = []
-        targets = {key: moved(key, self._state(cells, table, key), broken) for key in keys}
-        groups = groups.copy()
+        broken = []
+        targets = {}
         for key in keys:
-            _leave(groups, self._group(cells, table[1], key))
+            targets[key], failed = self._moved(cells, event, sliced, key, groups.state_of(key))
+            if failed:
+                broken.append(key)
+        for key in keys:
+            groups.leave(groups.group_of(key))
         if moves_all:
-            default = moved(self.root, default, broken)
-            hit: dict[State, list[Key]] = {state: [] for state, _ in groups.values()}
-            after = {state: moved(self.some_key, state, failures) for state, failures in hit.items()}
-            if self.root not in broken and any(hit.values()):
-                examples = self.examples(cells, {state for state, failed in hit.items() if failed}, len(targets) + 1)
-                broken.append(next(key for key in examples if key not in targets))
-            groups = self._merged(cells, groups, after, default)
-        for key in sorted(targets, key=lambda key: -key.count(None)):
-            settled = self._is_implied(cells, (default, groups, last, shapes, False), key, targets[key])
-            last = _enter(cells, groups, last, key, None if targets[key] is default or settled else targets[key])
-            if targets[key] is default and not settled:
-                cells.put(key, 0)  # in no group, so it follows the default and not a more general key
+            broken += self._move_the_rest(cells, event, sliced, groups, targets)
+
+        shapes = {*groups.shapes, *(shape_of(key) for key in keys if None in key)}
+        groups.shapes = tuple(sorted(shapes, key=_most_specific_first))
+        # Whether a key needs a cell depends on the more general ones, so those come first.
+        for key in sorted(targets, key=lambda key: key.count(None), reverse=True):
+            groups.enter(key, targets[key])
         if self.may_owe:
             self._list_debts(cells, targets)
-        stirs = default.restless or any(state.restless for state, _ in groups.values())
-        if (default, groups, last, shapes, stirs) != table:
-            cells.put(self.root, (default, groups, last, shapes, stirs))
-        if stirs != restless:
-            self._stir(cells)
+        if groups.sees_all_events != any(state.sees_all_events for state in groups.states()):
+            groups.sees_all_events = not groups.sees_all_events
+            self._switch_sees_all(cells)
+        groups.save()
         return broken
 
-    def _list_debts(self, cells: Cells, moved: dict[Key, State]) -> None:
-        """A short list of values that owe, so that naming a debt seldom needs a scan."""
-        listed = cells.data.get((self.name + "/owing",)) or ()
-        changed = (*(key for key in listed if key not in moved), *(key for key in moved if moved[key].owing))
-        if changed != listed:
-            cells.put((self.name + "/owing",), changed[-_MAX_LISTED:] or None)
+    def _moved(self, cells: Cells, event: Event, sliced: "_SlicedFacts", key: Key, state: State) -> tuple[State, bool]:
+        """The next state of one slice, and whether the event breaks the rule there."""
+        facts = sliced.for_key(key)
+        if self.nested:
+            after = self.automaton.step(state, event.kind, self._inner_facts(facts))
+        else:
+            mask = event.kind
+            for bits in facts.values():
+                mask |= bits & self.visible
+            after = self.automaton.step(state, mask)
+        return self._judged(cells, event.time, key, state, after)
 
-    def _touched(self, cells: Cells, named: list[Key], moves_all: bool) -> list[Key]:
-        """The keys that must be stepped one by one."""
+    def _move_the_rest(
+        self, cells: Cells, event: Event, sliced: "_SlicedFacts", groups: Groups, named: dict[Key, State]
+    ) -> list[Key]:
+        """Step the default and whole groups. If that breaks the rule, returns one key for which it does."""
+        default, default_failed = self._moved(cells, event, sliced, self.root, groups.default)
+        moves = {}
+        failing = set()
+        for state, _ in groups.members.values():
+            moves[state], failed = self._moved(cells, event, sliced, self.some_key, state)
+            if failed:
+                failing.add(state)
+        broken = []
+        if default_failed:
+            broken.append(self.root)
+        elif failing:
+            broken.append(next(key for key in self.examples(cells, failing, len(named) + 1) if key not in named))
+        groups.move_all(default, moves)
+        return broken
+
+    def _keys_to_step(self, cells: Cells, groups: Groups, named: list[Key], moves_all: bool) -> list[Key]:
+        """The keys that cannot move with their group."""
         keys = dict.fromkeys(named)
         if moves_all and self.may_doom:
             # Whether a debt can still be paid may depend on the value, or on calls running for it.
             running = (key[: len(self.root)] for _, facts in self.atoms.in_flight.calls(cells) for key in facts)
             keys |= dict.fromkeys(key for key in running if key != self.root)
-            if self.doom.depends_on_values or self._table(cells)[3]:
-                keys |= dict.fromkeys(self._keys(cells))
+            if self.doom.depends_on_values or groups.shapes:
+                keys |= dict.fromkeys(groups.stored_keys())
+        # A key that leaves a variable open also moves its combination with every other key that it agrees with.
         partial = [key for key in keys if None in key]
-        known = [*keys, *self._keys(cells)] if partial else []
+        known = [*keys, *groups.stored_keys()] if partial else []
         for key in partial:
-            joined = [both for other in known if (both := united(key, other)) is not None and both not in keys]
-            keys |= dict.fromkeys(joined)
-            known += joined
-            if len(known) > 100 * MAX_BINDINGS:
-                raise LimitError(f"a rule would have to track more than {100 * MAX_BINDINGS:,} combinations of values")
+            combined = [both for other in known if (both := united(key, other)) is not None and both not in keys]
+            keys |= dict.fromkeys(combined)
+            known += combined
+            if len(known) > MAX_COMBINATIONS:
+                raise LimitError(f"a rule would have to track more than {MAX_COMBINATIONS:,} combinations of values")
         return list(keys)
 
-    def _keys(self, cells: Cells) -> Iterator[Key]:
-        yield from (key for key, _ in cells.scan(self.name) if key != self.root)
-
-    def _merged(self, cells: Cells, groups: Groups, after: dict[State, State], default: State) -> Groups:
-        merged: Groups = {}
-        owners: dict[State, int] = {}
-        for group, (state, size) in sorted(groups.items(), key=lambda item: -item[1][1]):
-            state = after[state]
-            if state is not default:
-                owner = owners.setdefault(state, group)
-                merged[owner] = (state, size + merged.get(owner, (state, 0))[1])
-                if owner != group:
-                    cells.put((self.name + "/merged", group), owner)
-        if len(merged) < len(groups):
-            cells.litter()
-        return merged
-
-    def _group(self, cells: Cells, groups: Groups, key: Key) -> int | None:
-        group: int | None = cells.data.get(key)
-        while group is not None and group not in groups:
-            group = cells.data.get((self.name + "/merged", group))
-        return group
-
-    def _state(self, cells: Cells, table: Table, key: Key) -> State:
-        """The state of the most specific entry that covers the key."""
-        default, groups, _, shapes, _ = table
-        for general in (key, *(projected(key, shape) for shape in shapes)):
-            if general != self.root and cells.data.get(general) is not None:
-                group = self._group(cells, groups, general)
-                return default if group is None else groups[group][0]
-        return default
-
-    def _is_implied(self, cells: Cells, table: Table, key: Key, state: State) -> bool:
-        """Whether the key needs no entry, because all more general ones say the same."""
-        shapes = table[3]
-        if None in key and len(shapes) > 1:
-            return False
-        general = [other for shape in shapes if (other := projected(key, shape)) != key and covers(other, key)]
-        return all(self._state(cells, table, other) is state for other in general or [self.root])
-
-    def state_of(self, cells: Cells, key: Key) -> State:
-        return self._state(cells, self._table(cells), key)
-
-    def states(self, cells: Cells) -> list[State]:
-        default, groups, *_ = self._table(cells)
-        return [default, *(state for state, _ in groups.values())]
-
-    def examples(self, cells: Cells, states: set[State], most: int) -> list[Key]:
-        table = self._table(cells)
-        grouped = states - {table[0]}
-        # The newest values are the likeliest to owe, and the search stops once it has found all members.
-        members = sum(size for state, size in table[1].values() if state in grouped)
-        listed = cells.data.get((self.name + "/owing",)) or ()
-        candidates = chain(reversed(listed), (key for key in self._keys(cells) if key not in listed))
-        keys = (key for key in candidates if self._state(cells, table, key) in grouped)
-        return [*([self.root] if table[0] in states else []), *islice(keys, min(most, members))]
+    def _list_debts(self, cells: Cells, moved: dict[Key, State]) -> None:
+        """Keep a short list of values that owe, so that naming a debt seldom needs a scan."""
+        listed = cells.data.get(self._owing_key) or ()
+        unmoved = [key for key in listed if key not in moved]
+        owing = (*unmoved, *(key for key, state in moved.items() if state.owing))
+        if owing != listed:
+            cells.put(self._owing_key, owing[-_MAX_LISTED:] or None)
 
     def sweep(self, cells: Cells, now: float) -> None:
         super().sweep(cells, now)
-        table = self._table(cells)
-        for key in list(self._keys(cells)):
-            group: Any = self._group(cells, table[1], key)
-            if group is None and not self._is_implied(cells, table, key, table[0]):
-                group = 0
-            if group != cells.data[key]:
-                cells.put(key, group)
-        for key in [key for key, _ in cells.scan(self.name + "/merged")]:
-            cells.put(key, None)
+        self._groups(cells).sweep()
+
+    def state_of(self, cells: Cells, key: Key) -> State:
+        return self._groups(cells).state_of(key)
+
+    def states(self, cells: Cells) -> list[State]:
+        return self._groups(cells).states()
+
+    def examples(self, cells: Cells, states: set[State], most: int) -> list[Key]:
+        groups = self._groups(cells)
+        grouped = states - {groups.default}
+        # The newest values are the likeliest to owe, and the search stops once it has found all members.
+        members = sum(size for state, size in groups.members.values() if state in grouped)
+        listed = cells.data.get(self._owing_key) or ()
+        unlisted = (key for key in groups.stored_keys() if key not in listed)
+        keys = (key for key in chain(reversed(listed), unlisted) if groups.state_of(key) in grouped)
+        examples = list(islice(keys, min(most, members)))
+        return [self.root, *examples] if groups.default in states else examples
 
 
-def _leave(groups: Groups, group: int | None) -> None:
-    if group is not None:
-        state, size = groups[group]
-        if size > 1:
-            groups[group] = (state, size - 1)
-        else:
-            del groups[group]
+class _SlicedFacts:
+    """The facts of one event, by the slice that each names."""
+
+    def __init__(self, machine: Machine, facts: Facts) -> None:
+        self.by_key: dict[Key, Facts] = {}
+        width = len(machine.root)
+        for key, mask in facts.items():
+            if mask & machine.visible or machine.may_doom:
+                self.by_key.setdefault(key[:width], {})[key] = mask
+        self._open_shapes = {shape_of(key) for key in self.by_key if None in key}
+
+    def for_key(self, key: Key) -> Facts:
+        """Those that name the slice, and the more general ones."""
+        facts = self.by_key.get(key, {})
+        for shape in self._open_shapes:
+            facts = facts | self.by_key.get(projected(key, shape), {})
+        return facts
 
 
-def _enter(cells: Cells, groups: Groups, last: int, key: Key, state: State | None) -> int:
-    """Put a key into the group of a state, or into none. Returns the last group number used."""
-    if state is None:
-        cells.put(key, None)
-        return last
-    for group, (other, size) in groups.items():
-        if other is state:
-            groups[group] = (state, size + 1)
-            cells.put(key, group)
-            return last
-    groups[last + 1] = (state, 1)
-    cells.put(key, last + 1)
-    return last + 1
+def _most_specific_first(shape: Shape) -> tuple[int, Shape]:
+    return -sum(shape), shape

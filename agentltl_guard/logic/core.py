@@ -9,23 +9,24 @@ from enum import Enum
 from functools import cached_property
 from hashlib import blake2b
 
+# The kinds of event: a call begins, a call ends, a state is reported, or time passes.
 CALL, END, STATE, TICK = 1, 2, 4, 8
 KINDS = CALL | END | STATE | TICK
 FIRST_ATOM = 16
 
 
 class Op(Enum):
-    LITERAL = "literal"  # bit `number` is set, or with `weak` is not
+    LITERAL = "literal"  # one of the bits in `number` is set, or with `weak` none is
     AND = "and"
     OR = "or"
     AT = "at"  # holds at one of the first `number` events from here, or with `weak` at all of those that exist
-    NEXT = "next"  # its AT, from the following event on
+    NEXT = "next"  # its child, an AT, holds from the following event on
     UNTIL = "until"
     PREVIOUS = "previous"
     SINCE = "since"
     EARLIER = "earlier"  # SINCE as it stood before this event
     WHOLE = "whole"  # holds of the whole run
-    EVERY = "every"  # over the values of inner variable `number`
+    EVERY = "every"  # holds for every value of inner variable `number`
     SOME = "some"
 
 
@@ -37,7 +38,11 @@ class Node:
     """A temporal node sees only events of its `kinds`. It is `weak` if it holds when there are none."""
 
     def __init__(self, op: Op, children: "tuple[Node, ...]", kinds: int, weak: bool, number: int) -> None:
-        self.op, self.children, self.kinds, self.weak, self.number = op, children, kinds, weak, number
+        self.op = op
+        self.children = children
+        self.kinds = kinds
+        self.weak = weak
+        self.number = number
 
     @cached_property
     def name(self) -> str:
@@ -51,6 +56,29 @@ class Node:
         if self.op in QUANTIFIERS:
             return (self,) if below else ()
         return (*below, self) if self.op in PAST else below
+
+
+def certainly(atoms: int) -> int:
+    """The mask that says these atoms hold. An atom is named by its first bit, and what is certain is also possible."""
+    return 3 * atoms
+
+
+def possibly(atoms: int) -> int:
+    """The mask that says these atoms may hold."""
+    return atoms << 1
+
+
+def only_possibly(mask: int) -> int:
+    """The atoms of a mask, none of them certain any more."""
+    second_bits = int("10" * (mask.bit_length() // 2 + 1), 2)
+    return mask & second_bits & ~KINDS
+
+
+def relayed(mask: int, sources: int, atom: int) -> int:
+    """The mask for an atom that is as certain as the most certain of the `sources` in this mask."""
+    if mask & sources:
+        return certainly(atom)
+    return possibly(atom) if mask & possibly(sources) else 0
 
 
 def digest(*parts: object) -> str:

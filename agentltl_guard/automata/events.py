@@ -1,0 +1,59 @@
+"""An event as the engine sees it: no arguments or results, only the facts that sensors have read from them."""
+
+from agentltl_guard.automata.keys import Key, covers
+from agentltl_guard.logic.core import STATE, only_possibly
+
+Facts = dict[Key, int]  # for one machine: the mask of the atoms that hold, by the values for which they do
+EventFacts = dict[str, Facts]  # by the machine's name
+
+# How a call ended. An unknown outcome may have been either.
+SUCCESS = 1
+FAILURE = 2
+UNKNOWN_OUTCOME = SUCCESS | FAILURE
+REPORTED_FAILURE = 4  # the call returned, and its result says that it failed
+RETURNED = 8  # the call raised nothing, and its result has not been looked at yet
+
+
+class Event:
+    """`call` is the number of the call that begins or ends.
+
+    Rules that an event does not concern count it as a step only if that number is positive. The call that carries a
+    shell line has a negative one, because its commands are the steps.
+    """
+
+    __slots__ = ("call", "facts", "kind", "time")
+
+    def __init__(self, kind: int, call: int, time: float, facts: EventFacts) -> None:
+        self.kind = kind
+        self.call = call
+        self.time = time
+        self.facts = facts
+
+    @classmethod
+    def of_state(cls, time: float, facts: EventFacts) -> "Event":
+        return cls(STATE, 1, time, facts)
+
+
+def uncertain(facts: EventFacts) -> EventFacts:
+    """The facts of an event that may not have happened."""
+    return {name: {key: only_possibly(mask) for key, mask in own.items()} for name, own in facts.items()}
+
+
+def keys_with(facts: Facts, bits: int) -> list[Key]:
+    return [key for key, mask in facts.items() if mask & bits]
+
+
+def with_atoms(facts: Facts, keys: list[Key], bits: int) -> Facts:
+    """Facts are shared between events, so they are copied and never changed."""
+    if not keys:
+        return facts
+    return facts | {key: facts.get(key, 0) | bits for key in keys}
+
+
+def mask_for(facts: Facts, key: Key) -> int:
+    """All that holds for the values of a key."""
+    mask = 0
+    for general, bits in facts.items():
+        if covers(general, key):
+            mask |= bits
+    return mask

@@ -1,0 +1,66 @@
+"""A key names a cell, or says for which values an atom holds.
+
+Its first entry is the name of a machine or of a table. One entry follows for each variable of the rule: the value's
+canonical text, or None for any value.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+Key = tuple[Any, ...]
+Shape = tuple[bool, ...]  # which entries of a key are not None
+
+
+def shape_of(key: Key) -> Shape:
+    return tuple(value is not None for value in key)
+
+
+def projected(key: Key, shape: Shape) -> Key:
+    """The key with any value in the places that the shape leaves open."""
+    return tuple([value if kept else None for value, kept in zip(key, shape, strict=False)])
+
+
+def covers(general: Key, special: Key) -> bool:
+    """Whether `general` stands for all the values that `special` does."""
+    pairs = zip(general[1:], special[1:], strict=False)
+    return all(value is None or value == other for value, other in pairs)
+
+
+def united(one: Key, other: Key) -> Key | None:
+    """The values that both keys stand for, if there are any."""
+    both = []
+    for value, other_value in zip(one, other, strict=True):
+        if value is None:
+            both.append(other_value)
+        elif other_value is None or other_value == value:
+            both.append(value)
+        else:
+            return None
+    return tuple(both)
+
+
+class KeySet:
+    """Keys of one machine, asked by look-up, so that an event with a long list does not compare all pairs."""
+
+    def __init__(self, keys: Iterable[Key]) -> None:
+        self._keys = set(keys)
+        self._open_shapes = {shape_of(key) for key in self._keys if None in key}
+
+    def covers(self, key: Key) -> bool:
+        return key in self._keys or any(projected(key, shape) in self._keys for shape in self._open_shapes)
+
+
+def owner_of(key: Key) -> str:
+    """The name of the machine that a cell belongs to. Its tables are named "<machine>/…"."""
+    return str(key[0]).partition("/")[0]
+
+
+def renamed(content: Any, old: str, new: str) -> Any:
+    """A cell's key or value, with the keys and facts in it passed from one machine to another."""
+    if isinstance(content, dict):
+        return {new if name == old else renamed(name, old, new): renamed(v, old, new) for name, v in content.items()}
+    if not isinstance(content, tuple) or not content:
+        return content
+    if isinstance(content[0], str) and owner_of(content) == old:
+        return (new + content[0].removeprefix(old), *content[1:])
+    return tuple(renamed(item, old, new) for item in content)

@@ -1,0 +1,98 @@
+"""What every register can be asked. Nothing outside this folder needs to know which kind it has."""
+
+from collections.abc import Hashable, Mapping
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from agentltl_guard.automata.cells import Cells
+from agentltl_guard.automata.events import Event, Facts
+from agentltl_guard.automata.keys import Key
+
+Amount = int | Decimal
+Tokens = Mapping[int, Hashable]  # what a search calls each running call, by the call's number
+
+
+class Usage(NamedTuple):
+    """How much of a limit is taken."""
+
+    used: Amount
+    limit: Amount
+    frees_at: float | None = None  # when the oldest part leaves the time window
+
+
+class Register:
+    timed = False  # it reads the clock
+    needs_ticks = False  # time alone can make its atom hold
+    permits = False  # it is a total that the rule wants to see reached
+    is_plain_limit = False  # it is a count that only restricts, and never goes down
+    summary_is_exact = True  # a search that simulates it finds neither more nor fewer runs than there are
+    reset_atoms = 0  # the atoms that hand a limit back
+
+    def __init__(self, table: str) -> None:
+        self.table = table
+
+    def subtable(self, name: str) -> str:
+        return self.table + _VERSION_1[name]  # TEMPORARY
+
+    def update(self, cells: Cells, event: Event, facts: Facts) -> Facts:
+        """Take in an event, and return its facts with this register's atoms added."""
+        raise NotImplementedError
+
+    def sweep(self, cells: Cells, now: float) -> None:
+        """Delete the cells that no longer matter."""
+
+    def expire_permits(self, cells: Cells) -> None:
+        """Treat whatever permits only for a time as too old."""
+
+    def normalize(self, data: dict[Key, Any]) -> None:
+        """Rewrite the cells so that histories which no later success can tell apart become equal."""
+
+    def usage(self, cells: Cells, key: Key, now: float) -> Usage | None:
+        """For a limit, what is booked for the values of this key."""
+        return None
+
+    def limited_keys(self, facts: Facts) -> list[Key]:
+        """The values for which an event would pass a limit if it were repeated without end."""
+        return []
+
+    # A search does not work on cells, but on a small summary of each register.
+
+    def summarize(self, cells: Cells, key: Key, now: float, tokens: Tokens, horizon: int) -> Any:
+        """What a search needs to know for the values of one key. It may allow too much, and never too little."""
+        return None
+
+    def simulate(self, summary: Any, kind: int, token: Hashable, mask: int) -> tuple[Any, int]:
+        """`update` on a summary. Returns the next summary, and the mask with this register's atoms added."""
+        return summary, mask
+
+    def room(self, summary: Any) -> int | None:
+        """How many more events fit under a limit. None is more than a search would use."""
+        return None
+
+    def exhausted(self, summary: Any) -> Any:
+        """The summary when a call has just found no room, although some other call might have."""
+        return summary
+
+    def sketch(self, cells: Cells, key: Key, now: float, tokens: Tokens, horizon: int) -> Any:  # TEMPORARY
+        return self.summarize(cells, key, now, tokens, horizon)
+
+    def imagine(self, summary: Any, kind: int, token: Hashable, mask: int) -> tuple[Any, int]:  # TEMPORARY
+        return self.simulate(summary, kind, token, mask)
+
+
+def cell_in(table: str, key: Key) -> Key:
+    """The cell of a table for the values of a key."""
+    return (table, *key[1:])
+
+
+# TEMPORARY
+_VERSION_1 = {
+    "serials": "#",
+    "window": "w",
+    "distinct": "d",
+    "charges": "r",
+    "began": "c",
+    "answered": "a",
+    "queue": "q",
+    "triggered": "t",
+}
