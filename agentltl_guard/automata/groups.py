@@ -22,7 +22,7 @@ class Groups:
     def __init__(self, cells: Cells, root: Key, initial: State) -> None:
         self._cells = cells
         self._root = root
-        self._stored = cells.data.get(root) or (initial, {}, 0, (), initial.sees_all_events)
+        self._stored = cells.data.get(root, (initial, {}, 0, (), initial.sees_all_events))
         default, members, last_group, shapes, sees_all_events = self._stored
         self.default: State = default
         self.members: dict[int, tuple[State, int]] = members.copy()  # by group: its state, and how many values it has

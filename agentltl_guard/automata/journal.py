@@ -32,7 +32,9 @@ class Journal:
 
     def __init__(self, cells: Cells) -> None:
         self._cells = cells
-        self._first, self._end, holds = cells.data.get(JOURNAL) or (0, 0, {})
+        first, end, holds = cells.data.get(JOURNAL, (0, 0, {}))
+        self._first: int = first
+        self._end: int = end
         self.holds: dict[int, int] = holds  # the position of each held call's first entry
 
     def add(self, event: Event, writes: list[tuple[Key, Any]], holder: int | None) -> None:

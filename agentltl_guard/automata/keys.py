@@ -4,7 +4,7 @@ Its first entry is the name of a machine or of a table. One entry follows for ea
 canonical text, or None for any value.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 Key = tuple[Any, ...]
@@ -55,12 +55,15 @@ def owner_of(key: Key) -> str:
     return str(key[0]).partition("/")[0]
 
 
-def renamed(content: Any, old: str, new: str) -> Any:
-    """A cell's key or value, with the keys and facts in it passed from one machine to another."""
+def renamed(content: Any, names: Mapping[str, str]) -> Any:
+    """A cell's key or value, with each machine's name in it replaced by its entry in `names`."""
+    if isinstance(content, frozenset):
+        return frozenset(names.get(name, name) for name in content)
     if isinstance(content, dict):
-        return {new if name == old else renamed(name, old, new): renamed(v, old, new) for name, v in content.items()}
+        return {names.get(key) or renamed(key, names): renamed(value, names) for key, value in content.items()}
     if not isinstance(content, tuple) or not content:
         return content
-    if isinstance(content[0], str) and owner_of(content) == old:
-        return (new + content[0].removeprefix(old), *content[1:])
-    return tuple(renamed(item, old, new) for item in content)
+    table, *values = content
+    if isinstance(table, str) and (owner := owner_of(content)) in names:
+        return (names[owner] + table.removeprefix(owner), *values)
+    return tuple(renamed(item, names) for item in content)

@@ -1,7 +1,7 @@
 """A monitor steps the machines of one scope, a session or a project, on that scope's cells."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentltl_guard.automata.cells import SEES_ALL_CHANGED, SWEEP_AT, Cells
 from agentltl_guard.automata.events import Event, EventFacts
@@ -9,9 +9,13 @@ from agentltl_guard.automata.journal import JOURNAL as JOURNAL  # TEMPORARY
 from agentltl_guard.automata.journal import Journal
 from agentltl_guard.automata.journal import Replay as Replay  # TEMPORARY
 from agentltl_guard.automata.keys import Key
-from agentltl_guard.automata.machine import Breach as Breach  # TEMPORARY
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.logic.core import CALL, TICK
+
+if TYPE_CHECKING:  # TEMPORARY
+    Breach = Any
+else:
+    from agentltl_guard.automata.machine import Breach
 
 _CLOCK: Key = ("clock",)  # the latest time so far
 OFTEN_READ = (SWEEP_AT, SEES_ALL_CHANGED, JOURNAL, _CLOCK)  # a store does well to fetch these with every step

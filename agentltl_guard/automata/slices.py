@@ -1,4 +1,4 @@
-"""A rule with variables is sliced: its automaton runs once for each combination of values that differs from the rest."""
+"""A rule with variables is sliced: its automaton runs once for each combination of values."""
 
 from itertools import chain, islice
 
