@@ -24,7 +24,6 @@ from agentltl_guard.logic.shorthands import AllBefore, Before
 from agentltl_guard.logic.targets import alternatives, either
 
 MAX_FORMULA_SIZE = 10_000
-_NAME_PREFIXES = {"session": "s", "project": "p"}
 
 
 def compile_formula(
@@ -42,9 +41,10 @@ def build_machine(formula: Formula, states: frozenset[str], scope: str = "sessio
     if len(parts) > MAX_FORMULA_SIZE:
         raise PolicyError(f"The formula has more than {MAX_FORMULA_SIZE:,} parts.")
     states = states.intersection(name for part in parts if isinstance(part, Pattern) for name in part.names)
-    # The name keys stored state. A predicate's code is not in its text, so such rules never share a machine.
+    # Stored state is filed under the name, which starts with the initial of the scope. A predicate's code is not in
+    # its text, so rules with one never share a machine.
     has_predicate = any(isinstance(part, Predicate) for part in parts)
-    name = _NAME_PREFIXES[scope] + digest(repr(formula), sorted(states), rule if has_predicate else "")
+    name = scope[0] + digest(repr(formula), sorted(states), rule if has_predicate else "")
     lowered = lower(_conjuncts(formula), name, states)
     try:
         machine = (SlicedMachine if lowered.variables else Machine)(formula, scope, lowered)
