@@ -12,7 +12,7 @@ import typer
 
 from agentltl_guard.cli.output import emit, say
 from agentltl_guard.cli.policies import PolicyFile, PredicatesModule, load_policy
-from agentltl_guard.cli.runs import AsJson, Jobs, Quiet, Traces, each_run
+from agentltl_guard.cli.runs import AsJson, Context, Jobs, Now, Quiet, Traces, each_run, run_defaults
 from agentltl_guard.errors import InputError, printable
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ def check(
     junit_file: Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML.")] = None,
     html_file: Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write one HTML page.")] = None,
     trust_refusals: Annotated[bool, typer.Option("--trust-refusals", help=_TRUST)] = False,
+    now: Now = None,
+    context: Context = None,
     jobs: Jobs = 1,
     predicates: PredicatesModule = None,
 ) -> None:
@@ -54,7 +56,7 @@ def check(
         reports = [enter(junit(enter(_created(junit_file)), fails))] if junit_file else []
         reports += [enter(page(enter(_created(html_file)), summary))] if html_file else []
         work = partial(checked, policy, Coverage(policy), with_timeline=bool(html_file), trust_refusals=trust_refusals)
-        for run in each_run(work, traces, jobs):
+        for run in each_run(work, traces, jobs, run_defaults(policy, now, context)):
             for add in reports:
                 add(run)
             if not isinstance(run, Checked):

@@ -8,7 +8,7 @@ import typer
 
 from agentltl_guard.cli.output import emit, say
 from agentltl_guard.cli.policies import PolicyFile, PredicatesModule, load_policy
-from agentltl_guard.cli.runs import AsJson, Jobs, Quiet, Traces, each_run
+from agentltl_guard.cli.runs import AsJson, Context, Jobs, Now, Quiet, Traces, each_run, run_defaults
 from agentltl_guard.errors import InputError, printable
 
 
@@ -17,6 +17,8 @@ def replay(
     traces: Traces,
     as_json: AsJson = False,
     quiet: Quiet = False,
+    now: Now = None,
+    context: Context = None,
     jobs: Jobs = 1,
     predicates: PredicatesModule = None,
 ) -> None:
@@ -27,7 +29,8 @@ def replay(
     total: Counter[str] = Counter()
     by_rule: Counter[str] = Counter()
     unjudged: dict[str, str] = {}
-    for run in each_run(partial(replayed, load_policy(policy_file, predicates)), traces, jobs):
+    policy = load_policy(policy_file, predicates)
+    for run in each_run(partial(replayed, policy), traces, jobs, run_defaults(policy, now, context)):
         if not isinstance(run, Replayed):
             total.update(bad=1)
             continue

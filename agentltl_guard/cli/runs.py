@@ -1,18 +1,17 @@
-"""What `check` and `replay` share: their arguments, and going through the runs."""
+"""What the commands that read recorded runs share: their arguments, and going through the runs."""
 
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from time import monotonic
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from agentltl_guard.cli.output import say
-from agentltl_guard.errors import printable
+from agentltl_guard.errors import InputError, did_you_mean, printable
 
 if TYPE_CHECKING:
-    from agentltl_guard.traces.events import BadRun, Run
+    from agentltl_guard.policy.rules import Policy
+    from agentltl_guard.traces.events import BadRun, Defaults, Run
 
 Result = TypeVar("Result")
 
@@ -20,34 +19,51 @@ Traces = Annotated[list[str], typer.Argument(metavar="TRACE...", help="Files, fo
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON line per run.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only the summary.")]
 Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, max=256, metavar="N", help="Worker processes.")]
+Now = Annotated[str | None, typer.Option(metavar="TIME", help="When the runs took place, for those without times.")]
+Context = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="A value of the policy's context, for runs that lack it. Repeatable."),
+]
 
 
-def each_run(work: "Callable[[Run], Result]", traces: list[str], jobs: int) -> "Iterator[Result | BadRun]":
-    """Results in file order. Bad runs and progress are reported on stderr."""
+def run_defaults(policy: "Policy", now: str | None, context: list[str] | None) -> "Defaults":
+    """The options --now and --context, checked. A value is JSON if it reads as JSON, and text otherwise."""
+    from agentltl_guard.traces.events import Defaults
+    from agentltl_guard.traces.readers.fields import parsed, time_of
+
+    values: dict[str, Any] = {}
+    for pair in context or ():
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f"--context takes NAME=VALUE, not {pair!r}.")
+        if name not in policy.context:
+            hint = did_you_mean(name, list(policy.context))
+            raise InputError(f"--context: the policy declares no {name!r} under `context`.{hint}")
+        value = parsed(text)
+        # Text already equals the number that it spells, and an id such as 1e5 or 1.10 must not be respelt.
+        values[name] = text if type(value) in (int, float) else value
+    try:
+        return Defaults(time_of(now), values)
+    except InputError as error:
+        raise InputError(f"--now: {error}.") from None
+
+
+def each_run(
+    work: "Callable[[Run], Result]", traces: list[str], jobs: int, defaults: "Defaults | None" = None
+) -> "Iterator[Result | BadRun]":
+    """The result of the work on each run, in file order. Bad runs and progress are reported on stderr."""
+    from agentltl_guard.cli.progress import ProgressBar
     from agentltl_guard.traces.batch import on_raw
-    from agentltl_guard.traces.events import BadRun
+    from agentltl_guard.traces.events import BadRun, Defaults
     from agentltl_guard.traces.pool import in_order
-    from agentltl_guard.traces.readers import split_runs
+    from agentltl_guard.traces.readers.files import Reading, merging_unknown_formats
 
-    for result in _with_progress(in_order(partial(on_raw, work), split_runs(traces), jobs)):
-        if isinstance(result, BadRun):
-            say(printable(": ".join(filter(None, ["error", *result]))), "red", error=True)
-        yield result
-
-
-def _with_progress(results: Iterator[Result]) -> Iterator[Result]:
-    """A terminal gets one line, wiped before anything else is printed. A log gets a line every ten seconds."""
-    is_terminal, due, line = sys.stderr.isatty(), monotonic() + 10, ""
-    for count, result in enumerate(results, 1):
-        _write(line and f"\r{' ' * len(line)}\r")
-        yield result
-        if is_terminal:
-            _write(line := f"runs so far: {count:,}")
-        elif monotonic() > due:
-            _write(f"runs so far: {count:,}\n")
-            due = monotonic() + 10
-    _write(line and f"\r{' ' * len(line)}\r")
-
-
-def _write(text: str) -> None:
-    print(text, end="", file=sys.stderr, flush=True)
+    reading = Reading(traces)
+    results = in_order(partial(on_raw, work, defaults or Defaults()), reading, jobs)
+    with ProgressBar(reading.share_done) as bar:
+        for result in merging_unknown_formats(results):
+            if isinstance(result, BadRun):
+                place = ": ".join(filter(None, [result.source, result.name]))
+                say(printable(f"error: {place}: {result.problem}"), "red", error=True)
+            yield result
+            bar.advance()

@@ -7,10 +7,11 @@ from agentltl_guard.errors import InputError
 from agentltl_guard.logic.values import message_text
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.traces.coverage import Coverage, Name
-from agentltl_guard.traces.events import BadRun, Began, Ended, Observed, Run
+from agentltl_guard.traces.events import BadRun, Began, Defaults, Ended, Observed, Run
 from agentltl_guard.traces.evidence import RuleResult, entry_text
 from agentltl_guard.traces.playback import never_ran, reads_as_refused, trusting_refusals
-from agentltl_guard.traces.readers import RawRun, read_raw
+from agentltl_guard.traces.readers.files import read_raw
+from agentltl_guard.traces.readers.grouping import RawRun
 from agentltl_guard.traces.scoring import Refusal, Report, replay_trace
 
 Result = TypeVar("Result")
@@ -52,11 +53,11 @@ class Replayed(NamedTuple):
         return {**self._asdict(), "refused": [refusal._asdict() for refusal in self.refused]}
 
 
-def on_raw(work: Callable[[Run], Result], raw: RawRun | BadRun) -> Result | BadRun:
+def on_raw(work: Callable[[Run], Result], defaults: Defaults, raw: RawRun | BadRun) -> Result | BadRun:
     """One bad run does not lose the rest."""
     run = read_raw(raw)
     try:
-        return run if isinstance(run, BadRun) else work(run)
+        return run if isinstance(run, BadRun) else work(defaults.applied_to(run))
     except InputError as error:
         return BadRun(run.source, run.name, str(error))
 

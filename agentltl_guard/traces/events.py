@@ -1,5 +1,6 @@
 """What every trace format is read into. A `time` is epoch seconds, or None where the record has none."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 from agentltl_guard.unknown import Unknown
@@ -46,10 +47,13 @@ class Approved(NamedTuple):
 
     tool: str
     arguments: dict[str, Any] | Unknown
+    time: float | None = None
 
 
 class Resumed(NamedTuple):
-    """A person lifted a stop. Being an empty tuple, it is falsy."""
+    """A person lifted a stop."""
+
+    time: float | None = None
 
 
 Event: TypeAlias = Began | Ended | Settled | Observed | Approved | Resumed
@@ -61,6 +65,38 @@ class Run(NamedTuple):
     events: list[Event]
     success: bool | None = None  # the data set's own verdict on the task
     cut_off: bool = False  # the record says that the run was stopped early
+    model: str | None = None
+    task: str | None = None
+    context: dict[str, Any] | None = None  # what the application gave the session
+    now: float | None = None  # the time to assume, where no event has one
+    simulated: bool = False  # its times are those of the simulator, and not of the world that it plays
+
+
+class Defaults(NamedTuple):
+    """What the user says of all runs, for those that do not say it themselves."""
+
+    now: float | None = None
+    context: dict[str, Any] | None = None
+
+    def applied_to(self, run: Run) -> Run:
+        if self.context:
+            run = run._replace(context={**self.context, **(run.context or {})})
+        if self.now is None:
+            return run
+        start = first_time(run.events)
+        if start is None:
+            return run._replace(now=self.now)
+        if run.simulated:
+            return run._replace(events=[_later(event, self.now - start) for event in run.events])
+        return run
+
+
+def first_time(events: Iterable[Event]) -> float | None:
+    return next((event.time for event in events if event.time is not None), None)
+
+
+def _later(event: Event, seconds: float) -> Event:
+    return event if event.time is None else event._replace(time=event.time + seconds)
 
 
 class BadRun(NamedTuple):
@@ -69,3 +105,4 @@ class BadRun(NamedTuple):
     source: str
     name: str
     problem: str
+    unknown_format: bool = False

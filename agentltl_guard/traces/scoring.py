@@ -125,7 +125,7 @@ def replay_trace(trace: Any, policy: Rules) -> Replay:
     _, judged, unjudged = _prepared(policy, run)
     refused = [
         Refusal(event.index, event.tool, [each.rule for each in decision.violations], decision.message, decision.action)
-        for position, decision in play(Conversation(judged, float), run.events, set())
+        for position, decision in play(Conversation(judged, lambda: run.now or 0.0), run.events, set())
         if isinstance(event := run.events[position], Began) and not decision.allowed
     ]
     return Replay(run, sum(isinstance(event, Began) for event in run.events), refused, unjudged)

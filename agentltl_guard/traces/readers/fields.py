@@ -27,6 +27,10 @@ _REFUSAL = re.compile(
 )
 
 
+class UnknownFormat(InputError):
+    """The data is in no format that is read here, as opposed to being a faulty run of one that is."""
+
+
 def describe(value: Any) -> str:
     """A short, printable account of a value that was not expected."""
     if isinstance(value, dict):

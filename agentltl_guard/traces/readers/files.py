@@ -2,42 +2,73 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from io import BufferedReader
+from itertools import groupby
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from agentltl_guard.errors import InputError
 from agentltl_guard.traces.events import BadRun, Run
 from agentltl_guard.traces.readers.documents import items_in
+from agentltl_guard.traces.readers.fields import UnknownFormat
 from agentltl_guard.traces.readers.formats import read_run
 from agentltl_guard.traces.readers.grouping import Grouper, RawRun
 from agentltl_guard.traces.readers.scanner import Scanner
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Result = TypeVar("Result")
 
-_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".eval")
 
 
 def read_runs(paths: Paths) -> Iterator[Run | BadRun]:
-    """Every run in these files and folders, one at a time. "-" is standard input."""
-    return map(read_raw, split_runs(paths))
+    """Every run in these files and folders, one at a time. "-" is standard input.
+
+    What cannot be read comes as a `BadRun`, and does not stop the rest:
+
+        for run in read_runs("logs/"):
+            print(run.problem if isinstance(run, BadRun) else verify_trace(run, policy).score)
+    """
+    return merging_unknown_formats(map(read_raw, Reading(paths)))
 
 
-def split_runs(paths: Paths) -> Iterator[RawRun | BadRun]:
-    """The first half of `read_runs`: find where each run is. Workers can do the other half with `read_raw`."""
-    given = [os.fspath(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    # A missing path or a folder without traces stays in, to be reported.
-    for path in [file for each in given for file in _files_under(each) or [each]]:
-        try:
-            if path != "-" and os.path.isdir(path):
-                os.listdir(path)  # raises if the folder cannot be read
-                yield BadRun(path, "", f"the folder has no {', '.join(_SUFFIXES)} files, gzipped or not")
-                continue
-            with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-                yield from Grouper(path).runs(items_in(Scanner(file)))
-        except MemoryError:
-            yield BadRun(path, "", "cannot be read: there is not enough memory")
-        except OSError as error:
-            yield BadRun(path, "", f"cannot be read: {error.strerror or error}")
+class Reading:
+    """The first half of `read_runs`: iterate to find where each run is. Workers can do the rest with `read_raw`."""
+
+    def __init__(self, paths: Paths) -> None:
+        given = [paths] if isinstance(paths, str | os.PathLike) else paths
+        # A missing path or a folder without traces stays in, to be reported.
+        self._paths = [file for path in given for file in _files_under(os.fspath(path)) or [os.fspath(path)]]
+        self._sizes = [os.path.getsize(path) if os.path.isfile(path) else 0 for path in self._paths]
+        self._bytes_done = 0  # of the files before the open one
+        self._file: BufferedReader[Any] | None = None
+
+    def __iter__(self) -> Iterator[RawRun | BadRun]:
+        for path, size in zip(self._paths, self._sizes, strict=True):
+            try:
+                yield from self._runs_in(path)
+            except MemoryError:
+                yield BadRun(path, "", "cannot be read: there is not enough memory")
+            except OSError as error:
+                yield BadRun(path, "", f"cannot be read: {error.strerror or error}")
+            self._bytes_done += size
+
+    def _runs_in(self, path: str) -> Iterator[RawRun | BadRun]:
+        if path != "-" and os.path.isdir(path):
+            os.listdir(path)  # This raises if the folder cannot be read.
+            yield BadRun(path, "", f"the folder has no {', '.join(_SUFFIXES)} files, gzipped or not")
+        elif path.endswith(".eval"):
+            yield BadRun(path, "", "convert this Inspect log first: inspect log convert --to json --output-dir DIR LOG")
+        else:
+            with open(0 if path == "-" else path, "rb", closefd=path != "-") as self._file:
+                yield from Grouper(path).runs(items_in(Scanner(self._file)))
+
+    def share_done(self) -> float | None:
+        """How much of the input has been read, from 0 to 1. None for a pipe, whose size nobody knows."""
+        is_open = self._file is not None and not self._file.closed and self._file.seekable()
+        position = self._file.tell() if self._file and is_open else 0
+        total = sum(self._sizes)
+        return (self._bytes_done + position) / total if total else None
 
 
 def read_raw(raw: RawRun | BadRun) -> Run | BadRun:
@@ -46,8 +77,26 @@ def read_raw(raw: RawRun | BadRun) -> Run | BadRun:
     try:
         run = read_run(raw.data)
     except InputError as error:
-        return BadRun(raw.source, raw.name, f"in the run at line {raw.line}: {error}")
+        problem = f"in the run at line {raw.line}: {error}"
+        return BadRun(raw.source, raw.name, problem, unknown_format=isinstance(error, UnknownFormat))
     return run._replace(source=raw.source, name=run.name or raw.name)
+
+
+def merging_unknown_formats(results: Iterable[Result | BadRun]) -> Iterator[Result | BadRun]:
+    """A file in an unknown format gets one error, and not one for each of its entries."""
+
+    def unknown_source(result: Result | BadRun) -> str | None:
+        return result.source if isinstance(result, BadRun) and result.unknown_format else None
+
+    for source, neighbours in groupby(results, unknown_source):
+        group = iter(neighbours)
+        if source is None:
+            yield from group
+            continue
+        first = next(group)
+        assert isinstance(first, BadRun)
+        others = sum(1 for _ in group)
+        yield first._replace(problem=f"{first.problem}. Nor are the next {others:,} understood") if others else first
 
 
 def _files_under(folder: str) -> list[str]:

@@ -67,7 +67,7 @@ def _read_list(items: Sequence[Any]) -> Run:
         named = {span.trace: span.conversation for span in found if span.conversation}
         _require_one({named.get(span.trace, span.trace) for span in found if span.attributes}, "traces")
         return otel.read_spans(found)
-    raise InputError(
+    raise fields.UnknownFormat(
         f"entry 1: expected a call with 'tool' or a message with 'role', found {fields.describe(items[0])}"
     )
 
@@ -85,7 +85,7 @@ def _read_object(data: Record) -> Run:
     steps = _steps(request)
     reply = _reply(response)
     if steps is None and reply is None:
-        raise InputError(f"not a known trace format: {fields.describe(data)}")
+        raise fields.UnknownFormat(f"not a known trace format: {fields.describe(data)}")
     if datasets.is_mini_swe_agent(data):
         steps = list(datasets.mini_swe_agent_messages(steps))
     if not steps and not reply and ("traj" in data or "messages" in data):
