@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 
 from agentltl_guard.analysis.explain import cost_of, kind_of
 from agentltl_guard.analysis.graph import Graph
-from agentltl_guard.analysis.questions import breach_of, impossible, wish_for
+from agentltl_guard.analysis.questions import goal_of, goal_of_breaking, is_impossible
 from agentltl_guard.analysis.samples import sample_data, samples_of
 from agentltl_guard.analysis.schemas import wrong_types
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Monitor
-from agentltl_guard.automata.searches.alphabet import may_overlap
+from agentltl_guard.automata.searches.globs import may_overlap
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic.shorthands import AllBefore, Before, Never
 from agentltl_guard.logic.targets import calls_of
@@ -90,8 +90,8 @@ def _uncallable(policy: Policy, linear: list[tuple[Rule, f.Formula]]) -> Iterato
     involved = [
         m for m in policy.firm if (m.may_owe and not m.initial.owing) or any(_restricts(m, c) for c in doubtful)
     ]
-    wishes = {call: wish for call in doubtful if (wish := wish_for(f.Eventually(call), policy.states))}
-    dead = [call for call, wish in wishes.items() if impossible(wish, involved) and not impossible(wish, bans)]
+    wishes = {call: wish for call in doubtful if (wish := goal_of(f.Eventually(call), policy.states))}
+    dead = [call for call, wish in wishes.items() if is_impossible(wish, involved) and not is_impossible(wish, bans)]
     needs = _prerequisites(firm, {call.names[0] for call in dead})
     while cycle := _cycle(needs):
         ids = list(dict.fromkeys(needs[then][first] for then, first in pairwise(cycle)))
@@ -154,8 +154,8 @@ def _one_value(value: object) -> object:
 def _needless(policy: Policy, linear: list[tuple[Rule, f.Formula]]) -> Iterator[Finding]:
     implied: set[str] = set()
     for rule, formula in reversed(linear):
-        machine, breach = policy.machines[rule.id], breach_of(formula, policy.states)
-        if breach is not None and impossible(breach):
+        machine, breach = policy.machines[rule.id], goal_of_breaking(formula, policy.states)
+        if breach is not None and is_impossible(breach):
             yield Finding("warning", "never-fails", [rule.id], "No run can break this rule.")
             continue
         for other, _ in linear:
@@ -163,7 +163,7 @@ def _needless(policy: Policy, linear: list[tuple[Rule, f.Formula]]) -> Iterator[
             as_strict = MODES.index(policy.mode_of(other)) <= MODES.index(policy.mode_of(rule))
             if other is rule or other.id in implied or other.scope != rule.scope or not as_strict:
                 continue
-            if stronger is machine or (breach and _may_imply(stronger, machine) and impossible(breach, [stronger])):
+            if stronger is machine or (breach and _may_imply(stronger, machine) and is_impossible(breach, [stronger])):
                 implied.add(rule.id)
                 message = f"Every run that satisfies {other.id!r} also satisfies {rule.id!r}."
                 yield Finding("warning", "implied", [rule.id, other.id], message)

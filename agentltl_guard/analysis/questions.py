@@ -1,52 +1,50 @@
-"""What lint asks of the search. Since the search errs on the hopeful side, only a "no" is ever reported."""
+"""What lint asks of the searches. Since they err on the hopeful side, only a "no" is ever reported."""
 
 from collections.abc import Iterable
 
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.compiler import build_machine
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.searches.alphabet import Part
+from agentltl_guard.automata.searches.conflicts import find_conflict
 from agentltl_guard.automata.searches.neighbours import Neighbours
-from agentltl_guard.automata.searches.search import Budget, World
-from agentltl_guard.automata.totals import Ledger
+from agentltl_guard.automata.searches.rule_slices import RuleSlice
+from agentltl_guard.automata.searches.situation import Situation
 from agentltl_guard.errors import InputError, LimitError
 from agentltl_guard.logic import formulas as f
-from agentltl_guard.logic import occurrences as o
-from agentltl_guard.logic import shorthands as s
+from agentltl_guard.logic.occurrences import Called, CalledInOrder, CalledNTimes
+from agentltl_guard.logic.shorthands import Shorthand
 
-_HORIZON = 200
+_HORIZON = 200  # lint has time to follow larger limits to their end than a live call has
 
 
-def wish_for(formula: f.Formula, states: frozenset[str]) -> Part | None:
-    """A part that is paid by a run that meets the formula for some values. None if the search cannot model it."""
+def goal_of(formula: f.Formula, states: frozenset[str]) -> RuleSlice | None:
+    """A slice that is satisfied by a run which meets the formula for some values. None if no search can model it."""
     try:
-        machine = build_machine(formula, states, "wish")
+        machine = build_machine(formula, states, "goal")
     except InputError:
         return None
-    if machine.nested or machine.timed or any(isinstance(register, Ledger) for register in machine.registers):
-        return None
-    return Part(machine, machine.some_key)
+    return RuleSlice(machine, machine.some_key) if machine.is_searched_exactly else None
 
 
-def breach_of(formula: f.Formula, states: frozenset[str]) -> Part | None:
+def goal_of_breaking(formula: f.Formula, states: frozenset[str]) -> RuleSlice | None:
     while isinstance(formula, f.ForAll):
         formula = formula.operands[0]
-    formula = formula.expand(True) if isinstance(formula, s.Shorthand) else formula
+    if isinstance(formula, Shorthand):
+        formula = formula.expand(True)
     # Under a negation these count beginnings instead of successes, which would not be the opposite of the rule.
-    if any(isinstance(part, o.Called | o.CalledNTimes | o.CalledInOrder) for part in formula.walk()):
+    if any(isinstance(part, Called | CalledNTimes | CalledInOrder) for part in formula.walk()):
         return None
-    return wish_for(~formula, states)
+    return goal_of(~formula, states)
 
 
-def impossible(wish: Part, under: Iterable[Machine] = ()) -> bool:
-    """Whether it is proven that no run grants the wish and satisfies these rules."""
+def is_impossible(goal: RuleSlice, under: Iterable[Machine] = ()) -> bool:
+    """Whether it is proven that no run reaches the goal and satisfies these rules."""
+    if goal.machine.initial.broken:
+        return True
     neighbours = Neighbours(under)
-    debtors = (Part(machine, machine.root) for machine in neighbours.machines if machine.initial.owing)
-    world = World(neighbours.around([wish, *debtors]))
-    keys, states = [part.key for part in world.parts], [part.machine.initial for part in world.parts]
-    start = world.position([Cells({})] * len(keys), keys, states, 0, horizon=_HORIZON)
+    debts = [RuleSlice(machine, machine.root) for machine in neighbours.machines.values() if machine.initial.owing]
+    at_start = Situation.of_session(neighbours, lambda _: Cells({}), 0, horizon=_HORIZON)
     try:
-        search = world.search()
+        return bool(find_conflict(at_start, [goal, *debts]))
     except LimitError:
         return False
-    return wish.machine.initial.broken or search.may_reach(start, search.is_paid, Budget()) is False

@@ -1,29 +1,35 @@
-"""The way out: the shortest sequence of calls after which a refused call, or a refused finish, is legal."""
+"""The way out: the shortest steps after which a refused call, or a refused finish, is admitted.
 
-from collections.abc import Collection, Sequence
+No step is there to hand a limit back, or to repeat a look-up whose answer is known.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property, lru_cache, partial
-from itertools import islice
+from functools import lru_cache
+from itertools import count, islice
 from typing import Any, Literal, NamedTuple
 
-from agentltl_guard.automata.cells import EventFacts
-from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.monitor import Breach, Monitor
-from agentltl_guard.automata.searches.alphabet import OTHER, Letter, Part
-from agentltl_guard.automata.searches.lookahead import smallest_conflict
-from agentltl_guard.automata.searches.neighbours import Neighbours
-from agentltl_guard.automata.searches.search import MAX_JOINT_STEPS, Budget, Move, Place, Position, Search, World
-from agentltl_guard.automata.sensors import SUCCESS, UNKNOWN_OUTCOME
-from agentltl_guard.automata.totals import Ledger
+from agentltl_guard.automata.events import FAILURE, SUCCESS, UNKNOWN_OUTCOME, EventFacts
+from agentltl_guard.automata.machine import Breach, Machine
+from agentltl_guard.automata.monitor import Monitor
+from agentltl_guard.automata.searches.alphabet import PossibleEvent
+from agentltl_guard.automata.searches.conflicts import find_conflict, settled
+from agentltl_guard.automata.searches.examples import OTHER
+from agentltl_guard.automata.searches.neighbours import MAX_SLICES, Neighbours
+from agentltl_guard.automata.searches.product import Assumptions, Move, Product, ProductState
+from agentltl_guard.automata.searches.rule_slices import RuleSlice, SliceState
+from agentltl_guard.automata.searches.search import Budget, any_run, shortest_run, trimmed_run
+from agentltl_guard.automata.searches.situation import PlannedEvent, Situation, Subproblem
 from agentltl_guard.errors import LimitError
-from agentltl_guard.logic.core import CALL, END, STATE
+from agentltl_guard.logic.core import CALL, END
 from agentltl_guard.unknown import Unknown
 
 _MAX_KEYS = 8  # of one rule; a call with a longer list gets its advice in rounds
+_STEPS_FOR_SHORTEST = 2_000  # past these there are too many orders to compare
 
 
-class Step(NamedTuple):
+class Instruction(NamedTuple):
     """Make a `call`, `wait` for a running one, or have the application report a `state`. Keys are dotted paths."""
 
     action: Literal["call", "wait", "state"]
@@ -42,172 +48,204 @@ class WayOut:
         firm: Collection[Machine],
         monitors: Sequence[Monitor],
         now: float,
-        calls: list[tuple[int, str, EventFacts]],
-        breaches: list[Breach],
+        calls: Iterable[tuple[int, str, EventFacts]],
+        breaches: Sequence[Breach],
         attempt: tuple[int, EventFacts] | None,
     ) -> None:
         """Only `firm` rules can never be overridden. `attempt` is the refused event; None asks for a way to finish."""
-        broken = [Part(machine, key) for machine, keys in breaches for key in keys[:_MAX_KEYS]]
-        touched = [
-            Part(machine, key[: len(machine.root)])
-            for name, facts in (attempt[1] if attempt else {}).items()
-            if (machine := neighbours.by_name.get(name))
-            for key in islice(facts, _MAX_KEYS)
-        ]
-        debts = (debt for monitor in monitors for debt in monitor.debts() if debt[0] in firm)
-        seeds = [*broken, *touched, *(Part(machine, key) for machine, keys in debts for key in keys)]
-        world, keys, self._values = neighbours.world_around(part for part in seeds if not part.machine.nested)
-        parts = [Part(part.machine, key) for part, key in zip(world.parts, keys, strict=True)]
-        cells = [next(each for each in monitors if key[0] in each.machines) for key in keys]
-        states = [machine.state_of(own, key) for (machine, key), own in zip(parts, cells, strict=True)]
-        start = world.position(cells, keys, states, now, [(call, seen) for call, _, seen in calls], SUCCESS)
-        places = (_spent(part, at) if part in broken else at for part, at in zip(parts, start.places, strict=True))
-        self._running = {world.mask_of(seen, keys) & sum(world.followed): tool for _, tool, seen in calls}
-        self._knowable = not any(machine.nested for machine, _ in broken)
-        self._question = (
-            world,
-            start._replace(places=tuple(places)),
-            attempt and (attempt[0], world.mask_of(attempt[1], keys)),
-            tuple(index for index, part in enumerate(parts) if part.machine in firm),
-            tuple(index for index, part in enumerate(parts) if part in broken),
-        )
 
-    def steps(self) -> list[Step] | None:
+        def monitor_of(machine: Machine) -> Monitor:
+            return next(monitor for monitor in monitors if machine.name in monitor.machines)
+
+        self._is_searchable = all(machine.name in neighbours.machines for machine, _ in breaches)
+        self._firm = firm
+        self._attempt = attempt
+        self._broken = _slices_of(breaches)
+        touched = _slices_of(_keys_by_machine(neighbours, attempt[1])) if attempt else []
+        debts = _slices_of(debt for monitor in monitors for debt in monitor.debts() if debt.machine in firm)
+        if attempt is None:
+            self._broken += [debt for debt in debts if debt not in self._broken]
+
+        live = Situation.of_session(neighbours, monitor_of, now, calls)
+        seeds = [each for each in (*self._broken, *touched, *debts) if each.machine.name in neighbours.machines]
+        self._states = {each: state for each in neighbours.around(seeds) if (state := live.state_of(each))}
+        self._situation = live.with_states(self._states)
+
+    def steps(self) -> list[Instruction] | None:
         """None if there is no way, and empty if it cannot be worked out."""
-        moves = _best_moves(*self._question) if self._knowable else []
-        if moves is None:
+        if not self._is_searchable:
+            return []
+        try:
+            events = self._best_way()
+        except LimitError:
+            return []
+        return None if events is None else _instructions(events, self._situation)
+
+    def _best_way(self) -> list[PlannedEvent] | None:
+        """Best is a way on which nothing needs approval and no call has to fail."""
+        states = self._states | {each: _without_room(each, self._states[each]) for each in self._broken}
+        # Where a firm rule refuses, the other rules are left to whoever may override them.
+        refusing = [each for each in self._broken if each.machine in self._firm] or self._broken
+        needed = {each: state for each, state in states.items() if each.machine in self._firm or each in refusing}
+        deciding = self._situation.with_states(needed)
+        debtors = [each for each in needed if each.machine.may_owe]
+        planner = _Planner(self._attempt, deciding, debtors)
+
+        if any(planner.is_hopeless(each) for each in refusing):
             return None
-        steps: list[Step] = []
-        begun = {}
-        for kind, letter, token in moves:
-            name, data = "*" if letter.name is OTHER else letter.name, self._shown(letter.data)
-            if kind != END:
-                begun[token] = len(steps)
-                steps.append(Step("call" if kind == CALL else "state", name, data))
-            elif token is not None:
-                if token not in begun:
-                    begun[token] = len(steps)
-                    steps.append(Step("wait", self._running.get(token[0], "*"), {}))
-                index = begun.pop(token)
-                steps[index] = steps[index]._replace(result=data or None, fails=letter.name == "failed")
-        return steps
-
-    def _shown(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {path: self._shown(item) for path, item in value.items()}
-        if isinstance(value, list):
-            return [self._shown(item) for item in value]
-        if isinstance(value, Decimal):
-            return int(value) if value == int(value) else float(value)
-        value = self._values.get(value, value) if isinstance(value, str) else value
-        return Unknown("any other value") if isinstance(value, str) and value.startswith("\0") else value
+        if len(needed) < len(states):
+            with suppress(LimitError):
+                way = planner.find(self._situation.with_states(states), self._broken, SUCCESS)
+                if way is not None:
+                    return way
+        way = planner.find(deciding, refusing, SUCCESS)
+        return way if way is not None else planner.find(deciding, refusing, UNKNOWN_OUTCOME)
 
 
-def _spent(part: Part, place: Place) -> Place:
+def _keys_by_machine(neighbours: Neighbours, facts: EventFacts) -> list[Breach]:
+    machines = (neighbours.machines[name] for name in facts if name in neighbours.machines)
+    return [Breach(machine, list(islice(facts[machine.name], _MAX_KEYS))) for machine in machines]
+
+
+def _slices_of(breaches: Iterable[Breach]) -> list[RuleSlice]:
+    slices = (RuleSlice(machine, key[: len(machine.root)]) for machine, keys in breaches for key in keys[:_MAX_KEYS])
+    return list(dict.fromkeys(slices))
+
+
+def _without_room(rule_slice: RuleSlice, current: SliceState) -> SliceState:
     """A search takes a sum or a window to have room for some call, but this call has just found none."""
-    pairs = zip(part.machine.registers, place[1], strict=True)
-    return place[0], tuple((0, int(bool(each.limit))) if isinstance(each, Ledger) else sketch for each, sketch in pairs)
+    pairs = zip(rule_slice.machine.registers, current.summaries, strict=True)
+    summaries = (register.exhausted(each) if register.room(each) is None else each for register, each in pairs)
+    return current._replace(summaries=tuple(summaries))
 
 
-@lru_cache(maxsize=1024)
-def _best_moves(*question: Any) -> list[Move] | None:
-    try:
-        return _Planner(*question).moves()
-    except LimitError:
-        return []
+class _Goal(NamedTuple):
+    """The refused event is admitted. Without one, the session can finish."""
+
+    kind: int | None
+    mask: int
+    must_complete: bool  # and after the event, the session must still be able to
 
 
 class _Planner:
-    def __init__(
-        self,
-        world: World,
-        start: Position,
-        attempt: tuple[int, int] | None,
-        firm: tuple[int, ...],
-        broken: tuple[int, ...],
-    ) -> None:
-        self.world, self.start, self.attempt, self.firm = world, start, attempt, firm
-        # Where a firm rule refuses, the other rules are left to whoever may override them.
-        self.broken = tuple(index for index in broken if index in firm) or broken
-        self.needed = tuple(sorted({*firm, *self.broken}))
-        self._budget = Budget()  # for all of its looking ahead
-        self._decides = any(world.parts[index].machine.may_owe for index in firm)
+    def __init__(self, attempt: tuple[int, EventFacts] | None, deciding: Situation, debtors: list[RuleSlice]) -> None:
+        """Look-ahead judges by the slices that `deciding` knows, of which the `debtors` may owe."""
+        self._attempt = attempt
+        self._deciding = deciding
+        self._debtors = debtors
 
-    def moves(self) -> list[Move] | None:
-        for alone in (self.world.search((index,)) for index in self.broken):
-            if alone.may_reach(self.start, partial(self._is_goal, alone, False), Budget()) is False:
+    def is_hopeless(self, rule_slice: RuleSlice) -> bool:
+        """Whether this slice alone refuses for good, which is the usual case and quick to tell."""
+        with suppress(LimitError):
+            return self._search(self._deciding, [rule_slice], UNKNOWN_OUTCOME, must_complete=False) is None
+        return False
+
+    def find(self, situation: Situation, slices: list[RuleSlice], outcomes: int) -> list[PlannedEvent] | None:
+        """Search among these slices, and again with those that object, until none does."""
+        must_complete = False
+        for rounds in count(1):
+            way = self._search(situation, slices, outcomes, must_complete)
+            if way is None:
                 return None
-        # Best is a way on which nothing needs approval and no call has to fail.
-        for active, outcomes in [(None, SUCCESS), (self.needed, SUCCESS)]:
-            with suppress(LimitError):
-                if (moves := self._find(self.world.search(active, outcomes))) is not None:
-                    return moves
-        return self._find(self.world.search(self.needed, UNKNOWN_OUTCOME))
+            whole = self._with_attempt(situation, way)
+            broken, owing = situation.objections(whole, slices)
+            objecting = broken if self._attempt else broken + owing
+            if not objecting and self._attempt:
+                conflict = self._conflict_after(whole)
+                if not conflict or (must_complete and set(conflict) <= set(slices)):
+                    return way
+                objecting, must_complete = conflict, True
+            if not objecting:
+                return way
+            slices = situation.enlarged(slices, objecting, rounds)
+            if len(slices) > MAX_SLICES:
+                break
+        raise LimitError(f"more than {MAX_SLICES} slices of rules depend on each other")
 
-    def _find(self, search: Search) -> list[Move] | None:
-        goal = partial(self._is_goal, search, True)
+    def _search(
+        self, situation: Situation, slices: list[RuleSlice], outcomes: int, must_complete: bool
+    ) -> list[PlannedEvent] | None:
+        ignored = tuple(_reset_atoms(each.machine) for each in slices)
+        problem = Subproblem(situation, slices, Assumptions(outcomes, plain=True, ignored=ignored))
+        if self._attempt is None:
+            goal = _Goal(None, 0, must_complete)
+        else:
+            kind, facts = self._attempt
+            goal = _Goal(kind, problem.mask_of(PlannedEvent(kind, 0, facts)), must_complete)
+        run = _best_run(problem.product, problem.start, goal)
+        return None if run is None else problem.events_of(run)
+
+    def _with_attempt(self, situation: Situation, way: list[PlannedEvent]) -> list[PlannedEvent]:
+        if self._attempt is None:
+            return way
+        kind, facts = self._attempt
+        return [*way, PlannedEvent(kind, situation.next_call() if kind == CALL else 0, facts)]
+
+    def _conflict_after(self, events: list[PlannedEvent]) -> list[RuleSlice]:
+        """What look-ahead would hold against these events. A session that is trapped already is not held to that."""
+        conflict = self._conflict_in(self._deciding.after(events))
+        return [] if conflict and self._conflict_in(self._deciding) else conflict
+
+    def _conflict_in(self, situation: Situation) -> list[RuleSlice]:
+        debts = [each for each in self._debtors if (current := situation.state_of(each)) and current.state.owing]
         try:
-            moves = search.find(self.start, goal, Budget(), shortest=True)
-        except LimitError:  # too many orders to compare: take any way, less the calls that it can do without
-            moves = search.find(self.start, goal, Budget())
-            for index in reversed(range(len(moves or ()))):
-                shorter = _without(moves or [], index)
-                positions = self._walk(search, shorter)
-                moves = shorter if positions and goal(positions[-1]) else moves
-        return moves and self._trimmed(search, moves)
+            return find_conflict(situation, debts) if debts and settled(situation, debts) is None else []
+        except LimitError:
+            return []
 
-    def _walk(self, search: Search, moves: list[Move]) -> list[Position]:
-        """The start and the position after each move. Nothing if a move is refused."""
-        positions = [self.start]
-        for move in moves:
-            if not (after := search.after(positions[-1], move)):
-                return []
-            positions.append(after[0])
-        return positions
 
-    def _trimmed(self, search: Search, moves: list[Move]) -> list[Move]:
-        """Of a result, only what some rule was waiting for."""
-        positions = self._walk(search, moves)
-        for index, move in enumerate(moves if positions else ()):
-            if move.kind == END:
-                places = zip(self.world.parts, positions[index].places, positions[index + 1].places, strict=True)
-                sensors = (each for part, old, new in places if old[0] is not new[0] for each in part.machine.sensors)
-                paths = {condition.path for sensor in sensors for condition in sensor.conditions}
-                data = {path: value for path, value in move.letter.data.items() if path in paths}
-                moves[index] = move._replace(letter=move.letter._replace(data=data))
-        return moves
+def _reset_atoms(machine: Machine) -> int:
+    return sum(register.reset_atoms for register in machine.registers)
 
-    def _is_goal(self, search: Search, looks_ahead: bool, position: Position) -> bool:
-        if position.running - self.start.running:
+
+@lru_cache(maxsize=4096)
+def _best_run(product: Product, start: ProductState, goal: _Goal) -> list[Move] | None:
+    budget_to_complete = Budget()
+
+    def can_complete(state: ProductState) -> bool:
+        return any_run(product, state, lambda end: end.is_complete, budget_to_complete) is not None
+
+    def is_reached(state: ProductState) -> bool:
+        if goal.kind is None:
+            return state.is_complete
+        if state.new_calls:
             return False
-        if self.attempt is None:
-            return search.can_complete(position)
-        kind, letter = self.attempt[0], Letter(self.attempt[1], "", {})
-        move = search.beginning(position, letter, SUCCESS) if kind == CALL else Move(STATE, letter, None)
-        return any(not looks_ahead or self._trapped or self._leads_on(after) for after in search.after(position, move))
+        event = PossibleEvent(goal.mask, "", {})
+        move = product.beginning(state, event) if goal.kind == CALL else Move(goal.kind, event)
+        return any(not goal.must_complete or can_complete(after) for after in product.after(state, move))
 
-    def _leads_on(self, position: Position) -> bool:
-        """Whether look-ahead would let the session get here. After one search past the bound, that is assumed."""
-        if not self._decides:
-            return True
-        # The rules that refused are the likeliest to refuse again, and far cheaper to ask than all.
-        refusing = self.world.search(tuple(index for index in self.broken if index in self.firm))
-        if refusing.find(position, refusing.can_complete, self._budget) is None:
-            return False
-        self._budget.spend(MAX_JOINT_STEPS // 8)
-        conflict = smallest_conflict(self.world, position, self.firm)
-        self._decides = conflict is not None
-        return not conflict
-
-    @cached_property
-    def _trapped(self) -> bool:
-        return not self._leads_on(self.start)
+    try:
+        return shortest_run(product, start, is_reached, Budget(_STEPS_FOR_SHORTEST))
+    except LimitError:
+        return trimmed_run(product, start, is_reached, Budget())
 
 
-def _without(moves: list[Move], index: int) -> list[Move]:
-    """Less one state, or one call and its ending."""
-    if moves[index].kind == END:
-        return moves
-    token = moves[index].token
-    ending = next((at for at in range(index + 1, len(moves)) if token and moves[at].token == token), index)
-    return [move for at, move in enumerate(moves) if at not in (index, ending)]
+def _instructions(events: list[PlannedEvent], situation: Situation) -> list[Instruction]:
+    """One for each state, each call with its ending, and each ending of a call that is already running."""
+    instructions: list[Instruction] = []
+    position_of_call: dict[int, int] = {}
+    for event in events:
+        data = {path: _as_given(value) for path, value in event.data.items()}
+        if event.kind != END:
+            position_of_call[event.call] = len(instructions)
+            name = "*" if event.name == OTHER else event.name
+            instructions.append(Instruction("call" if event.kind == CALL else "state", name, data))
+            continue
+        if event.call in situation.running:
+            position_of_call[event.call] = len(instructions)
+            instructions.append(Instruction("wait", situation.running[event.call].name, {}))
+        if event.call:
+            position = position_of_call[event.call]
+            ended = instructions[position]._replace(result=data or None, fails=event.outcome == FAILURE)
+            instructions[position] = ended
+    return instructions
+
+
+def _as_given(value: Any) -> Any:
+    """An example value as a model would write it."""
+    if isinstance(value, Decimal):
+        return int(value) if value == int(value) else float(value)
+    return Unknown("any other value") if isinstance(value, str) and value.startswith("\0") else value
+
+
+Step = Instruction  # TEMPORARY

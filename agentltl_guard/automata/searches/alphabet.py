@@ -1,247 +1,196 @@
-"""The events that a search may try: one for each way in which some slices' atoms can hold together.
+"""The events that a search may try: one for each way in which the atoms of some slices can hold together.
 
-An event is one tool, and tests on one argument must agree with each other. What cannot be worked out, such as which
-regexes can match the same text, is assumed possible, so that a search never misses a real way forward.
+An event has one name, and the tests on one argument must agree with each other. What cannot be worked out, such as
+a predicate or a `that`, may go either way, so that a search never misses a real way forward.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.cells import Key
-from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.sensors import FAILURE, SUCCESS, PatternSensor, PredicateSensor, Sensor
-from agentltl_guard.errors import LimitError
-from agentltl_guard.logic.conditions import ORDERINGS, Test, Var, glob_matcher, is_glob, judge_of
-from agentltl_guard.logic.values import EXACT, number
-from agentltl_guard.unknown import Unknown
+from agentltl_guard.automata.events import FAILURE, SUCCESS
+from agentltl_guard.automata.keys import Key
+from agentltl_guard.automata.searches.examples import OTHER, UNDECIDED, Demand, check_choices, examples_for
+from agentltl_guard.automata.searches.globs import implies, may_overlap
+from agentltl_guard.automata.searches.rule_slices import RuleSlice
+from agentltl_guard.automata.sensors import Sensor
+from agentltl_guard.logic.conditions import ORDERINGS, Test, Var, is_glob
+from agentltl_guard.logic.values import number
 
-MAX_LETTERS = 4_096
-OTHER = "\0other"  # a name or a text that no rule mentions
-
-
-class Part(NamedTuple):
-    """One slice of one rule."""
-
-    machine: Machine
-    key: Key
+Data = dict[str, Any]  # arguments or a result, by dotted path
 
 
-class Letter(NamedTuple):
-    """The atoms of all parts side by side in one mask, and an event that has them."""
-
-    mask: int
-    name: str
-    data: dict[str, Any]
+class PossibleEvent(NamedTuple):
+    mask: int  # the atoms of all slices, side by side
+    name: str  # of the tool or state; an ending has none
+    data: Data
+    outcome: int = 0  # of an ending
 
 
 class _Probe(NamedTuple):
-    """A sensor with its variables filled in, and its bit in the common mask."""
+    """A sensor of one slice."""
 
     sensor: Any
-    bit: int
-    conditions: list[tuple[str, tuple[Test, ...]]]
+    offset: int  # of the slice's atoms in the common mask
+    demands: list[tuple[str, Demand]]  # by path, with the slice's values in place of variables
+
+    @property
+    def bit(self) -> int:
+        return int(self.sensor.bit << self.offset)
 
 
 class Alphabet:
-    def __init__(self, parts: Sequence[Part], offsets: Sequence[int]) -> None:
-        self.parts, self.offsets = parts, offsets
-        calls, states, self._ending_probes = (self._probes(group) for group in ("calls", "observers", "endings"))
-        probes = [*calls, *states, *self._ending_probes]
-        self._helps = sum(3 * probe.bit for probe in probes if probe.sensor.helps)
-        self._hurts = sum(3 * probe.bit for probe in probes if probe.sensor.hurts)
-        self.calls, self.states = self._named(calls), self._named(states)
-        self._endings: dict[tuple[int, int], list[Letter]] = {}
+    def __init__(self, slices: Sequence[RuleSlice], offsets: Sequence[int], *, plain: bool = False) -> None:
+        """By default only the most helpful events are kept, which is enough to tell whether there is a way.
 
-    def endings(self, begun: int, outcomes: int) -> list[Letter]:
-        """The ways in which a call that began with this mask can end. A letter's name is its outcome."""
+        A `plain` alphabet is for advice. It has no lists, and it offers events with fewer arguments first.
+        """
+        self._plain = plain
+        calls: list[_Probe] = []
+        states: list[_Probe] = []
+        self._ending_probes: list[_Probe] = []
+        for (machine, key), offset in zip(slices, offsets, strict=True):
+            calls += _probes(_able_to_fire(machine.atoms.calls, key), key, offset)
+            states += _probes(_able_to_fire(machine.atoms.observers, key), key, offset)
+            # A call that is already running can end, even if no new one could begin for this key.
+            self._ending_probes += _probes(machine.atoms.endings, key, offset)
+        probes = [*calls, *states, *self._ending_probes]
+        self.helping = sum(3 * probe.bit for probe in probes if probe.sensor.helps)
+        self._hurting = sum(3 * probe.bit for probe in probes if probe.sensor.hurts)
+        self.calls = self._named_events(calls)
+        self.states = self._named_events(states)
+        self._endings: dict[tuple[int, int], list[PossibleEvent]] = {}
+
+    def endings(self, begun: int, outcomes: int) -> list[PossibleEvent]:
+        """The ways in which a call that began with this mask can end."""
         if (begun, outcomes) not in self._endings:
-            letters: dict[int, Letter] = {}
-            for outcome, name in ((SUCCESS, "succeeded"), (FAILURE, "failed")):
-                probes, possible = [], 0
-                for probe in self._ending_probes if outcome & outcomes else ():
-                    call = probe.bit // probe.sensor.bit * probe.sensor.call.bit
-                    if probe.sensor.outcomes & outcome and begun & call << 1:
-                        probes.append(probe)
-                        possible |= (3 if begun & call else 2) * probe.bit
-                for mask, data in self._by_data(probes).items() if outcome & outcomes else ():
-                    letters.setdefault(mask & possible, Letter(mask & possible, name, data))
-            self._endings[begun, outcomes] = list(letters.values())
+            possible = [outcome for outcome in (SUCCESS, FAILURE) if outcome & outcomes]
+            events = (event for outcome in possible for event in self._endings_with(begun, outcome))
+            self._endings[begun, outcomes] = _distinct(events)
         return self._endings[begun, outcomes]
 
-    def _probes(self, group: str) -> list[_Probe]:
+    def _endings_with(self, begun: int, outcome: int) -> Iterator[PossibleEvent]:
         probes = []
-        for (machine, key), offset in zip(self.parts, self.offsets, strict=False):
-            for sensor in getattr(machine.atoms, group):
-                if (conditions := _filled_in(sensor, key)) is not None:
-                    probes.append(_Probe(sensor, sensor.bit << offset, conditions))
-        return probes
+        attainable = 0
+        for probe in self._ending_probes:
+            call_bit = probe.sensor.call.bit << probe.offset
+            if probe.sensor.outcomes & outcome and begun & call_bit << 1:
+                probes.append(probe)
+                # An ending is no more certain than its beginning was.
+                attainable |= 3 * probe.bit if begun & call_bit else 2 * probe.bit
+        for mask, result in self._data_by_mask(probes).items():
+            yield PossibleEvent(mask & attainable, "", result, outcome)
 
-    def _named(self, probes: list[_Probe]) -> list[Letter]:
-        letters: dict[int, Letter] = {}
-        for name, concerned in _name_options(probes):
-            for mask, data in self._by_data(concerned).items():
-                letters.setdefault(mask, Letter(mask, name, data))
-            _check(letters)
-        return list(letters.values())
+    def _named_events(self, probes: list[_Probe]) -> list[PossibleEvent]:
+        events = []
+        for name, concerned in _names(probes):
+            events += [PossibleEvent(mask, name, data) for mask, data in self._data_by_mask(concerned).items()]
+            check_choices(len(events))
+        return _distinct(events)
 
-    def _by_data(self, probes: list[_Probe]) -> dict[int, dict[str, Any]]:
-        everything = sum(3 * probe.bit for probe in probes)
-        by_path: dict[str, list[tuple[_Probe, tuple[Test, ...]]]] = {}
+    def _data_by_mask(self, probes: list[_Probe]) -> dict[int, Data]:
+        """Each way in which data can match these probes."""
+        by_path: dict[str, list[Demand]] = {}
         for probe in probes:
-            for path, tests in probe.conditions:
-                by_path.setdefault(path, []).append((probe, tests))
-        options: dict[int, dict[str, Any]] = {everything: {}}
-        for path, conditions in by_path.items():
-            choices = self._best(_path_options(conditions, everything))
-            combined: dict[int, dict[str, Any]] = {}
-            for mask, data in options.items():
-                for allowed, value in choices.items():
-                    combined.setdefault(mask & allowed, data if value is None else {**data, path: value})
-            options = _check(combined)
-        for probe in (probe for probe in probes if isinstance(probe.sensor, PredicateSensor)):
-            options = _check(options | {mask & ~(3 * probe.bit): data for mask, data in options.items()})
-        return self._best(options)
+            for path, demand in probe.demands:
+                by_path.setdefault(path, []).append(demand)
 
-    def _best(self, options: dict[int, Any]) -> dict[int, Any]:
+        all_atoms = sum(3 * probe.bit for probe in probes)
+        options: dict[int, Data] = {all_atoms: {}}
+        for path, demands in by_path.items():
+            examples = examples_for(demands, with_lists=not self._plain)
+            values = self._most_helpful({all_atoms & ~failed: value for failed, value in examples.items()})
+            options = _combined(options, path, values)
+        for probe in probes:
+            if probe.sensor.opaque:
+                options = {mask & ~(3 * probe.bit): data for mask, data in options.items()} | options
+                check_choices(len(options))
+        return self._most_helpful(options)
+
+    def _most_helpful(self, options: dict[int, Any]) -> dict[int, Any]:
         """Drop an option if another helps at least as much and hurts no more."""
-        helps, hurts = self._helps, self._hurts
+        if self._plain or len(options) == 1:
+            return options
+
+        def harm(mask: int) -> int:
+            return (mask & self._hurting).bit_count() - (mask & self.helping).bit_count()
+
+        def outdoes(better: int, mask: int) -> bool:
+            return not mask & ~better & self.helping and not better & ~mask & self._hurting
+
         kept: dict[int, Any] = {}
-        for mask in sorted(options, key=lambda mask: (mask & hurts).bit_count() - (mask & helps).bit_count()):
-            if not any(not mask & ~other & helps and not other & ~mask & hurts for other in kept):
+        for mask in sorted(options, key=harm):
+            if not any(outdoes(better, mask) for better in kept):
                 kept[mask] = options[mask]
         return kept
 
 
-def _check(options: dict[int, Any]) -> dict[int, Any]:
-    if len(options) > MAX_LETTERS:
-        raise LimitError(f"the rules tell apart more than {MAX_LETTERS:,} kinds of event")
-    return options
+def _distinct(events: Iterable[PossibleEvent]) -> list[PossibleEvent]:
+    """One event for each mask, those with the least data first."""
+    by_mask: dict[int, PossibleEvent] = {}
+    for event in sorted(events, key=lambda event: len(event.data)):
+        by_mask.setdefault(event.mask, event)
+    return list(by_mask.values())
 
 
-def _filled_in(sensor: Sensor, key: Key) -> list[tuple[str, tuple[Test, ...]]] | None:
-    """None if the sensor cannot fire for this key. No finite run names every value, so not for an open slot either."""
-    if any(pad is not None and pad != value for pad, value in zip(sensor.blank[1:], key[1:], strict=False)):
-        return None
-    values = {name: key[slot] for name, slot in sensor.slots.items() if slot < len(key)}
-    if None in values.values():
-        return None
-
-    def filled(test: Test) -> Test:
-        if not isinstance(test.operand, Var):
-            return test
-        value = values.get(test.operand.name)
-        unknowable = value is None or (test.operator in ORDERINGS and number(value) is None)
-        return Test("free", repr(test)) if unknowable else Test(test.operator, value)
-
-    return [(condition.path, tuple(map(filled, condition.tests))) for condition in sensor.conditions]
+def _combined(options: dict[int, Data], path: str, values: dict[int, Any]) -> dict[int, Data]:
+    """Each option with each value at one more path."""
+    combined: dict[int, Data] = {}
+    for mask, data in options.items():
+        for remaining, value in values.items():
+            combined.setdefault(mask & remaining, data if value is None else {**data, path: value})
+        check_choices(len(combined))
+    return combined
 
 
-def _name_options(probes: list[_Probe]) -> Iterator[tuple[str, list[_Probe]]]:
+def _able_to_fire(sensors: Iterable[Sensor], key: Key) -> Iterator[Sensor]:
+    """No finite run names every value, so a sensor cannot fire for a key that leaves one of its variables open."""
+    for sensor in sensors:
+        padding = zip(sensor.blank[1:], key[1:], strict=False)
+        is_for_another_part = any(pad is not None and pad != value for pad, value in padding)
+        is_open = any(key[slot] is None for slot in sensor.slots.values() if slot < len(key))
+        if not (is_for_another_part or is_open):
+            yield sensor
+
+
+def _probes(sensors: Iterable[Sensor], key: Key, offset: int) -> Iterator[_Probe]:
+    for sensor in sensors:
+        values = {name: key[slot] for name, slot in sensor.slots.items() if slot < len(key)}
+        left_open = {name for name, value in values.items() if value is None}
+        if any(left_open.intersection(condition.variables) for condition in sensor.conditions):
+            continue
+        demands = []
+        for condition in sensor.conditions:
+            tests = tuple(_with_value(test, values) for test in condition.tests)
+            demands.append((condition.path, Demand(sensor.bit << offset, tests, sensor.helps, sensor.every)))
+        yield _Probe(sensor, offset, demands)
+
+
+def _with_value(test: Test, values: dict[str, Any]) -> Test:
+    if not isinstance(test.operand, Var):
+        return test
+    value = values.get(test.operand.name)
+    if value is None or (test.operator in ORDERINGS and number(value) is None):
+        return Test(UNDECIDED, repr(test))
+    return Test(test.operator, value)
+
+
+def _names(probes: list[_Probe]) -> Iterator[tuple[str, list[_Probe]]]:
+    """Each name worth trying, with the probes that it concerns. A glob stands for some name that matches it."""
     names = dict.fromkeys(name for probe in probes for name in probe.sensor.names)
-    helpful = dict.fromkeys(name for p in probes if p.sensor.helps for name in p.sensor.names if is_glob(name))
     for name in names:
         if not is_glob(name):
             yield name, [probe for probe in probes if probe.sensor.concerns(name)]
-    together: list[tuple[str, ...]] = [()]
-    for glob in helpful:
-        together += [(*others, glob) for others in together if all(may_overlap(glob, other) for other in others)]
-        _check(dict(enumerate(together)))
-    for globs in together:
-        concerned = [probe for probe in probes if _follows(globs, probe.sensor)]
+
+    helpful = dict.fromkeys(name for probe in probes if probe.sensor.helps for name in probe.sensor.names)
+    matched_together: list[tuple[str, ...]] = [()]
+    for glob in filter(is_glob, helpful):
+        compatible = [globs for globs in matched_together if all(may_overlap(glob, other) for other in globs)]
+        matched_together += [(*globs, glob) for globs in compatible]
+        check_choices(len(matched_together))
+    for globs in matched_together:
+        concerned = [probe for probe in probes if _surely_concerns((*globs, "*"), probe.sensor.names)]
         yield max(globs, key=len, default=OTHER), concerned
 
 
-def _follows(globs: Iterable[str], sensor: PatternSensor) -> bool:
-    return any(_implies(glob, name) for glob in (*globs, "*") for name in sensor.names)
-
-
-def _implies(glob: str, other: str) -> bool:
-    """Whether all that matches `glob` is sure to match `other`."""
-    simple = not any(mark in glob + other for mark in "?[")
-    return glob == other or other == "*" or (simple and is_glob(other) and bool(glob_matcher(other)(glob)))
-
-
-def may_overlap(one: str, other: str) -> bool:
-    """Whether some name might match both."""
-    if not (is_glob(one) and is_glob(other)):
-        return bool(glob_matcher(one)(other) if is_glob(one) else glob_matcher(other)(one))
-    (start, *_, end), (other_start, *_, other_end) = (re.split(r"[*?\[\]]", glob) for glob in (one, other))
-    return (start.startswith(other_start) or other_start.startswith(start)) and (
-        end.endswith(other_end) or other_end.endswith(end)
-    )
-
-
-def _path_options(conditions: list[tuple[_Probe, tuple[Test, ...]]], everything: int) -> dict[int, Any]:
-    """For each useful value at one path, the atoms that it does not rule out."""
-    every = sum(3 << 2 * index for index, (probe, _) in enumerate(conditions) if probe.sensor.every)
-    helpful = sum(1 << 2 * index for index, (probe, _) in enumerate(conditions) if probe.sensor.helps)
-    vectors: dict[int, Any] = {}
-    for value, passes in _samples(conditions):
-        verdicts = [[passes(test) for test in tests] for _, tests in conditions]
-        vector = sum((0 if False in v else 2 if None in v else 3) << 2 * index for index, v in enumerate(verdicts))
-        vectors.setdefault(vector, value)
-    vectors.setdefault(every, [])
-    # A list matches wherever one of its elements does.
-    lists: dict[int, list[Any]] = {every: []}
-    for vector, value in list(vectors.items()):
-        if vector & helpful & ~every and value is not None:
-            grown = {(old | vector) & ~every | old & vector & every: [*items, value] for old, items in lists.items()}
-            lists = _check(grown | lists)
-    options: dict[int, Any] = {}
-    for vector, value in [*vectors.items(), *lists.items()]:
-        allowed = everything
-        for index, (probe, _) in enumerate(conditions):
-            allowed &= ~((~vector >> 2 * index & 3) * probe.bit)
-        options.setdefault(allowed, value)
-    return options
-
-
-def _samples(conditions: list[tuple[_Probe, tuple[Test, ...]]]) -> Iterator[tuple[Any, Any]]:
-    """Values that between them pass the tests in every possible way, each with a function that applies a test."""
-    tests = {repr(test): test for _, own in conditions for test in own}
-    judges = {
-        text: judge_of(test) for text, test in tests.items() if test.operator in _LITERAL or test.operator in _TEXTUAL
-    }
-    literals = [
-        literal
-        for name, operand in tests.values()
-        for literal in (operand if name in ("in", "not_in", "glob") else [operand] if name in _LITERAL else [])
-        if name != "glob" or not is_glob(literal)
-    ]
-    bounds = sorted({exact for exact in map(number, literals) if exact is not None})
-    between = [EXACT.divide(EXACT.add(low, high), 2) for low, high in pairwise(bounds)]
-    outside = [EXACT.add(bounds[-1], 1), EXACT.subtract(bounds[0], 1)] if bounds else []
-    booleans = [True, False] if any(isinstance(literal, bool) for literal in literals) else []
-    helpful = {repr(test): test for probe, own in conditions if probe.sensor.helps for test in own}
-    opaque = [test for test in helpful.values() if test.operator not in _LITERAL]
-    _check(dict.fromkeys(range(2 ** min(len(opaque), 13))))
-    for value in [None, *literals, *booleans, *outside, *between, OTHER]:
-        is_exact = value is None or any(value is literal for literal in (*literals, *booleans))
-        free = [test for test in opaque if not is_exact or repr(test) not in judges]
-        for choice in range(2 ** len(free)):
-            chosen = [test for index, test in enumerate(free) if choice >> index & 1]
-
-            def passes(test: Test, value: Any = value, is_exact: bool = is_exact, chosen: Any = chosen) -> bool | None:
-                if repr(test) in judges and (is_exact or test.operator in _LITERAL):
-                    return judges[repr(test)](value)
-                return any(_entails(other, test) for other in [*chosen, Test("glob", ["*"])])
-
-            yield _example(value, chosen), passes
-
-
-_LITERAL = frozenset(["eq", "ne", "in", "not_in", *ORDERINGS])
-_TEXTUAL = frozenset(["glob", "regex"])
-
-
-def _entails(test: Test, other: Test) -> bool:
-    if test.operator == other.operator == "glob":
-        return all(any(_implies(glob, wider) for wider in other.operand) for glob in test.operand)
-    return test == other
-
-
-def _example(value: Any, chosen: list[Test]) -> Any:
-    if value is not OTHER or not chosen:
-        return value
-    return Unknown(" and ".join(f"{name} {operand[0] if name == 'glob' else operand}" for name, operand in chosen))
+def _surely_concerns(globs: Sequence[str], names: Sequence[str]) -> bool:
+    return any(implies(glob, name) for glob in globs for name in names)

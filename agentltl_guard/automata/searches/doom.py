@@ -3,65 +3,72 @@
 from functools import lru_cache
 
 from agentltl_guard.automata.automaton import State
-from agentltl_guard.automata.cells import Cells, Key
+from agentltl_guard.automata.cells import Cells
+from agentltl_guard.automata.events import UNKNOWN_OUTCOME, mask_for
+from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.residual import unmet
-from agentltl_guard.automata.searches.alphabet import Part
-from agentltl_guard.automata.searches.search import HORIZON, MAX_STEPS, Budget, Position, World
-from agentltl_guard.automata.sensors import Sensor
+from agentltl_guard.automata.searches.product import Assumptions, ProductState, RunningCall, product_of
+from agentltl_guard.automata.searches.rule_slices import (
+    HORIZON,
+    Aliases,
+    RuleSlice,
+    SliceState,
+    followed_atoms,
+    summaries_of,
+    tells_values_apart,
+)
+from agentltl_guard.automata.searches.search import MAX_JOINT_STEPS, MAX_STEPS, Budget, any_run
 from agentltl_guard.errors import LimitError
-from agentltl_guard.logic.conditions import Var
 
-_LOAD_HORIZON = 2_000
+_LOAD_HORIZON = 2_000  # at load there is time to follow larger limits to their end
 
 
 class Doom:
     def __init__(self, machine: Machine) -> None:
-        self.machine = machine
-        self._tells_values_apart = tells_values_apart(machine.sensors)
+        self._machine = machine
+        self._tells_values_apart = tells_values_apart((machine,))
         self.depends_on_values = self._tells_values_apart or bool(machine.atoms.registers)
-        self._world = lru_cache(maxsize=256)(self._new_world)
-        self._has_way_out = lru_cache(maxsize=16_384)(self._search)
+        self._followed = followed_atoms(machine)
+        self._is_payable = lru_cache(maxsize=16_384)(self._search)
 
     def satisfiable(self) -> bool:
-        return self.escapable(Cells({}), 0, self.machine.root, self.machine.initial, _LOAD_HORIZON)
+        return self.escapable(Cells({}), 0, self._machine.root, self._machine.initial, _LOAD_HORIZON)
 
     def escapable(self, cells: Cells, now: float, key: Key, state: State, horizon: int = HORIZON) -> bool:
-        world = self._world(key if self._tells_values_apart else anonymous(key))
-        running = [(call, {key[0]: facts}) for call, facts in self.machine.atoms.in_flight.calls(cells)]
-        return self._has_way_out(world, world.position([cells], [key], [state], now, running, horizon=horizon))
+        """Whether the slice may yet pay what it owes in this state."""
+        rule_slice = RuleSlice(self._machine, key)
+        running: dict[int, RunningCall] = {}
+        for call, facts in self._machine.atoms.in_flight.calls(cells):
+            if mask := mask_for(facts, key) & self._followed:
+                running[call] = RunningCall(mask, UNKNOWN_OUTCOME, -1 - len(running))
+        tokens = {number: call.token for number, call in running.items()}
+        current = SliceState(state, summaries_of(rule_slice, cells, now, tokens, horizon))
+        if len(key) > 1 and not self._tells_values_apart:
+            [rule_slice] = Aliases().hide([rule_slice])
+        return self._is_payable(rule_slice, current, frozenset(running.values()))
 
-    def _new_world(self, key: Key) -> World:
-        return World([Part(self.machine, key)])
+    def _search(self, rule_slice: RuleSlice, current: SliceState, running: frozenset[RunningCall]) -> bool:
+        def is_payable(state: State, budget: Budget) -> bool | None:
+            """None if the search cannot tell."""
+            start = ProductState((current._replace(state=state),), running)
+            try:
+                product = product_of((rule_slice,), Assumptions())
+                return any_run(product, start, lambda reached: reached.is_paid, budget) is not None
+            except LimitError:
+                return None
 
-    def _search(self, world: World, position: Position) -> bool:
-        try:
-            search = world.search()
-        except LimitError:
-            return True
-        if (verdict := search.may_reach(position, search.is_paid, Budget())) is not None:
+        verdict = is_payable(current.state, Budget(MAX_JOINT_STEPS))
+        if verdict is not None:
             return verdict
-        [(state, sketches)] = position.places
-        debts = set(unmet(state.owed))
         # Each debt alone is a small search, where all together might pass the bound.
-        alone = [state.automaton.state(state.owed - debts | {debt}, state.memory) for debt in debts if len(debts) > 1]
-        starts = (position._replace(places=((each, sketches),)) for each in [*alone, state])
         budget = Budget(MAX_STEPS)
-        return all(search.may_reach(start, search.is_paid, budget) is not False for start in starts)
+        states = [*_with_one_debt(current.state), current.state]
+        return all(is_payable(state, budget) is not False for state in states)
 
 
-def tells_values_apart(sensors: list[Sensor]) -> bool:
-    """Whether an argument that binds a variable is also tested, so that one value cannot stand for all."""
-    tests = [
-        (condition.path, test) for sensor in sensors for condition in sensor.conditions for test in condition.tests
-    ]
-    binds = [isinstance(test.operand, Var) and test.operator == "eq" for _, test in tests]
-    bound = {path for (path, _), is_binding in zip(tests, binds, strict=True) if is_binding}
-    others = [(path, test) for (path, test), is_binding in zip(tests, binds, strict=True) if not is_binding]
-    return any(path in bound or isinstance(test.operand, Var) for path, test in others)
-
-
-def anonymous(key: Key, names: dict[str, str] | None = None) -> Key:
-    """The key with stand-ins for its values, so that searches for different values share their answers."""
-    names = {} if names is None else names
-    return (key[0], *(value and names.setdefault(value, f"\0{len(names)}") for value in key[1:]))
+def _with_one_debt(state: State) -> list[State]:
+    debts = frozenset(unmet(state.owed))
+    if len(debts) == 1:
+        return []
+    return [state.automaton.state(state.owed - debts | {debt}, state.memory) for debt in debts]

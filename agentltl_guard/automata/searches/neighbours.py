@@ -1,82 +1,147 @@
-"""Which slices of which rules a search must take in. Leaving one out can only make a search more hopeful."""
+"""Which slices of which rules a planned event touches. Leaving one out can only make a search more hopeful."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Any
 
-from agentltl_guard.automata.cells import Key
+from agentltl_guard.automata.events import EventFacts, Facts
+from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.searches.alphabet import Part, may_overlap
-from agentltl_guard.automata.searches.doom import anonymous, tells_values_apart
-from agentltl_guard.automata.searches.search import World
-from agentltl_guard.automata.sensors import Sensor
+from agentltl_guard.automata.searches.examples import OTHER
+from agentltl_guard.automata.searches.globs import may_overlap
+from agentltl_guard.automata.searches.rule_slices import UNSPECIFIED, Aliases, RuleSlice, tells_values_apart
+from agentltl_guard.automata.sensors import PatternSensor, Sensor
 from agentltl_guard.logic.conditions import Var, is_glob
+from agentltl_guard.logic.core import CALL
+from agentltl_guard.logic.matching import MISSING
 from agentltl_guard.logic.values import canonical
 
-MAX_PARTS = 256
+MAX_SLICES = 256
 
 
 class Neighbours:
+    """The rules that a search must respect, by the names of the events that they react to."""
+
     def __init__(self, machines: Iterable[Machine]) -> None:
-        self.by_name = {machine.name: machine for machine in machines}
-        self.machines = [machine for machine in self.by_name.values() if not machine.nested]
-        self._named: dict[str, list[tuple[Machine, Sensor]]] = {}
-        for machine in self.machines:
-            for sensor in machine.sensors:
-                for name in sensor.call.names:
-                    self._named.setdefault(name, []).append((machine, sensor))
-        self._globs = [name for name in self._named if is_glob(name)]
-        self._watchful = [machine for machine in self.machines if machine.stepwise]
-        self._by_value = tells_values_apart([sensor for machine in self.machines for sensor in machine.sensors])
-        self._world = lru_cache(maxsize=1024)(lambda seeds: World(self.around(seeds)))
+        machines = list(machines)  # TEMPORARY
+        self.by_name = {machine.name: machine for machine in machines}  # TEMPORARY
+        # The states of a rule with nested quantifiers hold values, which a search cannot make up.
+        self.machines = {machine.name: machine for machine in machines if not machine.nested}
+        self.stepwise = [RuleSlice(each, each.root) for each in self.machines.values() if each.stepwise]
+        self._by_name: dict[str, list[tuple[Machine, PatternSensor]]] = {}
+        for machine in self.machines.values():
+            for sensor in (*machine.atoms.calls, *machine.atoms.observers):
+                for name in sensor.names:
+                    self._by_name.setdefault(name, []).append((machine, sensor))
+        self._globs = [name for name in self._by_name if is_glob(name)]
+        self._shares_answers = not tells_values_apart(tuple(self.machines.values()))
+        self._sensing = lru_cache(maxsize=4096)(self._find_sensing)
+        self._around = lru_cache(maxsize=1024)(self._find_around)
 
-    def world_around(self, seeds: Iterable[Part]) -> tuple[World, list[Key], dict[str, str]]:
-        """A world that other values share where they can, the real key of each part, and the real values by alias."""
-        aliases: dict[str, str] = {}
-        world = self._world(tuple(seeds if self._by_value else (Part(m, anonymous(key, aliases)) for m, key in seeds)))
-        real = {alias: value for value, alias in aliases.items()}
-        return world, [tuple(real.get(value, value) for value in part.key) for part in world.parts], real
+    def _find_sensing(self, name: str) -> list[tuple[Machine, PatternSensor]]:
+        """The sensors that may react to an event with this name, which can be a glob."""
+        candidates = self._by_name if is_glob(name) else [name, *self._globs]
+        overlapping = (other for other in candidates if may_overlap(name, other))
+        return list(dict.fromkeys(pair for other in overlapping for pair in self._by_name.get(other, ())))
 
-    def around(self, seeds: Iterable[Part]) -> list[Part]:
+    def beginning_facts(self, kind: int, name: str, data: dict[str, Any]) -> EventFacts:
+        """The facts of a planned call or state. What depends on more than its data is left uncertain."""
+        facts: EventFacts = {}
+        for machine, sensor in self._sensing(name):
+            if sensor.concerns(name) and (sensor in machine.atoms.calls) == (kind == CALL):
+                own = facts.setdefault(machine.name, {})
+                for key, mask in _planned_facts(sensor, name, data).items():
+                    key = tuple([UNSPECIFIED if value in (OTHER, MISSING) else value for value in key])
+                    own[key] = own.get(key, 0) | mask
+        return facts
+
+    def ending_facts(self, begun: EventFacts, outcome: int) -> EventFacts:
+        """The facts of a planned ending. Its result is taken to break no rule, and not for certain to meet one."""
+        return {
+            name: {key: _ending_mask(self.machines[name], mask, outcome) for key, mask in own.items()}
+            for name, own in begun.items()
+            if name in self.machines
+        }
+
+    def named_by(self, facts: EventFacts) -> Iterator[RuleSlice]:
+        for name, own in facts.items():
+            if (machine := self.machines.get(name)) is not None:
+                yield from (RuleSlice(machine, key[: len(machine.root)]) for key in own)
+
+    def around(self, seeds: Iterable[RuleSlice], most: int = MAX_SLICES) -> list[RuleSlice]:
         """The seeds, the slices that restrict what would help them, those that restrict what helps these, and so on."""
-        parts = list(dict.fromkeys([*seeds, *(Part(machine, machine.root) for machine in self._watchful)]))
-        known = set(parts)
-        for part in parts:
-            for found in self._affected_by_help_for(part):
-                if found not in known and len(parts) < MAX_PARTS:
+        if not self._shares_answers:
+            return list(self._around(tuple(seeds), most))
+        aliases = Aliases()
+        found = self._around(aliases.hide(seeds), most)
+        return [
+            RuleSlice(each.machine, tuple(map(aliases.reveal, each.key))) if len(each.key) > 1 else each
+            for each in found
+        ]
+
+    def _find_around(self, seeds: tuple[RuleSlice, ...], most: int) -> list[RuleSlice]:
+        slices = list(dict.fromkeys([*seeds, *self.stepwise]))
+        known = set(slices)
+        for rule_slice in slices:  # the list grows while it is walked
+            for found in self._restricting_help_for(rule_slice):
+                if found not in known and len(slices) < most:
                     known.add(found)
-                    parts.append(found)
-        return parts
+                    slices.append(found)
+        return slices
 
-    def _affected_by_help_for(self, part: Part) -> Iterator[Part]:
-        for wanted in part.machine.sensors:
-            values = _values_by_path(wanted, part) if wanted.helps else None
-            for machine, sensor in () if values is None else self._sensing(wanted):
-                key = list(sensor.blank[: len(machine.root)])
-                for side, path, variable in _tests(sensor):
-                    if isinstance(variable, Var) and not sensor.every and values and (side, path) in values:
-                        key[sensor.slots[variable.name]] = values[side, path]
-                yield Part(machine, tuple(key))
-
-    def _sensing(self, wanted: Sensor) -> Iterator[tuple[Machine, Sensor]]:
-        for name in wanted.call.names:
-            for other in self._named if is_glob(name) else [name, *self._globs]:
-                if other in self._named and may_overlap(name, other):
-                    yield from (pair for pair in self._named[other] if pair[1].hurts)
+    def _restricting_help_for(self, rule_slice: RuleSlice) -> Iterator[RuleSlice]:
+        for wanted in rule_slice.machine.sensors:
+            if not wanted.helps:
+                continue
+            arguments = _required_arguments(wanted.call, rule_slice.key)
+            if None in arguments.values():  # the sensor cannot fire for this slice
+                continue
+            for name in wanted.call.names:
+                for machine, sensor in self._sensing(name):
+                    if sensor.hurts:
+                        yield RuleSlice(machine, _key_for(sensor, arguments)[: len(machine.root)])
 
 
-def _tests(sensor: Sensor) -> Iterator[tuple[bool, str, object]]:
-    """Whether each equality is on the result, its path, and its operand."""
-    for each in dict.fromkeys([sensor.call, sensor]):
-        for condition in each.conditions:
-            on_result = each is not sensor.call
-            yield from ((on_result, condition.path, operand) for name, operand in condition.tests if name == "eq")
+def _planned_facts(sensor: PatternSensor, name: str, data: dict[str, Any]) -> Facts:
+    if sensor.opaque:
+        return {sensor.blank: 2 * sensor.bit}
+    facts: Facts = {}
+    sensor.read(name, data, facts)
+    return facts
 
 
-def _values_by_path(sensor: Sensor, part: Part) -> dict[tuple[bool, str], str | None] | None:
-    """None if the sensor cannot fire for this part."""
-    values = {
-        (side, path): part.key[sensor.slots[operand.name]] if isinstance(operand, Var) else canonical(operand)
-        for side, path, operand in _tests(sensor)
-        if not (sensor.every and isinstance(operand, Var))
+@lru_cache(maxsize=16_384)
+def _ending_mask(machine: Machine, begun: int, outcome: int) -> int:
+    mask = 0
+    for ending in machine.atoms.endings:
+        if not (ending.outcomes & outcome and begun & ending.call.bit << 1):
+            continue
+        if ending.conditions or ending.opaque:
+            mask |= 2 * ending.bit if ending.helps else 0
+        else:
+            mask |= 3 * ending.bit if begun & ending.call.bit else 2 * ending.bit
+    return mask
+
+
+def _equalities(sensor: Sensor) -> Iterator[tuple[str, Any]]:
+    """Each path that must equal something, with that literal or variable."""
+    for condition in sensor.conditions:
+        for test in condition.tests:
+            # Under `require` a variable only ties the arguments of one call together.
+            if test.operator == "eq" and not (sensor.every and isinstance(test.operand, Var)):
+                yield condition.path, test.operand
+
+
+def _required_arguments(sensor: Sensor, key: Key) -> dict[str, str | None]:
+    return {
+        path: key[sensor.slots[operand.name]] if isinstance(operand, Var) else canonical(operand)
+        for path, operand in _equalities(sensor)
     }
-    return None if None in values.values() else values
+
+
+def _key_for(sensor: Sensor, arguments: dict[str, str | None]) -> Key:
+    key = list(sensor.blank)
+    for path, operand in _equalities(sensor):
+        if isinstance(operand, Var) and path in arguments:
+            key[sensor.slots[operand.name]] = arguments[path]
+    return tuple(key)

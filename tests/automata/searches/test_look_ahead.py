@@ -5,7 +5,7 @@ import random
 import pytest
 
 from agentltl_guard import AllBefore, AtMost, Before, Call, Finally, Guard, Never, PolicyWarning, Rule, Var, parse
-from agentltl_guard.automata import lookahead
+from agentltl_guard.automata.searches import search
 from agentltl_guard.unknown import Unknown
 from tests.generators import policy_of
 from tests.specification import Event, Run
@@ -109,7 +109,7 @@ def test_a_conflict_is_found_per_value_and_among_50_rules():
 
 
 def test_past_its_bound_each_rule_is_judged_alone_and_that_is_reported_once(monkeypatch):
-    monkeypatch.setattr(lookahead, "MAX_JOINT_STEPS", 1)
+    monkeypatch.setattr(search, "MAX_JOINT_STEPS", 0)
     session = session_of(closed="G(open -> F close)", sealed="G(seal -> G !close)")
     with pytest.warns(PolicyWarning, match="passed its bound") as caught:
         assert [call(session, tool).allowed for tool in ("open", "seal", "open", "close")] == [True, True, True, False]
