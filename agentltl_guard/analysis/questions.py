@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.compiler import build_machine
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.searches.conflicts import find_conflict
+from agentltl_guard.automata.searches.conflicts import is_unsatisfiable
 from agentltl_guard.automata.searches.neighbours import Neighbours
 from agentltl_guard.automata.searches.rule_slices import RuleSlice
 from agentltl_guard.automata.searches.situation import Situation
-from agentltl_guard.errors import InputError, LimitError
+from agentltl_guard.errors import InputError
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic.occurrences import Called, CalledInOrder, CalledNTimes
 from agentltl_guard.logic.shorthands import Shorthand
@@ -44,7 +44,4 @@ def is_impossible(goal: RuleSlice, under: Iterable[Machine] = ()) -> bool:
     neighbours = Neighbours(under)
     debts = [RuleSlice(machine, machine.root) for machine in neighbours.machines.values() if machine.initial.owing]
     at_start = Situation.of_session(neighbours, lambda _: Cells({}), 0, horizon=_HORIZON)
-    try:
-        return bool(find_conflict(at_start, [goal, *debts]))
-    except LimitError:
-        return False
+    return is_unsatisfiable(at_start, neighbours.around([goal, *debts]))

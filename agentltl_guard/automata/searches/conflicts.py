@@ -95,7 +95,7 @@ def _completing_run(product: Product, start: ProductState) -> _Answer:
         return _Answer(None, is_decided=False)
 
 
-def _is_unsatisfiable(situation: Situation, slices: Sequence[RuleSlice]) -> bool:
+def is_unsatisfiable(situation: Situation, slices: Sequence[RuleSlice]) -> bool:
     """Whether that is proven, by a search over only these slices."""
     try:
         problem = Subproblem(situation, slices, Assumptions())
@@ -116,7 +116,7 @@ def _unsatisfiable_subset(situation: Situation, slices: list[RuleSlice]) -> list
     with_a_debtor = (subset for subset in subsets if any(machine.may_owe for machine in subset))
     for subset in islice(with_a_debtor, _MAX_SUBSETS):
         chosen = [each for each in slices if each.machine in subset]
-        if _is_unsatisfiable(situation, chosen):
+        if is_unsatisfiable(situation, chosen):
             return chosen
     raise LimitError("the search has passed its bound")
 
@@ -124,6 +124,6 @@ def _unsatisfiable_subset(situation: Situation, slices: list[RuleSlice]) -> list
 def _irreducible(situation: Situation, slices: list[RuleSlice]) -> list[RuleSlice]:
     for machine in reversed(rules_of(slices)):
         others = [each for each in slices if each.machine is not machine]
-        if others and _is_unsatisfiable(situation, others):
+        if others and is_unsatisfiable(situation, others):
             slices = others
     return slices
