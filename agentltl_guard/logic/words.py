@@ -1,103 +1,19 @@
 """A formula in plain words, for the model and for people."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
+from functools import singledispatch
 
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic import occurrences as o
 from agentltl_guard.logic import shorthands as s
+from agentltl_guard.logic.conditions import Condition
 from agentltl_guard.logic.targets import alternatives
 
-
-def sentence(formula: f.Formula) -> str:
-    if formula.wording:
-        return formula.wording
-    text = clause(formula)
-    return f"{text[0].upper()}{text[1:]}."
-
-
-def clause(formula: f.Formula) -> str:
-    if isinstance(formula, f.Not) and isinstance(formula.operands[0], f.Call):
-        return f"the call is not {_atom(formula.operands[0])}"
-    for kind in type(formula).__mro__:
-        if kind in _TEMPLATES:
-            parts = [f"({clause(x)})" if isinstance(x, f.Infix) else clause(x) for x in formula.operands]
-            if isinstance(formula, f.Prefix | f.Quantifier) and kind is not f.Not:
-                parts = [clause(formula.operands[0])]
-            return (
-                _TEMPLATES[kind].join(parts) if kind in (f.And, f.Or) else _TEMPLATES[kind].format(*parts, it=formula)
-            )
-        if kind in _WRITERS:
-            return _WRITERS[kind](formula)
-    return f"`{formula}` holds"
-
-
-def target(formula: f.Formula) -> str:
-    return " or ".join(map(_atom, alternatives(formula)))
-
-
-def _atom(atom: f.Formula) -> str:
-    if isinstance(atom, f.Ended):
-        returning = f" with the result {', '.join(map(str, atom.conditions))}" if atom.conditions else ""
-        return f"{'a failed ' if isinstance(atom, f.Failed) else ''}{_atom(atom.call)}{returning}"
-    if not isinstance(atom, f.Pattern):
-        name = getattr(atom, "name", "")
-        return f"a call that {name if ' ' in name else f'meets `{atom}`'}"
-    conditions = f"({', '.join(map(str, atom.conditions))})" if atom.conditions else ""
-    if isinstance(atom, f.State) and atom.names == ("user",):
-        return f"a message from the user {conditions}".rstrip()
-    kind = "the state " if isinstance(atom, f.State) else ""
-    if len(atom.names) == 1:
-        return f"{kind}`{atom.names[0]}{conditions}`"
-    return f"{kind}{' or '.join(f'`{name}`' for name in atom.names)} {conditions}".rstrip()
-
-
-def _duration(seconds: float) -> str:
-    size, unit = next(((n, unit) for n, unit in ((86_400, "d"), (3600, "h"), (60, "m")) if seconds % n == 0), (1, "s"))
-    return f"{seconds / size:g}{unit}"
-
-
-def _before(rule: s.Before) -> str:
-    text = f"before {target(rule.then)}, there must have been {_success(rule.first)}"
-    text += "" if rule.since is None else f", since the last {_bare(rule.since)}"
-    return text + ("" if rule.within is None else f", at most {_duration(rule.within)} earlier")
-
-
-def _success(formula: f.Formula) -> str:
-    atoms = alternatives(formula)
-    return " or ".join(f"{'a successful ' if isinstance(a, f.Call | f.Succeeded) else ''}{_atom(a)}" for a in atoms)
-
-
-def _bare(formula: f.Formula) -> str:
-    return target(formula).removeprefix("a ").removeprefix("the ")
-
-
-def _at_most(rule: s.AtMost) -> str:
-    calls = target(rule.targets[0])
-    if rule.sum:
-        text = f"the total `{rule.sum}` of {calls} may be at most {rule.limit}"
-    elif rule.distinct:
-        text = f"{calls} may be used with at most {rule.limit} different `{rule.distinct}`"
-    else:
-        text = f"{calls} may be used at most {'once' if rule.limit == 1 else f'{rule.limit} times'}"
-    text += "".join(f" for each ${name}" for name in sorted(f.free_variables(rule.targets[0])))
-    text += "" if rule.within is None else f" in any {_duration(rule.within)}"
-    return text + ("" if rule.since is None else f" since the last {_bare(rule.since)}")
-
-
-def _finally(rule: s.Finally) -> str:
-    text = f"before finishing, there must be {_success(rule.targets[0])}"
-    text += "" if rule.since is None else f" after each {_bare(rule.since)}"
-    return text + ("" if rule.within is None else f", within {_duration(rule.within)}")
-
-
+_UNITS = {"d": 86_400, "h": 3600, "m": 60}
 _COMPARISONS = {"==": "exactly", "<=": "at most", ">=": "at least", "<": "fewer than", ">": "more than"}
+_WHO_AGREES = {"ask": "a person's approval", "confirm": "a yes from the user"}
 _TEMPLATES: dict[type, str] = {
-    f.Not: "it is not so that {}",
-    f.And: " and ",
-    f.Or: " or ",
     f.Implies: "if {}, then {}",
-    f.Globally: "at every step, {}",
     f.Eventually: "sooner or later {}",
     f.Next: "at the next step {}",
     f.Previous: "at the step before, {}",
@@ -108,28 +24,272 @@ _TEMPLATES: dict[type, str] = {
     f.WeakUntil: "{} until {}, if ever",
     f.Release: "{1} up to and including a step at which {0}",
     f.Since: "{} ever since {}",
-    f.ForAll: "for every {it.variable}, {}",
-    f.Exists: "for some {it.variable}, {}",
 }
-_WRITERS: dict[type, Callable[[Any], str]] = {
-    f.Call: lambda atom: f"the call is {_atom(atom)}",
-    f.State: lambda atom: f"{_atom(atom)} is reported",
-    f.Failed: lambda atom: f"{_atom(atom).removeprefix('a failed ')} fails",
-    f.Succeeded: lambda atom: f"{_atom(atom)} succeeds",
-    f.Ended: lambda atom: f"{_atom(atom)} ends",
-    f.Running: lambda atom: f"{_atom(atom.call)} is running",
-    s.Never: lambda rule: f"never use {target(rule.targets[0])}",
-    s.Require: lambda rule: f"such calls must always be like {target(rule.targets[0])}",
-    s.Before: _before,
-    s.AllBefore: lambda rule: clause(rule.expand(True)),
-    s.AtMost: _at_most,
-    s.Finally: _finally,
-    s.Exclusive: lambda rule: f"never run {' and '.join(map(target, rule.targets))} at the same time",
-    o.Called: lambda rule: f"the run has {target(rule.targets[0])}",
-    o.CountBefore: lambda rule: f"{target(rule.targets[0])} came {_COMPARISONS[rule.op]} {rule.n} time(s) before",
-    o.CalledNTimes: lambda rule: f"the run has {target(rule.targets[0])} {_COMPARISONS[rule.op]} {rule.n} time(s)",
-    o.CalledInOrder: lambda rule: f"the run has {', then '.join(map(target, rule.targets))}",
-    o.WithinSteps: lambda rule: (
-        f"each {_bare(rule.targets[0])} is followed by {target(rule.targets[1])} within {rule.n} call(s)"
-    ),
-}
+
+
+class Wording:
+    """How targets are written. This one keeps the rule's own variables and patterns; a refusal has a plainer one."""
+
+    def target(self, formula: f.Formula) -> str:
+        return self.either([self.atom(atom) for atom in alternatives(formula)])
+
+    def success(self, formula: f.Formula) -> str:
+        """A target where it permits, and so must have succeeded."""
+        return self.either([self._succeeded(atom) for atom in alternatives(formula)])
+
+    def _succeeded(self, atom: f.Formula) -> str:
+        text = self.atom(atom)
+        return f"a successful {text}" if isinstance(atom, f.Call | f.Succeeded) and text[0] == "`" else text
+
+    def bare(self, formula: f.Formula) -> str:
+        """A target without an article, to follow "each" or "the last"."""
+        return self.target(formula).removeprefix("a ").removeprefix("any ").removeprefix("the ")
+
+    def either(self, texts: Sequence[str]) -> str:
+        return " or ".join(dict.fromkeys(texts))
+
+    def atom(self, atom: f.Formula) -> str:
+        if isinstance(atom, f.Ended):
+            call = f"a failed {self.atom(atom.call)}" if isinstance(atom, f.Failed) else self.atom(atom.call)
+            return f"{call} that returns {self.conditions(atom.conditions)}" if atom.conditions else call
+        if isinstance(atom, f.State) and atom.names == ("user",):
+            return self.user_message(atom.conditions)
+        if isinstance(atom, f.State):
+            return f"the state {self.event(atom.names, atom.conditions)}"
+        if isinstance(atom, f.Call):
+            return self.event(atom.names, atom.conditions)
+        name = getattr(atom, "name", "")
+        return f"a call that {name}" if " " in name else f"a call that meets `{name}`"
+
+    def user_message(self, conditions: Sequence[Condition]) -> str:
+        return (
+            f"a message from the user with {self.conditions(conditions)}" if conditions else "a message from the user"
+        )
+
+    def event(self, names: Sequence[str], conditions: Sequence[Condition]) -> str:
+        arguments = self.conditions(conditions)
+        if len(names) == 1 and names[0] != "*":
+            return f"`{names[0]}({arguments})`" if arguments else f"`{names[0]}`"
+        tools = "any tool" if "*" in names else self.either([f"`{name}`" for name in names])
+        return f"{tools} with {arguments}" if arguments else tools
+
+    def conditions(self, conditions: Sequence[Condition]) -> str:
+        return ", ".join(map(str, conditions))
+
+    def for_each(self, target: f.Formula) -> str:
+        """What a limit's variables make of it."""
+        return "".join(f" for each ${name}" for name in sorted(f.free_variables(target)))
+
+    def variable(self, formula: f.Quantifier) -> str:
+        return str(formula.variable)
+
+
+AS_WRITTEN = Wording()
+
+
+def sentence(formula: f.Formula, mode: str = "block", wording: Wording = AS_WRITTEN) -> str:
+    """What a rule demands. In the modes `ask` and `confirm` it forbids nothing, and says who must agree."""
+    agreement = _WHO_AGREES.get(mode)
+    if agreement and isinstance(formula, s.Never):
+        return f"Each use of {wording.target(formula.targets[0])} needs {agreement}."
+    text = formula.wording or as_sentence(clause(formula, wording))
+    return f"{text} An exception needs {agreement}." if agreement else text
+
+
+def as_sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def duration(seconds: float) -> str:
+    for unit, size in _UNITS.items():
+        if seconds % size == 0:
+            return f"{seconds / size:g}{unit}"
+    return f"{seconds:g}s"
+
+
+def times(count: object) -> str:
+    return "once" if count == 1 else f"{count} times"
+
+
+@singledispatch
+def clause(formula: f.Formula, wording: Wording) -> str:
+    """The formula as a part of a sentence."""
+    template = _TEMPLATES.get(type(formula))
+    if template is None:
+        return f"`{formula}` holds"
+    if isinstance(formula, f.Prefix):
+        return template.format(clause(formula.operands[0], wording))
+    return template.format(*_grouped(formula.operands, wording))
+
+
+def _grouped(operands: Sequence[f.Formula], wording: Wording) -> list[str]:
+    return [f"({clause(each, wording)})" if isinstance(each, f.Infix) else clause(each, wording) for each in operands]
+
+
+# Operators
+
+
+@clause.register
+def _and(formula: f.And, wording: Wording) -> str:
+    return " and ".join(_grouped(formula.operands, wording))
+
+
+@clause.register
+def _or(formula: f.Or, wording: Wording) -> str:
+    return " or ".join(_grouped(formula.operands, wording))
+
+
+@clause.register
+def _not(formula: f.Not, wording: Wording) -> str:
+    [operand] = formula.operands
+    if isinstance(operand, f.Call | f.Predicate):
+        return f"the call is not {wording.atom(operand)}"
+    if isinstance(operand, f.Running):
+        return f"no other {_call_of(operand.call, wording)} is running"
+    if isinstance(operand, f.Once) and isinstance(operand.operands[0], f.Call):
+        return f"there has been no {_call_of(operand.operands[0], wording)}"
+    return f"it is not so that {_grouped([operand], wording)[0]}"
+
+
+def _call_of(call: f.Formula, wording: Wording) -> str:
+    text = wording.atom(call)
+    return "call" if text == "any tool" else f"call of {text}"
+
+
+@clause.register
+def _globally(formula: f.Globally, wording: Wording) -> str:
+    [operand] = formula.operands
+    if isinstance(operand, f.Implies):
+        trigger, demand = operand.operands
+        return f"whenever {_grouped([trigger], wording)[0]}, {clause(demand, wording)}"
+    if isinstance(operand, f.Not) and isinstance(operand.operands[0], f.Call):
+        return f"{wording.atom(operand.operands[0])} may not be called"
+    return f"at every step, {clause(operand, wording)}"
+
+
+@clause.register
+def _quantifier(formula: f.Quantifier, wording: Wording) -> str:
+    which = "every" if isinstance(formula, f.ForAll) else "some"
+    return f"for {which} {wording.variable(formula)}, {clause(formula.operands[0], wording)}"
+
+
+# Atoms
+
+
+@clause.register
+def _call(atom: f.Call | f.Predicate, wording: Wording) -> str:
+    return f"{wording.atom(atom)} is called" if isinstance(atom, f.Call) else f"there is {wording.atom(atom)}"
+
+
+@clause.register
+def _state(atom: f.State, wording: Wording) -> str:
+    return f"{wording.atom(atom)} is reported"
+
+
+@clause.register
+def _ended(atom: f.Ended, wording: Wording) -> str:
+    verb = "fails" if isinstance(atom, f.Failed) else "succeeds" if isinstance(atom, f.Succeeded) else "ends"
+    result = f" with {wording.conditions(atom.conditions)}" if atom.conditions else ""
+    return f"{wording.atom(atom.call)} {verb}{result}"
+
+
+@clause.register
+def _running(atom: f.Running, wording: Wording) -> str:
+    return f"{wording.atom(atom.call)} is running"
+
+
+# The kinds of a policy file
+
+
+@clause.register
+def _never(rule: s.Never, wording: Wording) -> str:
+    return f"never use {wording.target(rule.targets[0])}"
+
+
+@clause.register
+def _require(rule: s.Require, wording: Wording) -> str:
+    return f"such calls must always be like {wording.target(rule.targets[0])}"
+
+
+@clause.register
+def _before(rule: s.Before, wording: Wording) -> str:
+    text = f"before {wording.target(rule.then)}, there must have been {wording.success(rule.first)}"
+    if rule.since is not None:
+        text += f", since the last {wording.bare(rule.since)}"
+    if rule.within is not None:
+        text += f", at most {duration(rule.within)} earlier"
+    return text
+
+
+@clause.register
+def _all_before(rule: s.AllBefore, wording: Wording) -> str:
+    *firsts, then = rule.targets
+    return f"before {wording.target(then)}, there must have been {' and '.join(map(wording.success, firsts))}"
+
+
+@clause.register
+def _at_most(rule: s.AtMost, wording: Wording) -> str:
+    calls = wording.target(rule.targets[0])
+    if rule.sum:
+        text = f"the total `{rule.sum}` of {calls} may be at most {rule.limit}"
+    elif rule.distinct:
+        text = f"{calls} may be used with at most {rule.limit} different `{rule.distinct}`"
+    else:
+        text = f"{calls} may be used at most {times(rule.limit)}"
+    text += wording.for_each(rule.targets[0])
+    if rule.within is not None:
+        text += f" in any {duration(rule.within)}"
+    if rule.since is not None:
+        text += f" since the last {wording.bare(rule.since)}"
+    return text
+
+
+@clause.register
+def _finally(rule: s.Finally, wording: Wording) -> str:
+    text = f"before finishing, there must be {wording.success(rule.targets[0])}"
+    if rule.since is not None:
+        text += f" after each {wording.bare(rule.since)}"
+    if rule.within is not None:
+        text += f", within {duration(rule.within)}"
+    return text
+
+
+@clause.register
+def _exclusive(rule: s.Exclusive, wording: Wording) -> str:
+    return f"never run {' and '.join(map(wording.target, rule.targets))} at the same time"
+
+
+# AgentLTL's forms
+
+
+@clause.register
+def _called(rule: o.Called, wording: Wording) -> str:
+    return f"the run has {wording.target(rule.targets[0])}"
+
+
+@clause.register
+def _called_n_times(rule: o.CalledNTimes, wording: Wording) -> str:
+    return f"the run has {wording.target(rule.targets[0])} {_COMPARISONS[rule.op]} {times(rule.n)}"
+
+
+@clause.register
+def _count_before(rule: o.CountBefore, wording: Wording) -> str:
+    return f"{wording.target(rule.targets[0])} came {_COMPARISONS[rule.op]} {times(rule.n)} before"
+
+
+@clause.register
+def _instance_before(rule: o.InstanceBefore, wording: Wording) -> str:
+    first, then = map(wording.target, rule.targets)
+    return f"call number {rule.m} of {then} needs {first} to have succeeded {times(rule.n)}"
+
+
+@clause.register
+def _called_in_order(rule: o.CalledInOrder, wording: Wording) -> str:
+    return f"the run has {', then '.join(map(wording.target, rule.targets))}"
+
+
+@clause.register
+def _within_steps(rule: o.WithinSteps, wording: Wording) -> str:
+    trigger, answer = rule.targets
+    calls = "the next call" if rule.n == 1 else f"the next {rule.n} calls"
+    return f"each {wording.bare(trigger)} is followed by {wording.target(answer)} within {calls}"
