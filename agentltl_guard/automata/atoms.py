@@ -188,7 +188,7 @@ class Atoms:
         overlap = 0 if atom.overlap is None else self.bits(atom.overlap, variables, not helps)
         askers = self.bits(atom.asker, variables, not helps)
         bit = self._new_bit()
-        shapes = set(map(self._shape, sources))
+        shapes = set(map(self.shape, sources))
         self.registers.append(
             Stopwatch(self._table(), bit, atom.seconds, shapes, askers=askers, sources=_bits(sources), overlap=overlap)
         )
@@ -200,7 +200,7 @@ class Atoms:
         overdue = self._new_bit()
         lapsed = self._new_bit()
         atoms = DeadlineAtoms(overdue, lapsed, _call_bits(answers), _bits(answers), triggers)
-        shapes = set(map(self._shape, answers))
+        shapes = set(map(self.shape, answers))
         self.registers.append(Deadlines(self._table(), self.root, atoms, atom.seconds, shapes))
         return overdue
 
@@ -222,7 +222,7 @@ class Atoms:
                     endings += self._sensors(Ended(call), variables, not helps, purpose)
                     upheld += self._sensors(target if reserves else Ended(call), variables, helps, purpose)
 
-        shape = tuple(map(any, zip(*map(self._shape, counted), strict=True)))
+        shape = tuple(map(any, zip(*map(self.shape, counted), strict=True)))
         anyone = self._blank(variables) if free_variables(limit.counted) else self.root
         table = self._table()
         counting = Counting(self._new_bit(), limit.limit, _bits(counted), helps, anyone, shape)
@@ -238,7 +238,7 @@ class Atoms:
         """The name for the cells of the next register."""
         return f"{self.name}/{len(self.registers)}"
 
-    def _shape(self, sensor: Sensor) -> Shape:
+    def shape(self, sensor: Sensor) -> Shape:
         """The slots that a sensor's keys fill, where all values are known."""
         blank = sensor.blank[: len(self.root)]
         return tuple(value is not None or slot in sensor.slots.values() for slot, value in enumerate(blank))

@@ -46,9 +46,9 @@ class Automaton:
         self._states: WeakValueDictionary[tuple[Clauses, Memory, bool, bool], State] = WeakValueDictionary()
         self._lock = Lock()
         self._cached_transitions = 0
-        self._always_sees_all = len(levels) > _MAX_LEVELS
+        self.always_sees_all = len(levels) > _MAX_LEVELS
         readings = [(0, possibly(level), certainly(level)) for level in levels[:_MAX_LEVELS]]
-        self._unrelated_events = [sum(bits) for bits in product((CALL, END, STATE), *readings)]
+        self.unrelated_events = [sum(bits) for bits in product((CALL, END, STATE), *readings)]
         self.forgiven = lru_cache(maxsize=256)(self._forgiven)
         ok, owed = at_start(root)
         self.initial = self.state(owed, first_memory(root), not ok)
@@ -59,13 +59,13 @@ class Automaton:
             state = self._states.get(identity)
             if state is None:
                 state = State(self, owed, memory, broken, doomed)
-                state.sees_all_events = broken or self._always_sees_all or self._reacts_to_unrelated(owed, memory)
+                state.sees_all_events = broken or self.always_sees_all or self._reacts_to_unrelated(owed, memory)
                 self._states[identity] = state
         return state
 
     def _reacts_to_unrelated(self, owed: Clauses, memory: Memory) -> bool:
         unchanged = _Progressed(owed, memory, broken=False)
-        return any(self._progress(owed, memory, mask) != unchanged for mask in self._unrelated_events)
+        return any(self._progress(owed, memory, mask) != unchanged for mask in self.unrelated_events)
 
     def step(self, state: State, mask: int, inner: InnerFacts = ()) -> State:
         if inner:  # these name values, of which there are too many to cache

@@ -1,6 +1,6 @@
 """An event as the engine sees it: no arguments or results, only the facts that sensors have read from them."""
 
-from agentltl_guard.automata.keys import Key, covers
+from agentltl_guard.automata.keys import Key, covers, projected, shape_of, with_combinations
 from agentltl_guard.logic.core import STATE, only_possibly
 
 Facts = dict[Key, int]  # for one machine: the mask of the atoms that hold, by the values for which they do
@@ -60,3 +60,18 @@ def mask_for(facts: Facts, key: Key) -> int:
         if covers(general, key):
             mask |= bits
     return mask
+
+
+def masks_by_key(facts: Facts, bits: int) -> Facts:
+    """Of some bits, all that hold for each key that they name, and for each combination of those keys."""
+    named = {key: mask & bits for key, mask in facts.items() if mask & bits}
+    if len(named) < 2:
+        return named
+    shapes = set(map(shape_of, named))
+    if len(shapes) == 1:
+        return named
+    masks = dict.fromkeys(with_combinations(named), 0)
+    for key in masks:
+        for shape in shapes:
+            masks[key] |= named.get(projected(key, shape), 0)
+    return masks

@@ -7,12 +7,16 @@ canonical text, or None for any value.
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from agentltl_guard.errors import LimitError
+
+MAX_COMBINATIONS = 10_000_000
+
 Key = tuple[Any, ...]
 Shape = tuple[bool, ...]  # which entries of a key are not None
 
 
 def shape_of(key: Key) -> Shape:
-    return tuple(value is not None for value in key)
+    return tuple([value is not None for value in key])
 
 
 def projected(key: Key, shape: Shape) -> Key:
@@ -37,6 +41,26 @@ def united(one: Key, other: Key) -> Key | None:
         else:
             return None
     return tuple(both)
+
+
+def with_combinations(keys: Iterable[Key], others: Iterable[Key] = ()) -> list[Key]:
+    """The keys, and what each has in common with the rest and with the `others`, where it leaves a variable open."""
+    found = dict.fromkeys(keys)
+    partial = [key for key in found if None in key]
+    by_shape: dict[Shape, list[Key]] = {}
+    for key in [*found, *others] if partial else ():
+        by_shape.setdefault(shape_of(key), []).append(key)
+    for key in partial:
+        own_shape = shape_of(key)
+        candidates = [other for shape, alike in by_shape.items() if shape != own_shape for other in alike]
+        for other in candidates:
+            both = united(key, other)
+            if both is not None and both not in found:
+                found[both] = None
+                by_shape.setdefault(shape_of(both), []).append(both)
+        if len(found) > MAX_COMBINATIONS:
+            raise LimitError(f"a rule would have to track more than {MAX_COMBINATIONS:,} combinations of values")
+    return list(found)
 
 
 class KeySet:

@@ -17,6 +17,7 @@ class Lowered(NamedTuple):
     root: Node
     nodes: list[Node]
     variables: list[str]  # the name of each sliced variable, in the order of their slots
+    compares: bool  # some argument is compared with a variable
 
 
 class _Place(NamedTuple):
@@ -50,7 +51,7 @@ def lower(conjuncts: list[f.Formula], name: str, states: frozenset[str]) -> Lowe
     roots = [lowering.lower_conjunct(conjunct, width) for conjunct, width in zip(conjuncts, widths, strict=True)]
     root = lowering.node(Op.AND, *roots)
     variables = ["/".join(lowering.sliced[slot]) for slot in sorted(lowering.sliced)]
-    return Lowered(lowering.atoms, root, list(lowering.nodes.values()), variables)
+    return Lowered(lowering.atoms, root, list(lowering.nodes.values()), variables, bool(compared))
 
 
 def _compared_variables(formulas: list[f.Formula]) -> set[str]:

@@ -9,10 +9,11 @@ from agentltl_guard.automata.cells import SEES_ALL_CHANGED, SWEEP_AT, Cells
 from agentltl_guard.automata.events import Event, Facts
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.lowering import Lowered
+from agentltl_guard.automata.past.rules import past_rule
 from agentltl_guard.automata.progression import InnerFacts
 from agentltl_guard.automata.registers.base import Register, Usage
 from agentltl_guard.automata.sensors import Sensor
-from agentltl_guard.logic.core import Node, Op, digest
+from agentltl_guard.logic.core import Node, Op, certainly, digest
 from agentltl_guard.logic.formulas import Formula
 from agentltl_guard.logic.shorthands import AtMost, Before, Exclusive, Finally, Never, Require
 
@@ -33,6 +34,7 @@ class Machine:
     """This one has no variables, or only nested ones. Its automaton's state is in the cell `root`."""
 
     doom: DoomSearch
+    looks_up_the_past = True  # a fast path, which must not change a verdict
 
     def __init__(self, formula: Formula, scope: str, lowered: Lowered) -> None:
         atoms = lowered.atoms
@@ -47,10 +49,7 @@ class Machine:
         self.root: Key = atoms.root[: atoms.width]  # the key for all values
         self.some_key = (self.name, *(f"\0some{slot}" for slot in range(1, atoms.width)))  # values that nobody named
         self.nested = len(atoms.root) > atoms.width  # the automaton's own states hold values
-        self.visible = 0  # the bits that the automaton reads
-        for node in self.nodes:
-            if node.op is Op.LITERAL:
-                self.visible |= node.number
+        self.visible = lowered.root.bits  # those that the automaton reads
 
         self.may_owe = any(node.op in (Op.UNTIL, Op.AT) and not node.weak for node in self.nodes)
         # What `finally` owes for a known value can always be paid, so no search is needed.
@@ -75,12 +74,24 @@ class Machine:
         self.initial = self.automaton.initial
         # Whether the rule can ever mind an event that matches none of its atoms.
         self.stepwise = self.initial.sees_all_events or any(map(_minds_other_events, self.nodes))
+        # With this, the cell `root` stays empty. A session that has one was stored without, and goes on as it began.
+        self.past = None
+        if self.looks_up_the_past and (self.nested or self._binds_apart()):
+            self.past = past_rule(lowered, self.automaton)
+
+    def _binds_apart(self) -> bool:
+        """Whether some event that the rule reads binds some of its variables and not others."""
+        read = [sensor for sensor in self.sensors if certainly(sensor.bit) & self.visible]
+        shapes = (self.atoms.shape(sensor)[1:] for sensor in read)
+        return any(any(shape) and not all(shape) for shape in shapes)
 
     def step(self, cells: Cells, event: Event, facts: Facts) -> list[Key] | None:
         """Record an event. Returns the values for which it broke the rule, which is then forgiven."""
         for register in self.registers:
             facts = register.update(cells, event, facts)
         root = self.root
+        if self.past and cells.data.get(root) is None:
+            return self.past.step(cells, event, facts)
         state = cells.data.get(root, self.initial)
         if self.nested:
             after = self.automaton.step(state, event.kind, self._inner_facts(facts))
@@ -120,6 +131,8 @@ class Machine:
     def sweep(self, cells: Cells, now: float) -> None:
         for register in self.registers:
             register.sweep(cells, now)
+        if self.past:
+            self.past.sweep(cells)
 
     # Where a session stands.
 

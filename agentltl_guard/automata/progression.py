@@ -18,7 +18,7 @@ from agentltl_guard.automata.residual import (
     owing,
     quantified,
 )
-from agentltl_guard.logic.core import QUANTIFIERS, Node, Op, only_possibly
+from agentltl_guard.logic.core import QUANTIFIERS, Node, Op, holds_now, only_possibly
 from agentltl_guard.logic.matching import satisfies
 from agentltl_guard.logic.values import canonical, number
 
@@ -99,7 +99,7 @@ class Progression:
     def _recurrence(self, node: Node) -> Residual:
         op, children = node.op, node.children
         if op is Op.LITERAL:
-            return FAILS if bool(self.mask & node.number) == node.weak else HOLDS
+            return HOLDS if holds_now(node, self.mask) else FAILS
         if op in (Op.AND, Op.OR):
             return (all_of if op is Op.AND else one_of)(map(self.now, children))
         if op is Op.AT:

@@ -6,14 +6,11 @@ from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import Event, Facts
 from agentltl_guard.automata.groups import Groups
-from agentltl_guard.automata.keys import Key, Shape, projected, shape_of, united
+from agentltl_guard.automata.keys import Key, Shape, projected, shape_of, with_combinations
 from agentltl_guard.automata.lowering import Lowered
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.formulas import Formula
-from agentltl_guard.logic.matching import MAX_BINDINGS
 
-MAX_COMBINATIONS = 100 * MAX_BINDINGS
 _MAX_LISTED = 64
 
 
@@ -38,6 +35,8 @@ class SlicedMachine(Machine):
     def step(self, cells: Cells, event: Event, facts: Facts) -> list[Key] | None:
         for register in self.registers:
             facts = register.update(cells, event, facts)
+        if self.past and cells.data.get(self.root) is None:
+            return self.past.step(cells, event, facts)
         if len(facts) == 1 and self._takes_short_steps and self._step_one(cells, event.kind, facts):
             return None
         return self._step_all(cells, event, facts)
@@ -141,15 +140,7 @@ class SlicedMachine(Machine):
             if self.doom.depends_on_values or groups.shapes:
                 keys |= dict.fromkeys(groups.stored_keys())
         # A key that leaves a variable open also moves its combination with every other key that it agrees with.
-        partial = [key for key in keys if None in key]
-        known = [*keys, *groups.stored_keys()] if partial else []
-        for key in partial:
-            combined = [both for other in known if (both := united(key, other)) is not None and both not in keys]
-            keys |= dict.fromkeys(combined)
-            known += combined
-            if len(known) > MAX_COMBINATIONS:
-                raise LimitError(f"a rule would have to track more than {MAX_COMBINATIONS:,} combinations of values")
-        return list(keys)
+        return with_combinations(keys, groups.stored_keys())
 
     def _list_debts(self, cells: Cells, moved: dict[Key, State]) -> None:
         """Keep a short list of values that owe, so that naming a debt seldom needs a scan."""
@@ -164,6 +155,8 @@ class SlicedMachine(Machine):
         self._groups(cells).sweep()
 
     def state_of(self, cells: Cells, key: Key) -> State:
+        if self.past and cells.data.get(self.root) is None:
+            return self.past.state_of(cells, key)
         return self._groups(cells).state_of(key)
 
     def states(self, cells: Cells) -> list[State]:

@@ -6,8 +6,9 @@ so that an unknown value always counts against the call.
 """
 
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, reduce
 from hashlib import blake2b
+from operator import or_
 
 # The kinds of event: a call begins, a call ends, a state is reported, or time passes.
 CALL, END, STATE, TICK = 1, 2, 4, 8
@@ -30,6 +31,7 @@ class Op(Enum):
     SOME = "some"
 
 
+CONNECTIVES = frozenset([Op.AND, Op.OR])
 PAST = frozenset([Op.PREVIOUS, Op.SINCE, Op.EARLIER, Op.WHOLE])
 QUANTIFIERS = frozenset([Op.EVERY, Op.SOME])
 
@@ -56,6 +58,28 @@ class Node:
         if self.op in QUANTIFIERS:
             return (self,) if below else ()
         return (*below, self) if self.op in PAST else below
+
+    @cached_property
+    def bits(self) -> int:
+        """Those that the literals at or below this node read."""
+        if self.op is Op.LITERAL:
+            return self.number
+        return reduce(or_, (child.bits for child in self.children), 0)
+
+    @cached_property
+    def is_propositional(self) -> bool:
+        """Whether it speaks of the present event alone."""
+        if self.op in CONNECTIVES:
+            return all(child.is_propositional for child in self.children)
+        return self.op is Op.LITERAL
+
+
+def holds_now(node: Node, mask: int) -> bool:
+    """Whether a propositional node holds at an event."""
+    if node.op is Op.LITERAL:
+        return bool(mask & node.number) != node.weak
+    verdicts = (holds_now(child, mask) for child in node.children)
+    return all(verdicts) if node.op is Op.AND else any(verdicts)
 
 
 def certainly(atoms: int) -> int:
