@@ -13,6 +13,7 @@ from agentltl_guard.automata.registers.deadlines import DeadlineAtoms, Deadlines
 from agentltl_guard.automata.registers.ledger import Ledger
 from agentltl_guard.automata.registers.running import InFlight, Overlap, Relay
 from agentltl_guard.automata.registers.stopwatch import Stopwatch
+from agentltl_guard.automata.registers.window import Clock, ClockAtoms, Sought, Window
 from agentltl_guard.automata.sensors import EndingSensor, PatternSensor, PredicateSensor, Purpose, Sensor
 from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic import measures
@@ -51,12 +52,15 @@ class Atoms:
         self.in_flight = InFlight(name)
         self.registers: list[Register] = []
         self.readings: dict[int, str] = {}  # what each atom of a register says, in words
+        self.levels: list[int] = []  # the atoms that can hold at an event that does not concern the rule
         self.next_bit = FIRST_ATOM
         self._sensors_by_identity: dict[Hashable, Sensor] = {}
         self._bits_by_identity: dict[Hashable, int] = {}
 
     def bits(self, atom: Formula, variables: Variables, helps: bool) -> int:
         """The first bits of an atom, or of a target's alternatives. `helps`: it occurs under no negation."""
+        if isinstance(atom, measures.Given):
+            return atom.bit
         if isinstance(atom, measures.Possibly):
             return self.bits(atom.operands[0], variables, helps)
         if isinstance(atom, measures.Conforms):
@@ -173,6 +177,7 @@ class Atoms:
         calls = _bits(sensor for sensor in sensors if sensor not in self.observers)
         self.in_flight.levels.append(Relay(calls, bit))
         self.in_flight.track(calls)
+        self.levels.append(bit)
         return bit
 
     def _overlapped(self, atom: measures.Overlapped, variables: Variables, helps: bool) -> int:
@@ -233,6 +238,20 @@ class Atoms:
             ledger = Ledger(table, counting, limit, resets=resets, endings=_bits(endings), upheld=_bits(upheld))
             self.registers.append(ledger)
         return counting.atom
+
+    def window(self, sought: Sought, low: float, high: float, reading: str) -> int:
+        """The atom that says that a sought event came between so many seconds ago."""
+        bit = self._new_bit()
+        self.registers.append(Window(self._table(), self.root, bit, sought, low, high))
+        self.levels.append(bit)
+        self.readings[bit] = reading
+        return bit
+
+    def clock(self, slot: int, low: float, high: float) -> ClockAtoms:
+        """The atoms that compare the nested variable in a slot with the time of each event."""
+        atoms = ClockAtoms(self._new_bit(), self._new_bit(), self._new_bit())
+        self.registers.append(Clock(self._table(), self.root, slot, atoms, low, high))
+        return atoms
 
     def _table(self) -> str:
         """The name for the cells of the next register."""

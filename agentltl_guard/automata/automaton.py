@@ -39,14 +39,14 @@ class _Progressed(NamedTuple):
 
 
 class Automaton:
-    def __init__(self, name: str, root: Node, levels: list[int]) -> None:
+    def __init__(self, name: str, root: Node, levels: list[int], always_sees_all: bool) -> None:
         """`levels` are atoms, such as `running`, that can hold at an event that does not concern the rule."""
         self.name = name
         self.root = root
         self._states: WeakValueDictionary[tuple[Clauses, Memory, bool, bool], State] = WeakValueDictionary()
         self._lock = Lock()
         self._cached_transitions = 0
-        self.always_sees_all = len(levels) > _MAX_LEVELS
+        self.always_sees_all = always_sees_all or len(levels) > _MAX_LEVELS
         readings = [(0, possibly(level), certainly(level)) for level in levels[:_MAX_LEVELS]]
         self.unrelated_events = [sum(bits) for bits in product((CALL, END, STATE), *readings)]
         self.forgiven = lru_cache(maxsize=256)(self._forgiven)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells
+from agentltl_guard.automata.indexes import IndexedTable
 from agentltl_guard.automata.keys import Key, Shape, covers, projected
 
 # The cell of a value that is in the default state, although a more general key that covers it is not.
@@ -17,10 +18,21 @@ _NO_GROUP = 0
 class Groups:
     """A working copy of the root cell. The cells of values are written at once, and the root cell by `save`."""
 
-    __slots__ = ("_cells", "_root", "_stored", "default", "last_group", "members", "sees_all_events", "shapes")
+    __slots__ = (
+        "_cells",
+        "_root",
+        "_stored",
+        "_table",
+        "default",
+        "last_group",
+        "members",
+        "sees_all_events",
+        "shapes",
+    )
 
-    def __init__(self, cells: Cells, root: Key, initial: State) -> None:
+    def __init__(self, cells: Cells, table: IndexedTable, root: Key, initial: State) -> None:
         self._cells = cells
+        self._table = table
         self._root = root
         self._stored = cells.data.get(root, (initial, {}, 0, (), initial.sees_all_events))
         default, members, last_group, shapes, sees_all_events = self._stored
@@ -41,6 +53,11 @@ class Groups:
     def stored_keys(self) -> Iterator[Key]:
         """All that have a cell, newest first."""
         yield from (key for key, _ in self._cells.scan(self._root[0]) if key != self._root)
+
+    def stored_keys_agreeing(self, key: Key) -> list[Key]:
+        """Among others, all that have a cell, agree with this key, and bind a variable that it leaves open."""
+        whole = (True,) * len(key)
+        return [other for shape in (whole, *self.shapes) for other in self._table.agreeing(self._cells, key, shape)]
 
     def state_of(self, key: Key) -> State:
         """The state of the most specific cell that covers the key."""
@@ -76,12 +93,12 @@ class Groups:
 
     def enter(self, key: Key, state: State) -> None:
         """Give a state to a key that has left its group."""
-        if self.shapes and self._is_implied(key, state):
-            self._cells.put(key, None)
-        elif state is self.default:
-            self._cells.put(key, _NO_GROUP if self.shapes else None)
+        if not self.shapes:  # then there is no index either
+            self._cells.put(key, None if state is self.default else self._join(state))
+        elif self._is_implied(key, state):
+            self._table.put(self._cells, key, None)
         else:
-            self._cells.put(key, self._join(state))
+            self._table.put(self._cells, key, _NO_GROUP if state is self.default else self._join(state))
 
     def _join(self, state: State) -> int:
         for group, (other, size) in self.members.items():
@@ -132,5 +149,5 @@ class Groups:
             if group is None and not self._is_implied(key, self.default):
                 group = _NO_GROUP
             if group != cells.data[key]:
-                cells.put(key, group)
+                self._table.put(cells, key, group)
         cells.delete([cell for cell, _ in cells.scan(self._merged_table)])

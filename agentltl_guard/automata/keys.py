@@ -47,20 +47,43 @@ def with_combinations(keys: Iterable[Key], others: Iterable[Key] = ()) -> list[K
     """The keys, and what each has in common with the rest and with the `others`, where it leaves a variable open."""
     found = dict.fromkeys(keys)
     partial = [key for key in found if None in key]
-    by_shape: dict[Shape, list[Key]] = {}
-    for key in [*found, *others] if partial else ():
-        by_shape.setdefault(shape_of(key), []).append(key)
+    if not partial:
+        return list(found)
+    known = _KeysByValues([*found, *others])
     for key in partial:
-        own_shape = shape_of(key)
-        candidates = [other for shape, alike in by_shape.items() if shape != own_shape for other in alike]
-        for other in candidates:
+        for other in known.agreeing(key):
             both = united(key, other)
             if both is not None and both not in found:
                 found[both] = None
-                by_shape.setdefault(shape_of(both), []).append(both)
+                known.add(both)
         if len(found) > MAX_COMBINATIONS:
             raise LimitError(f"a rule would have to track more than {MAX_COMBINATIONS:,} combinations of values")
     return list(found)
+
+
+class _KeysByValues:
+    """Finds the keys that agree with a given one, so that two long lists are not compared pair by pair."""
+
+    def __init__(self, keys: list[Key]) -> None:
+        self._keys = keys
+        self._shapes = dict.fromkeys(map(shape_of, keys))
+        self._by_projection: dict[Shape, dict[Key, list[Key]]] = {}
+
+    def add(self, key: Key) -> None:
+        self._keys.append(key)
+        self._shapes[shape_of(key)] = None
+        for shape, table in self._by_projection.items():
+            table.setdefault(projected(key, shape), []).append(key)
+
+    def agreeing(self, key: Key) -> list[Key]:
+        own = shape_of(key)
+        if own not in self._by_projection:
+            self._by_projection[own] = {}
+            for other in self._keys:
+                self._by_projection[own].setdefault(projected(other, own), []).append(other)
+        # In the slots that the key binds, another agrees if it has the same value or none.
+        projections = dict.fromkeys(projected(key, shape) for shape in self._shapes)
+        return [other for projection in projections for other in self._by_projection[own].get(projection, ())]
 
 
 class KeySet:

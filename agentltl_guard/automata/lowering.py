@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from agentltl_guard.automata.atoms import Atoms, Variables
+from agentltl_guard.automata.registers.window import Sought
 from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic import measures
@@ -40,7 +41,7 @@ def lower(conjuncts: list[f.Formula], name: str, states: frozenset[str]) -> Lowe
     widths = []
     inner = 0
     for conjunct in conjuncts:
-        most = sum(isinstance(part, f.Quantifier) for part in conjunct.walk())
+        most = sum(isinstance(part, f.Quantifier) or _is_bounded(part) for part in conjunct.walk())
         counting = _Lowering(Atoms(name, states, 1 + most, most), compared)
         if most:
             counting.lower_conjunct(conjunct, 1 + most)
@@ -102,6 +103,8 @@ class _Lowering:
             return self._quantifier(formula, at)
         if isinstance(formula, Shorthand):
             return self._shorthand(formula, at)
+        if _is_bounded(formula):
+            return self._bounded(formula, at)
         if isinstance(formula, f.Prefix | f.Infix):
             return self._temporal(formula, at)
         return self._atom(formula, at)
@@ -200,6 +203,42 @@ class _Lowering:
             op = Op.EARLIER if isinstance(formula, measures.Earlier) else Op.SINCE
         return self.node(op, keep, goal, kinds=kinds, weak=weak)
 
+    def _bounded(self, formula: Any, at: _Place) -> Node:
+        """A past operator with a time bound. `O a` is `true S a`, and `H a` is `!O !a`."""
+        kinds = self.kinds(formula) or CALL
+        inside = at._replace(at_start=False, beside_call=False, can_slice=False)
+        keep, goal = formula.operands if isinstance(formula, f.Infix) else (f.TRUE, formula.operands[0])
+        if isinstance(formula, f.Historically):
+            goal = f.Not(goal)
+            inside = inside._replace(positive=not at.positive)
+        since = measures.Earlier if isinstance(formula, measures.Earlier) else f.Since
+        low, high = formula.bounds
+        if _fits_a_window(goal) and (keep is f.TRUE or not low):
+            sought = Sought(self.lower(goal, inside), not inside.positive, kinds, with_present=since is f.Since)
+            node = self.lower(measures.Given(self.atoms.window(sought, low, high, reading=str(formula))), inside)
+            if keep is not f.TRUE:  # if any goal will do, the latest one does
+                unbounded = self._until_or_since(since(keep, goal), kinds, inside)
+                node = self.node(Op.AND if inside.positive else Op.OR, unbounded, node)
+        else:
+            node = self._at_some_time(since(keep, goal), low, high, kinds, inside)
+        return self.node(Op.AT, node, kinds=kinds, weak=not inside.positive, number=1) if at.at_start else node
+
+    def _at_some_time(self, since: f.Infix, low: float, high: float, kinds: int, at: _Place) -> Node:
+        """Any bounded `since`, as: there is a time within the bounds at which the goal came.
+
+        The time is a nested variable. Once it is too old, `keep` fails for it, and the automaton forgets it.
+        """
+        index = self.inner
+        self.inner += 1
+        is_now, is_not_too_old, is_old_enough = map(
+            measures.Given, self.atoms.clock(self.atoms.width + index, low, high)
+        )
+        keep, goal = since.operands
+        came = self._until_or_since(type(since)(keep & is_not_too_old, goal & is_now), kinds, at)
+        in_bounds = self.lower(is_not_too_old & is_old_enough, at)
+        body = self.node(Op.AND if at.positive else Op.OR, came, in_bounds)
+        return self.node(Op.SOME if at.positive else Op.EVERY, body, number=index)
+
     def kinds(self, formula: f.Formula) -> int:
         """The kinds of event that a formula names, as written."""
         if id(formula) not in self._kinds:
@@ -227,6 +266,23 @@ class _Lowering:
         for operand in formula.operands:
             kinds |= self.kinds(operand)
         return kinds
+
+
+def _is_bounded(formula: f.Formula) -> bool:
+    return getattr(formula, "bounds", None) is not None
+
+
+def _fits_a_window(formula: f.Formula, positive: bool = True) -> bool:
+    """Whether it speaks of one event, and holds for no values but those that the event names, or for all."""
+    if isinstance(formula, f.Not):
+        return _fits_a_window(formula.operands[0], not positive)
+    if isinstance(formula, f.Implies):
+        return _fits_a_window(f.Not(formula.operands[0]) | formula.operands[1], positive)
+    if isinstance(formula, f.And | f.Or):
+        return all(_fits_a_window(operand, positive) for operand in formula.operands)
+    if not isinstance(formula, f.Pattern | f.Ended | f.Predicate | f.Constant):
+        return False
+    return not f.free_variables(formula) or (positive and not _compared_variables([formula]))
 
 
 def _speaks_of_whole_run(formula: f.Formula) -> bool:

@@ -11,7 +11,7 @@ from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.lowering import Lowered
 from agentltl_guard.automata.past.rules import past_rule
 from agentltl_guard.automata.progression import InnerFacts
-from agentltl_guard.automata.registers.base import Register, Usage
+from agentltl_guard.automata.registers.base import Host, Register, Usage
 from agentltl_guard.automata.sensors import Sensor
 from agentltl_guard.logic.core import Node, Op, certainly, digest
 from agentltl_guard.logic.formulas import Formula
@@ -70,8 +70,11 @@ class Machine:
         self.has_deadlines = any(register.needs_ticks for register in self.registers)
         self.timed = any(register.timed for register in self.registers)
 
-        self.automaton = Automaton(self.name, lowered.root, [level.atom for level in atoms.in_flight.levels])
+        needs_all_events = any(register.needs_all_events for register in self.registers)
+        self.automaton = Automaton(self.name, lowered.root, atoms.levels, needs_all_events)
         self.initial = self.automaton.initial
+        for register in self.registers:
+            register.host = Host(self.name, atoms.width, self.visible, self.initial.sees_all_events)
         # Whether the rule can ever mind an event that matches none of its atoms.
         self.stepwise = self.initial.sees_all_events or any(map(_minds_other_events, self.nodes))
         # With this, the cell `root` stays empty. A session that has one was stored without, and goes on as it began.

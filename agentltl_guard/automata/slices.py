@@ -6,6 +6,7 @@ from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import Event, Facts
 from agentltl_guard.automata.groups import Groups
+from agentltl_guard.automata.indexes import IndexedTable
 from agentltl_guard.automata.keys import Key, Shape, projected, shape_of, with_combinations
 from agentltl_guard.automata.lowering import Lowered
 from agentltl_guard.automata.machine import Machine
@@ -21,16 +22,15 @@ class SlicedMachine(Machine):
 
     def __init__(self, formula: Formula, scope: str, lowered: Lowered) -> None:
         super().__init__(formula, scope, lowered)
+        self._table = IndexedTable(self.name)
         self._owing_key = (f"{self.name}/owing",)
         is_simple = not (self.nested or self.may_doom)
         self._takes_short_steps = self.follows_known_transitions and is_simple
         keys_are_alike = all(len(sensor.blank) == len(self.root) for sensor in self.sensors)
-        self.atoms.in_flight.skips_unnamed_values = (
-            self.skips_unnamed_running_calls and is_simple and keys_are_alike and not self.initial.sees_all_events
-        )
+        self.atoms.in_flight.skips_unnamed_values = self.skips_unnamed_running_calls and is_simple and keys_are_alike
 
     def _groups(self, cells: Cells) -> Groups:
-        return Groups(cells, self.root, self.initial)
+        return Groups(cells, self._table, self.root, self.initial)
 
     def step(self, cells: Cells, event: Event, facts: Facts) -> list[Key] | None:
         for register in self.registers:
@@ -61,7 +61,7 @@ class SlicedMachine(Machine):
         if after is None or after.sees_all_events or state.doomed:
             return False
         if after is not state:
-            groups = Groups(cells, self.root, default)
+            groups = self._groups(cells)
             groups.leave(group)
             groups.enter(key, after)
             groups.save()
@@ -140,7 +140,8 @@ class SlicedMachine(Machine):
             if self.doom.depends_on_values or groups.shapes:
                 keys |= dict.fromkeys(groups.stored_keys())
         # A key that leaves a variable open also moves its combination with every other key that it agrees with.
-        return with_combinations(keys, groups.stored_keys())
+        stored = [other for key in keys if None in key for other in groups.stored_keys_agreeing(key)]
+        return with_combinations(keys, dict.fromkeys(stored))
 
     def _list_debts(self, cells: Cells, moved: dict[Key, State]) -> None:
         """Keep a short list of values that owe, so that naming a debt seldom needs a scan."""

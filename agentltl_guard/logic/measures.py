@@ -95,6 +95,14 @@ class Possibly(RegisterAtom):
     """Its operand, in which an unknown value matches even where the atom permits."""
 
 
+class Given(RegisterAtom):
+    """An atom that has been given its bit already."""
+
+    def __init__(self, bit: int) -> None:
+        super().__init__()
+        self.bit = bit
+
+
 class Earlier(Infix):
     """`Since`, without the present event."""
 

@@ -5,37 +5,33 @@ event's own key, even if the key leaves variables open. The verdict for given va
 covers them. So `!revoke(d=$d) S login(u=$u)` needs a note for each user and each document, not for each pair.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
-from operator import itemgetter
-from typing import Any
 
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import Facts, mask_for, masks_by_key
+from agentltl_guard.automata.indexes import IndexedTable, cell_picker
 from agentltl_guard.automata.keys import Key, KeySet, Shape, shape_of
-from agentltl_guard.automata.lists import Lists
 from agentltl_guard.logic.core import Node, holds_now
-
-_EMPTY: tuple[int, tuple[Shape, ...], tuple[Shape, ...]] = (0, (), ())
 
 
 class SinceTable:
-    """A note is a serial number and a verdict. Notes of one shape never compete, so they can share a number.
+    """A note is a serial number and a verdict. Notes of one shape never compete, so they can share a number."""
 
-    The table's own cell holds the latest number, the shapes of its notes (the latest last), and those of its indexes.
-    An index lists the notes that agree in some variables. It is made when a rule first asks for all of those.
-    """
-
-    def __init__(self, table: str, since: Node) -> None:
+    def __init__(self, name: str, since: Node) -> None:
         self.tables = (self,)
         self.kinds = since.kinds
         self.atoms = since.bits
-        self._table = table
-        self._head = (f"{table}/shapes",)
+        self._notes = IndexedTable(name)
+        self._head = (f"{name}/shapes",)  # the cell with the latest number, and the shapes of notes, the latest last
         self._at_first = since.weak
         self._keep, self._goal = since.children
         self.verdict_after = cache(self._verdict_after)
-        self._index = cache(self._new_index)
+
+    def _shapes(self, cells: Cells) -> tuple[Shape, ...]:
+        shapes: tuple[Shape, ...]
+        _, shapes = cells.data.get(self._head, (0, ()))
+        return shapes
 
     def _verdict_after(self, mask: int) -> bool | None:
         """None if an event with this mask leaves the verdict as it was."""
@@ -46,12 +42,12 @@ class SinceTable:
     def holds(self, cells: Cells, key: Key) -> bool:
         """None in the key stands for a value that no event has named."""
         data = cells.data
-        _, shapes, _ = data.get(self._head, _EMPTY)
+        _, shapes = data.get(self._head, (0, ()))
         newest = 0
         verdict = self._at_first
-        padded = (*key, None, self._table)
+        padded = (*key, None, self._notes.name)
         for shape in shapes:
-            if note := data.get(_cell_picker(shape)(padded)):
+            if note := data.get(cell_picker(shape)(padded)):
                 serial, noted = note
                 if serial > newest:
                     newest, verdict = serial, noted
@@ -72,74 +68,40 @@ class SinceTable:
             self._note(cells, key, verdicts[key])
 
     def _note(self, cells: Cells, key: Key, verdict: bool) -> None:
-        serial, shapes, indexes = cells.data.get(self._head, _EMPTY)
+        serial, shapes = cells.data.get(self._head, (0, ()))
         shape = shape_of(key)
-        cell = (self._table, *key[1:])
-        if verdict == self._at_first and shapes in ((), (shape,)):  # there is no other note for it to override
-            self._delete(cells, cell, indexes)
-            return
-        if not shapes or shapes[-1] != shape:
-            serial += 1
-            shapes = (*(other for other in shapes if other != shape), shape)
-            cells.put(self._head, (serial, shapes, indexes))
-            if len(shapes) > 1:
+        cell = (self._notes.name, *key[1:])
+        if shapes != (shape,):
+            if not shapes or shapes[-1] != shape:
+                serial += 1
+                shapes = (*(other for other in shapes if other != shape), shape)
+                cells.put(self._head, (serial, shapes))
                 cells.schedule_sweep()
-        if shape in indexes:
-            for values in self._index(shape).members(cells, cell[1:]):
-                self._delete(cells, (self._table, *values), indexes)
-        if indexes and cells.data.get(cell) is None:
-            for index in indexes:
-                self._list(cells, cell, index, Lists.add)
-        cells.put(cell, (serial, verdict))
-
-    def _delete(self, cells: Cells, cell: Key, indexes: tuple[Shape, ...]) -> None:
-        if cells.data.get(cell) is not None:
-            cells.put(cell, None)
-            for index in indexes:
-                self._list(cells, cell, index, Lists.remove)
-
-    def _new_index(self, shape: Shape) -> Lists:
-        slots = ",".join(str(slot) for slot in range(1, len(shape)) if shape[slot])
-        return Lists(f"{self._table}/by/{slots}")
-
-    def _list(self, cells: Cells, cell: Key, index: Shape, change: Callable[[Lists, Cells, Key, Key], None]) -> None:
-        """Add a note to an index, or remove it. An index has only the notes that bind more than it does."""
-        general = self._cell(cell, index)
-        if general != cell:
-            change(self._index(index), cells, general[1:], cell[1:])
-
-    def _cell(self, key: Key, shape: Shape) -> Key:
-        cell: Key = _cell_picker(shape)((*key, None, self._table))
-        return cell
+            if self._notes.is_indexed_by(cells, shape):  # so that nobody has to walk past overridden notes
+                for overridden in self._notes.cells_under(cells, key):
+                    self._notes.put(cells, overridden, None)
+        says_nothing = verdict == self._at_first and len(shapes) == 1
+        self._notes.put(cells, cell, None if says_nothing else (serial, verdict))
 
     def values(self, cells: Cells, key: Key, slot: int) -> Iterator[str]:
         """The values in an open slot of the key for which the verdict may differ from that for a new value."""
-        serial, shapes, indexes = cells.data.get(self._head, _EMPTY)
-        for shape in shapes:
-            if not shape[slot]:
-                continue
-            index = _common(shape, shape_of(key))
-            if index not in indexes:
-                indexes = (*indexes, index)
-                cells.put(self._head, (serial, shapes, indexes))
-                for cell, _ in list(cells.scan(self._table)):
-                    self._list(cells, cell, index, Lists.add)
-            for values in self._index(index).members(cells, self._cell(key, index)[1:]):
-                if values[slot - 1] is not None:
-                    yield values[slot - 1]
+        for shape in self._shapes(cells):
+            if shape[slot]:
+                yield from (cell[slot] for cell in self._notes.agreeing(cells, key, shape) if cell[slot] is not None)
 
     def open_slots(self, cells: Cells, key: Key) -> set[int]:
         """The slots that the key leaves open, although some note binds them."""
-        _, shapes, _ = cells.data.get(self._head, _EMPTY)
-        return {slot for shape in shapes for slot, value in enumerate(key) if value is None and shape[slot]}
+        return {
+            slot for shape in self._shapes(cells) for slot, value in enumerate(key) if value is None and shape[slot]
+        }
 
     def sweep(self, cells: Cells) -> None:
         """Delete the notes that a newer and more general one overrides."""
-        _, shapes, indexes = cells.data.get(self._head, _EMPTY)
-        for cell, (serial, _) in list(cells.scan(self._table)):
-            covering = (cells.data.get(self._cell(cell, shape)) for shape in shapes)
+        pickers = [cell_picker(shape) for shape in self._shapes(cells)]
+        for cell, (serial, _) in list(cells.scan(self._notes.name)):
+            covering = (cells.data.get(picker((*cell, None, self._notes.name))) for picker in pickers)
             if any(other > serial for other, _ in filter(None, covering)):
-                self._delete(cells, cell, indexes)
+                self._notes.put(cells, cell, None)
 
 
 def values_in(cells: Cells, key: Key, slot: int, tables: tuple[SinceTable, ...]) -> Iterator[Key]:
@@ -167,14 +129,3 @@ def completions(cells: Cells, key: Key, tables: tuple[SinceTable, ...], width: i
 
 def _open_slots(key: Key) -> int:
     return key.count(None)
-
-
-@cache
-def _common(one: Shape, other: Shape) -> Shape:
-    return tuple(map(min, one, other))
-
-
-@cache
-def _cell_picker(shape: Shape) -> Callable[[Key], Any]:
-    """Takes a key followed by None and a table's name, and gives the table's cell for the key in this shape."""
-    return itemgetter(-1, *(slot if shape[slot] else -2 for slot in range(1, len(shape))))

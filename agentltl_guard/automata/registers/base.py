@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.cells import Cells
+from agentltl_guard.automata.cells import SEES_ALL_CHANGED, Cells
 from agentltl_guard.automata.events import Event, Facts
 from agentltl_guard.automata.keys import Key
 
@@ -20,9 +20,24 @@ class Usage(NamedTuple):
     frees_at: float | None = None  # when the oldest part leaves the time window
 
 
+class Host(NamedTuple):
+    """The machine that a register belongs to."""
+
+    name: str
+    width: int  # of the part of a key that names a slice
+    visible: int  # the bits that its automaton reads
+    sees_all_at_first: bool
+
+    def sees_all_events(self, cells: Cells) -> bool:
+        """Whether it is in a state that could react to an event that matches none of its atoms."""
+        return self.sees_all_at_first != (self.name in cells.data.get(SEES_ALL_CHANGED, ()))
+
+
 class Register:
+    host: Host  # set by the machine, once its automaton is built
     timed = False  # it reads the clock
     needs_ticks = False  # time alone can make its atom hold
+    needs_all_events = False  # an event that matches no atom matters to it
     permits = False  # it is a total that the rule wants to see reached
     is_plain_limit = False  # it is a count that only restricts, and never goes down
     summary_is_exact = True  # a search that simulates it finds neither more nor fewer runs than there are
@@ -32,7 +47,7 @@ class Register:
         self.table = table
 
     def subtable(self, name: str) -> str:
-        return self.table + _VERSION_1[name]  # TEMPORARY
+        return self.table + _VERSION_1.get(name, f"/{name}")  # TEMPORARY
 
     def update(self, cells: Cells, event: Event, facts: Facts) -> Facts:
         """Take in an event, and return its facts with this register's atoms added."""

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import Event, Facts, keys_with, with_atoms
-from agentltl_guard.automata.keys import Key, covers, projected
-from agentltl_guard.automata.registers.base import Amount, Tokens, Usage
+from agentltl_guard.automata.keys import Key, projected, shape_of
+from agentltl_guard.automata.registers.base import Amount, Tokens, Usage, cell_in
 from agentltl_guard.automata.registers.counter import Counter, Counting
 from agentltl_guard.logic.core import CALL, END, possibly
 from agentltl_guard.logic.measures import Exceeds
@@ -76,6 +76,8 @@ class Ledger(Counter):
         self._serials = (self.subtable("serials"),)
         self._entries = self.subtable("window")  # by serial and position
         self._uses = self.subtable("distinct")  # by serial and item: how often it is in the total
+        self._resets = self.subtable("resets")  # by some of the variables: the lowest serial that is open for them
+        self._reset_shapes = (self.subtable("reset-shapes"),)
         self._charges = self.subtable("charges")  # by running call
 
     def update(self, cells: Cells, event: Event, facts: Facts) -> Facts:
@@ -139,6 +141,8 @@ class Ledger(Counter):
             return None
         account = Account(*stored)
         lowest_open, _ = cells.data[self._serials]
+        for shape in cells.data.get(self._reset_shapes, ()):
+            lowest_open = max(lowest_open, cells.data.get(cell_in(self._resets, projected(cell, shape)), 0))
         return account if account.serial >= lowest_open else None
 
     def _current(self, cells: Cells, cell: Key, now: float) -> Account | None:
@@ -197,24 +201,28 @@ class Ledger(Counter):
         stored = cells.data.get(self._serials)
         if stored is None:
             return
+        serials = Serials(*stored)
         if key == self.anyone:
-            serials = Serials(*stored)
             cells.put(self._serials, serials._replace(lowest_open=serials.next))
         elif (account := self._account_of(key)) != self._shared:
             cells.put(account, None)
         else:  # the reset names only some of the variables
-            cells.delete([cell for cell, _ in cells.scan(self.table) if covers(key, cell)])
+            cells.put(cell_in(self._resets, key), serials.next)
+            shapes = cells.data.get(self._reset_shapes, ())
+            if shape_of(key) not in shapes:
+                cells.put(self._reset_shapes, (*shapes, shape_of(key)))
         cells.schedule_sweep()
 
     def sweep(self, cells: Cells, now: float) -> None:
         refundable = {Charge(*charge).serial for _, charges in cells.scan(self._charges) for charge in charges}
         live = set()
-        for cell, stored in list(cells.scan(self.table)):
-            serial = Account(*stored).serial
-            if self._total(cells, cell, now) or serial in refundable:
-                live.add(serial)
+        for cell, _ in list(cells.scan(self.table)):
+            account = self._current(cells, cell, now)
+            if account and (account.total or account.serial in refundable):
+                live.add(account.serial)
             else:
                 cells.put(cell, None)
+        cells.delete([cell for cell, _ in cells.scan(self._resets)])
         for table in (self._entries, self._uses):
             cells.delete([(table, serial, place) for (_, serial, place), _ in cells.scan(table) if serial not in live])
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.cells import SEES_ALL_CHANGED, Cells
+from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import Event, Facts, keys_with, mask_for
 from agentltl_guard.automata.keys import Key, KeySet
 from agentltl_guard.automata.registers.base import Register, Tokens
@@ -35,7 +35,6 @@ class InFlight(Register):
 
     def __init__(self, machine: str) -> None:
         super().__init__(f"{machine}/running")
-        self.machine = machine
         self.key = (self.table,)
         self.tracked = 0  # a call with one of these bits is kept while it runs
         self.levels: list[Relay] = []  # from a call, to the atom that holds at every event while it runs
@@ -49,7 +48,7 @@ class InFlight(Register):
 
     def update(self, cells: Cells, event: Event, facts: Facts) -> Facts:
         before = cells.data.get(self.key) or ()
-        only_named = self.skips_unnamed_values and self.machine not in (cells.data.get(SEES_ALL_CHANGED) or ())
+        only_named = self.skips_unnamed_values and not self.host.sees_all_events(cells)
         after, facts = self._advance(before, event.kind, event.call, facts, only_named)
         if after is not before:
             cells.put(self.key, after or None)
