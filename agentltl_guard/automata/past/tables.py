@@ -29,9 +29,8 @@ class SinceTable:
         self.verdict_after = cache(self._verdict_after)
 
     def _shapes(self, cells: Cells) -> tuple[Shape, ...]:
-        shapes: tuple[Shape, ...]
         _, shapes = cells.data.get(self._head, (0, ()))
-        return shapes
+        return tuple(shapes)
 
     def _verdict_after(self, mask: int) -> bool | None:
         """None if an event with this mask leaves the verdict as it was."""
