@@ -50,10 +50,13 @@ from agentltl_guard.logic.occurrences import (
 )
 from agentltl_guard.logic.shorthands import After, AllBefore, AtMost, Before, Exclusive, Finally, Never, Require
 from agentltl_guard.policy.rules import Policy, Rule
-from agentltl_guard.runtime.decision import Decision, Refused, Violation
+from agentltl_guard.runtime.approvals import Approval
+from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.guard import Guard
+from agentltl_guard.runtime.questions import Answer, ApprovalError
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.telemetry import Telemetry
+from agentltl_guard.runtime.verdict import Violation
 
 if TYPE_CHECKING:
     from agentltl_guard.analysis.explain import explain
@@ -84,11 +87,72 @@ def __getattr__(name: str) -> Any:
 
 
 __all__ = [
-    "CTL", "After", "AllBefore", "And", "AtMost", "Before", "Call", "Called", "CalledInOrder", "CalledNTimes",
-    "CalledWith", "CalledWithResult", "Decision", "Ended", "Eventually", "Exclusive", "Exists", "Failed", "Finally",
-    "First", "ForAll", "Formula", "Globally", "Guard", "GuardError", "Historically", "Implies", "InputError",
-    "LimitError", "Never", "Next", "Not", "Once", "Or", "Policy", "PolicyError", "PolicyWarning", "Predicate",
-    "Previous", "Refused", "Release", "Report", "Require", "Reward", "Rule", "Running", "Session", "SessionError",
-    "Since", "State", "StoreError", "Succeeded", "Telemetry", "Until", "Var", "Violation", "WeakUntil",
-    "WithinSteps", "Workflow", "explain", "lint", "parse", "replay_trace", "verify", "verify_trace",
+    "CTL",
+    "After",
+    "AllBefore",
+    "And",
+    "Answer",
+    "Approval",
+    "ApprovalError",
+    "AtMost",
+    "Before",
+    "Call",
+    "Called",
+    "CalledInOrder",
+    "CalledNTimes",
+    "CalledWith",
+    "CalledWithResult",
+    "Decision",
+    "Ended",
+    "Eventually",
+    "Exclusive",
+    "Exists",
+    "Failed",
+    "Finally",
+    "First",
+    "ForAll",
+    "Formula",
+    "Globally",
+    "Guard",
+    "GuardError",
+    "Historically",
+    "Implies",
+    "InputError",
+    "LimitError",
+    "Never",
+    "Next",
+    "Not",
+    "Once",
+    "Or",
+    "Policy",
+    "PolicyError",
+    "PolicyWarning",
+    "Predicate",
+    "Previous",
+    "Refused",
+    "Release",
+    "Report",
+    "Require",
+    "Reward",
+    "Rule",
+    "Running",
+    "Session",
+    "SessionError",
+    "Since",
+    "State",
+    "StoreError",
+    "Succeeded",
+    "Telemetry",
+    "Until",
+    "Var",
+    "Violation",
+    "WeakUntil",
+    "WithinSteps",
+    "Workflow",
+    "explain",
+    "lint",
+    "parse",
+    "replay_trace",
+    "verify",
+    "verify_trace",
 ]  # fmt: skip

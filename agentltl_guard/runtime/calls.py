@@ -1,233 +1,338 @@
 """The life of a call: it begins, may be held and judged again, and ends."""
 
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from agentltl_guard.automata.cells import Key
-from agentltl_guard.automata.monitor import JOURNAL, Breach
-from agentltl_guard.automata.sensors import FAILURE, UNKNOWN_OUTCOME
+from agentltl_guard.automata.events import FAILURE, RETURNED, UNKNOWN_OUTCOME, Event
+from agentltl_guard.automata.machine import Breach
+from agentltl_guard.automata.plans import Plan
 from agentltl_guard.errors import LimitError, SessionError, StoreError
 from agentltl_guard.logic.core import CALL, END
 from agentltl_guard.logic.values import as_arguments
-from agentltl_guard.policy.rules import Policy
-from agentltl_guard.runtime.decision import Admitted, Decision, Subject, decided
-from agentltl_guard.runtime.history import Attempt
-from agentltl_guard.runtime.judge import Judge, Terms, Violations
-from agentltl_guard.runtime.modes import argument_prints
-from agentltl_guard.runtime.standing import CLEAR
+from agentltl_guard.runtime.attempts import Attempt, argument_digests, read_call
+from agentltl_guard.runtime.decision import ENDED, Admitted, Decision
+from agentltl_guard.runtime.history import RunningCall
+from agentltl_guard.runtime.judge import Terms, judge_call, let_through, rules_in_conflict, violations_of
+from agentltl_guard.runtime.modes import FIRM_MODES, stop_if_required
+from agentltl_guard.runtime.state import CALL_NUMBER_STEP, CLEAR, SessionState
+from agentltl_guard.runtime.verdict import Subject, Verdict, Violations, blocked
 
-ENDED = decided("ending", "")
-NUMBER_STEP = 1024  # leaves room for the commands of a shell line
 _MAX_SETTLED = 1_000
+_new_record = tuple.__new__  # a NamedTuple's own constructor would add a tenth to the cost of a call
 
 
-class Calls(Judge):
-    __slots__ = ("clock", "lease", "number", "plain", "rewritten", "settled", "timed", "turn", "unsettling")
+def begin(
+    state: SessionState,
+    tool: str,
+    arguments: Any = None,
+    hold: bool = False,
+    new_turn: bool = True,
+    asked: Collection[str] = (),
+) -> Decision:
+    """Decide a call and, if it is allowed, record it. `asked` are the approvals that its turn already waits for."""
+    if type(arguments) is not dict:
+        arguments = as_arguments(arguments)
+    state.turn += new_turn
+    call = state.last_call = state.last_call + CALL_NUMBER_STEP
+    plan = state.program.calls[tool]
+    is_routine = state.fast and plan.direct and state.status is CLEAR and not state.questions
+    if is_routine and _admit_if_harmless(state, plan, tool, arguments, call, hold):
+        decision = Admitted()
+        decision._tool = tool
+        decision._call = call
+        return decision
+    return Decision(_decide(state, tool, arguments, Terms(call, state.turn, hold=hold, asked=asked)))
 
-    def __init__(
-        self,
-        policy: Policy,
-        clock: Callable[[], float],
-        *,
-        lease: float | None = None,
-        enforces: bool = True,
-        cells: dict[Key, Any] | None = None,
-        project_cells: dict[Key, Any] | None = None,
-    ) -> None:
-        """With `enforces` off, everything goes through and is only reported, as a recorded run did."""
-        program = policy.program
-        if project_cells is None and program.project.machines:
-            project_cells = {}
-        super().__init__(policy, {} if cells is None else cells, project_cells, enforces)
-        self.clock, self.lease = clock, lease
-        self.number = int.from_bytes(os.urandom(6)) * NUMBER_STEP  # no two sessions share a call's number
-        self.settled: tuple[int, ...] = ()  # calls ended for them, whose own ending is no longer an error
-        # The current turn, the last in which history was rewritten, and the last in which something else happened.
-        self.turn = self.rewritten = self.unsettling = 0
-        self.timed = program.timed or lease is not None
-        self.plain = not (self.project or lease is not None or program.session.deadlines)
 
-    def begin(self, tool: str, arguments: Any = None, hold: bool = False, new_turn: bool = True) -> Decision:
-        if type(arguments) is not dict:
-            arguments = as_arguments(arguments)
-        self.turn += new_turn
-        call = self.number = self.number + NUMBER_STEP
-        plan = self.program.calls[tool]
-        if self.plain and plan.direct and self.standing is CLEAR:
-            # Nearly every call breaks nothing, and then this is all that `admit` would do.
-            monitor, now, admitted = self.monitor, self.clock() if self.timed else 0.0, False
-            try:
-                seen = plan.read(arguments) if plan.readers else plan.fixed
-                self.calls[call] = (tool, seen, self.turn, now, None, None)
-                skips = plan.silent and not hold and monitor.is_calm()
-                broken = not skips and monitor.apply((CALL, call, now, seen), call if hold else None)
-                admitted = not (broken or (self.look_ahead and self.conflict(now, seen)))
-            except LimitError:
-                pass
-            finally:
-                if not admitted:
-                    self.calls.pop(call, None)
-                    monitor.revert()
-            if admitted:
-                if monitor.undo:
-                    if not monitor.data.get(JOURNAL):  # its ending may not get to sweep
-                        monitor.sweep_if_due(now)
-                    monitor.undo.clear()
-                decision = Admitted()
-                decision.tool, decision.call = tool, call
-                return decision
-        return self._attempt(tool, arguments, Terms(call, self.turn, 0, hold=hold))
+def _admit_if_harmless(state: SessionState, plan: Plan, tool: str, arguments: Any, call: int, hold: bool) -> bool:
+    """The fast path. Nearly every call breaks nothing, and then this is all that `judge_call` would do."""
+    monitor = state.history.session
+    now = state.now() if state.timed else 0.0
+    try:
+        facts = plan.read(arguments) if plan.readers else plan.fixed
+        matters = hold or not plan.silent or not monitor.can_skip_events()
+        breaks = matters and monitor.apply(Event(CALL, call, now, facts), call if hold else None)
+        if breaks or (state.look_ahead and rules_in_conflict(state, now, facts, [(call, facts)])):
+            monitor.revert()
+            return False
+    except BaseException as error:
+        monitor.revert()
+        if isinstance(error, LimitError):
+            return False
+        raise
+    if monitor.undo:
+        if not monitor.has_held_calls():  # the ending may be left out, and then would not sweep
+            monitor.sweep_if_due(now)
+        monitor.undo.clear()
+    state.running[call] = _new_record(RunningCall, (tool, facts, state.turn, now, None, None))
+    return True
 
-    def begin_turn(self, calls: Iterable[tuple[str, Any]]) -> list[Decision]:
-        readable = [(tool, as_arguments(arguments)) for tool, arguments in calls]
-        self.turn += 1
-        return [self.begin(tool, arguments, True, False) for tool, arguments in readable]
 
-    def check(self, tool: str, arguments: Any = None) -> Decision:
-        terms = Terms(self.number + NUMBER_STEP, self.turn + 1, 0, commit=False)
-        return self._attempt(tool, as_arguments(arguments), terms)
+def begin_turn(state: SessionState, calls: Iterable[tuple[str, Any]]) -> list[Decision]:
+    """The calls of one model turn all begin, in this order, before any ends. Each is held."""
+    readable = [(tool, as_arguments(arguments)) for tool, arguments in calls]
+    state.turn += 1
+    decisions, asked = [], set[str]()
+    for tool, arguments in readable:
+        decision = begin(state, tool, arguments, hold=True, new_turn=False, asked=asked)
+        decisions.append(decision)
+        if decision.approval is not None:
+            asked.add(decision.approval)
+    return decisions
 
-    def _attempt(self, tool: str, arguments: Any, terms: Terms) -> Decision:
-        with self.all_or_nothing():
-            now, late = self.pass_time(terms.commit)
-            try:
-                return self.admit(self.read(tool, arguments), terms._replace(now=now, late=late))
-            except LimitError as error:
-                return too_large("call", tool, late, error)
 
-    def pass_time(self, commit: bool = True) -> tuple[float, Violations]:
-        """Missed deadlines are reported, and calls past their lease are settled."""
-        now = self.clock() if self.timed else 0.0
-        if self.plain or self.standing.outcome is not None:
-            return now, ()
-        late = self.violations([breach for monitor in self.monitors for breach in monitor.tick(now)], "overdue")
-        if commit:
-            self.latch(late)
-            if self.lease is not None:
-                for call in [call for call, running in self.calls.items() if running[3] < now - self.lease]:
-                    late += self._settle(call, now)
-                self.settle_project(now - self.lease, now)
-            self.keep()
-        return now, late
+def check(state: SessionState, tool: str, arguments: Any = None) -> Decision:
+    """Decide a call, and change nothing."""
+    return Decision(_decide(state, tool, as_arguments(arguments), _next_call(state)))
 
-    def end(self, call: int, result: Any = None, failed: bool = False) -> Decision:
-        running = self.calls.get(call)
-        if running is None:
-            if call in self.settled:
-                return ENDED
-            raise SessionError("That call is not running in this session: it was refused, or has already ended.")
-        monitor = self.monitor
-        if not (self.plain and running[4] is None and running[2] == self.turn and monitor.is_calm()):
-            now, late = self.pass_time()
-            outcome = FAILURE if failed else self.program.outcome_of(result)
-            violations = late + self._end(call, now, outcome, result) if call in self.calls else late
-            return decided("ending", running[0], violations=violations) if violations else ENDED
-        # Only the rules that name this ending can tell it from none, and most endings have no such rule.
-        del self.calls[call]
-        plan = self.program.calls[running[0]]
-        if not plan.endings:
+
+def _next_call(state: SessionState) -> Terms:
+    return Terms(state.last_call + CALL_NUMBER_STEP, state.turn + 1, commit=False)
+
+
+def _decide(state: SessionState, tool: str, arguments: Any, terms: Terms) -> Verdict:
+    overdue: Violations = ()
+    try:
+        now, overdue = pass_time(state, terms.commit)
+        terms = terms._replace(now=now, overdue=overdue)
+        attempt = read_call(state.policy, tool, arguments, state.options.directory)
+        return _in_spite_of_shadow(state, judge_call(state, attempt, terms), attempt, terms)
+    except LimitError as error:
+        return too_large(state, "call", tool, overdue, error)
+    finally:
+        state.history.revert()
+
+
+def _in_spite_of_shadow(state: SessionState, verdict: Verdict, attempt: Attempt, terms: Terms) -> Verdict:
+    """In shadow a refused call runs all the same, so it is recorded."""
+    if verdict.allowed or not state.options.shadow:
+        return verdict
+    with state.unenforced():
+        recorded = judge_call(state, attempt, terms)
+    return let_through(verdict, recorded.call)
+
+
+def too_large(state: SessionState, subject: Subject, name: str, overdue: Violations, error: LimitError) -> Verdict:
+    refusal = blocked(subject, name, "too_large", f"It is too large to judge: {error}.", overdue)
+    return let_through(refusal) if state.options.shadow else refusal
+
+
+def allowed_tools(state: SessionState, names: Iterable[str]) -> list[str]:
+    """Those that are not certain to be refused now."""
+    if state.options.shadow:
+        return list(names)
+    if state.status.outcome or state.status.stopped or state.status.fault:
+        return []
+    return [name for name in names if not _surely_refused(state, name)]
+
+
+def _surely_refused(state: SessionState, tool: str) -> bool:
+    """Whether a firm rule that does not read the arguments refuses it."""
+    is_shell = tool in state.policy.shell_tools
+    plan = (state.program.lines if is_shell else state.program.calls)[tool]
+    try:
+        now, _ = pass_time(state, commit=False)
+        verdict = judge_call(state, Attempt(tool, {}, plan.fixed), _next_call(state)._replace(now=now, advises=False))
+    finally:
+        state.history.revert()
+    firm = [violation for violation in verdict.violations if violation.mode in FIRM_MODES]
+    if firm and firm[0].cause == "conflict":
+        return not (plan.readers or is_shell)
+    machines = {state.policy.machines[violation.rule].name for violation in firm}
+    return bool(machines & plan.fixed.keys() if is_shell else machines - plan.readers)
+
+
+def pass_time(state: SessionState, commit: bool = True) -> tuple[float, Violations]:
+    """Returns the time, and the deadlines that were missed. Calls past their lease are settled."""
+    now = state.now(commit)
+    if state.fast or state.status.outcome is not None:
+        return now, ()
+    overdue = violations_of(state.policy, state.history.missed_deadlines(now), "overdue")
+    if not commit:
+        return now, overdue
+    stop_if_required(state, overdue)
+    if state.options.lease is not None:
+        began_before = now - state.options.lease
+        for call in [call for call, running in state.running.items() if running.began < began_before]:
+            overdue += _settle(state, call, now)
+        state.history.settle_project_calls(began_before, now)
+    state.history.keep()
+    return now, overdue
+
+
+def end(state: SessionState, call: int, result: Any = None, failed: bool = False) -> Decision:
+    """An ending cannot be refused. The decision reports what it broke."""
+    running = state.running.get(call)
+    if running is None:
+        if call in state.settled:
+            return ENDED
+        raise SessionError("That call is not running in this session: it was refused, or has already ended.")
+    monitor = state.history.session
+    if state.fast and running.commands is None and running.turn == state.turn and monitor.can_skip_events():
+        # The fast path: only rules that name this ending can tell it from none, and most endings have no such rule.
+        del state.running[call]
+        plan = state.program.calls[running.tool]
+        if not plan.has_endings:
             return ENDED
         try:
-            outcome = FAILURE if failed else self.program.outcome_of(result)
-            facts = plan.fixed_endings[outcome] if plan.fixed_endings else plan.read_ending(running[1], outcome, result)
-            breaches = facts and monitor.apply((END, call, self.clock() if self.timed else 0.0, facts))
+            facts = plan.read_ending(running.facts, FAILURE if failed else RETURNED, result)
+            breaches = facts and monitor.apply(Event(END, call, state.now() if state.timed else 0.0, facts))
             monitor.undo.clear()
         except Exception as error:
-            breaches = self._give_up(running[0], error)
-        return decided("ending", running[0], violations=self.latch(self.violations(breaches))) if breaches else ENDED
-
-    def _end(self, call: int, now: float, outcome: int, result: Any) -> Violations:
-        running = self.calls.pop(call)
-        if running[2] != self.turn:
-            self.unsettling = self.turn
-        try:
-            breaches = [
-                b for each in self.monitors for b in self.record_ending(each, call, running, now, outcome, result)
-            ]
-            self.keep()
-        except Exception as error:
-            breaches = self._give_up(running[0], error)
-        return self.latch(self.violations(breaches)) if breaches else ()
-
-    def _give_up(self, tool: str, error: Exception) -> list[Breach]:
-        """An ending cannot be refused, and without it no later verdict is sure."""
-        if isinstance(error, StoreError):
-            raise error
-        self.revert()
-        self.hinder(fault=f"The ending of {tool!r} could not be judged: {error}.")
-        return []
-
-    def settle(self, call: int) -> Decision:
-        """End a call whose outcome will never be known. It stays counted and unlocks nothing."""
-        if call not in self.calls:
+            _give_up(state, running.tool, error)
             return ENDED
-        tool, (now, late) = self.calls[call][0], self.pass_time()
-        return decided("ending", tool, violations=late + self._settle(call, now))
+        return _ending(running.tool, _broken_by_ending(state, breaches)) if breaches else ENDED
+    now, violations = pass_time(state)
+    if call in state.running:  # unless its lease has just run out
+        violations += _end(state, call, now, FAILURE if failed else RETURNED, result)
+    return _ending(running.tool, violations)
 
-    def _settle(self, call: int, now: float) -> Violations:
-        self.settled = (*self.settled[-_MAX_SETTLED:], call)
-        return self._end(call, now, UNKNOWN_OUTCOME, None) if call in self.calls else ()
 
-    def running(self) -> list[Decision]:
-        return [decided("call", running[0], call=call) for call, running in self.calls.items()]
+def _ending(tool: str, violations: Violations) -> Decision:
+    return Decision(Verdict("ending", tool, violations=violations)) if violations else ENDED
 
-    def release(self, call: int) -> bool:
-        """The call never ran: hand its place back."""
-        if call not in self.calls:
-            return False
-        with self.all_or_nothing():
-            later = self.rewind(call)
-            if later is None:
-                self._end(call, self.clock(), UNKNOWN_OUTCOME, None)
-            else:
-                self.replay(later)
-                del self.calls[call]
-                self.rewritten = self.turn
-            self.keep()
+
+def _end(state: SessionState, call: int, now: float, outcome: int, result: Any = None) -> Violations:
+    running = state.running.pop(call)
+    if running.turn != state.turn:
+        state.interrupted_turn = state.turn
+    try:
+        breaches = state.history.record_ending(call, running, now, outcome, result)
+        state.history.keep()
+    except Exception as error:
+        _give_up(state, running.tool, error)
+        return ()
+    return _broken_by_ending(state, breaches) if breaches else ()
+
+
+def _broken_by_ending(state: SessionState, breaches: list[Breach]) -> Violations:
+    violations = violations_of(state.policy, breaches)
+    stop_if_required(state, violations)
+    return violations
+
+
+def _give_up(state: SessionState, tool: str, error: Exception) -> None:
+    """An ending cannot be refused, and without it no later verdict is sure."""
+    if isinstance(error, StoreError):
+        raise error
+    state.history.revert()
+    state.set_status(fault=f"The ending of {tool!r} could not be judged: {error}.")
+
+
+def settle(state: SessionState, call: int) -> Decision:
+    """End a call whose outcome will never be known. It stays counted and unlocks nothing."""
+    running = state.running.get(call)
+    if running is None:
+        return ENDED
+    now, overdue = pass_time(state)
+    return _ending(running.tool, overdue + _settle(state, call, now))
+
+
+def _settle(state: SessionState, call: int, now: float) -> Violations:
+    excuse_ending(state, call)
+    return _end(state, call, now, UNKNOWN_OUTCOME) if call in state.running else ()
+
+
+def excuse_ending(state: SessionState, call: int) -> None:
+    """The call has been ended on its caller's behalf, so an ending from the caller is no longer an error."""
+    state.settled = (*state.settled[-_MAX_SETTLED:], call)
+
+
+def release(state: SessionState, call: int) -> bool:
+    """The call never ran, so its place is handed back. Returns whether it was still running."""
+    if call not in state.running:
+        return False
+    try:
+        later = state.history.rewind(call)
+        if later is None:  # it is not held, so it can only be settled
+            _end(state, call, state.now(), UNKNOWN_OUTCOME)
+        else:
+            state.history.replay(later)
+            del state.running[call]
+            state.rewritten_turn = state.turn
+        state.history.keep()
+    finally:
+        state.history.revert()
+    return True
+
+
+def claim(state: SessionState, call: int, arguments: Any, inner_layer: bool = False) -> Decision:
+    """Judge a held call again as it is about to run. If it is refused, its place is handed back.
+
+    An `inner_layer` takes over a call that an outer one has just claimed, so only its arguments can be news.
+    """
+    held = state.running.get(call)
+    if held is None:
+        raise SessionError("That call is not reserved in this session: it was refused, released or has ended.")
+    arguments = as_arguments(arguments)
+    now, overdue = pass_time(state)
+    try:
+        attempt = read_call(state.policy, held.tool, arguments, state.options.directory)
+        waiver_holds = _waiver_holds(held, arguments, inner_layer)
+    except LimitError:
+        release(state, call)
+    if call not in state.running:  # it is too large, or its lease ran out while it waited
+        return begin(state, held.tool, arguments, hold=True, new_turn=False)
+
+    changed = attempt.facts != held.facts or (attempt.commands or ()) != (held.commands or ())
+    overtaken = not inner_layer and _is_overtaken(state, held)
+    shifted = not inner_layer and (held.turn == state.rewritten_turn or _has_aged(state, held, now))
+    if waiver_holds and not (changed or overtaken or shifted):
+        return Decision(Verdict("call", held.tool, violations=overdue, call=call))
+
+    waived = held.waiver.rules if held.waiver and waiver_holds else ()
+    terms = Terms(call, held.turn, now, overdue, hold=True, again=True, waived=waived)
+    try:
+        verdict = None if overtaken else _judge_in_place(state, held, attempt, terms, changed)
+        if verdict is None:  # it is judged after all that has happened since
+            release(state, call)
+            verdict = judge_call(state, attempt, terms)
+        return Decision(_in_spite_of_shadow(state, verdict, attempt, terms))
+    finally:
+        state.history.revert()
+
+
+def _waiver_holds(held: RunningCall, arguments: Any, inner_layer: bool) -> bool:
+    """An inner layer adds defaults, which whoever approved the call has let stand."""
+    if held.waiver is None:
         return True
-
-    def claim(self, call: int, arguments: Any, inner_layer: bool = False) -> Decision:
-        """Judge a held call again as it is about to run. If it is refused, its place is handed back."""
-        if call not in self.calls:
-            raise SessionError("That call is not reserved in this session: it was refused, released or has ended.")
-        tool, seen, turn, began, commands, override = self.calls[call]
-        arguments = as_arguments(arguments)
-        now, late = self.pass_time()
-        try:
-            attempt = self.read(tool, arguments)
-            prints = set(argument_prints(arguments)) if override else set()
-        except LimitError:
-            self.release(call)
-        if call not in self.calls:  # too large, or its lease ran out while it waited
-            return self.begin(tool, arguments, True, False)
-        # An inner layer adds defaults, which whoever approved the call has let stand.
-        same = override is None or (prints >= set(override[0]) if inner_layer else prints == set(override[0]))
-        overtaken = not inner_layer and (turn != self.turn or turn == self.unsettling or self.standing is not CLEAR)
-        shifted = not inner_layer and (turn == self.rewritten or (self.program.timed and now > began))
-        unchanged = attempt.seen == seen and (attempt.line.commands if attempt.line else ()) == (commands or ())
-        if same and unchanged and not (overtaken or shifted):
-            return decided("call", tool, call=call, violations=late)
-        terms = Terms(call, turn, now, late, hold=True, waived=override[1] if override and same else ())
-        return self._judge_again(attempt, terms._replace(displaces=not unchanged), overtaken)
-
-    def _judge_again(self, attempt: Attempt, terms: Terms, overtaken: bool) -> Decision:
-        """In its place among the calls of its turn; or, if other things have happened since, after those."""
-        with self.all_or_nothing():
-            later = None if overtaken else self.rewind(terms.call)
-            if later is None:
-                self.release(terms.call)
-                return self.admit(attempt, terms)
-            original = self.calls.pop(terms.call)
-            decision = self.admit(attempt, terms._replace(later=later))
-            if not decision.allowed:
-                self.revert()
-                self.calls[terms.call] = original
-                self.release(terms.call)
-            if terms.displaces:
-                self.rewritten = self.turn
-            return decision
+    present, approved = set(argument_digests(arguments)), set(held.waiver.arguments)
+    return present >= approved if inner_layer else present == approved
 
 
-def too_large(subject: Subject, name: str, late: Violations, error: LimitError) -> Decision:
-    return decided(subject, name, "block", violations=late, reason=f"It is too large to judge: {error}.")
+def _is_overtaken(state: SessionState, held: RunningCall) -> bool:
+    """Whether something has happened since the call was held that was no part of its turn."""
+    return held.turn != state.turn or held.turn == state.interrupted_turn or state.status is not CLEAR
+
+
+def _has_aged(state: SessionState, held: RunningCall, now: float) -> bool:
+    """Whether the time that the call has waited could change its verdict."""
+    if now <= held.began:
+        return False
+    every_facts = [held.facts, *(command.seen for command in held.commands or ())]
+    return any(map(state.program.depends_on_time, every_facts))
+
+
+def _judge_in_place(
+    state: SessionState, held: RunningCall, attempt: Attempt, terms: Terms, changed: bool
+) -> Verdict | None:
+    """Judge a call in its place among the calls of its turn. None if it can no longer be taken out of history."""
+    history, call = state.history, terms.call
+    later = history.rewind(call)
+    if later is None:
+        return None
+    terms = terms._replace(later=later)
+    if changed:
+        rewound = history.savepoint()
+        history.record_call(call, held, hold=True)
+        terms = terms._replace(broken_before=history.replay(later))
+        history.revert_to(rewound)
+        state.rewritten_turn = state.turn
+
+    del state.running[call]
+    verdict = judge_call(state, attempt, terms)
+    if not verdict.allowed:
+        history.revert()
+        state.running[call] = held
+        release(state, call)
+    return verdict

@@ -1,142 +1,196 @@
-"""One session as a state machine, with no lock and no I/O. Live guards, stores and scoring all run this."""
+"""The events of a session other than calls: states, the end of a turn, and the finish."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
-from agentltl_guard.automata.cells import Key
-from agentltl_guard.automata.monitor import Breach
+from agentltl_guard.automata.events import Event
+from agentltl_guard.automata.keys import Key
+from agentltl_guard.automata.machine import Breach
 from agentltl_guard.errors import LimitError, StoreError
-from agentltl_guard.logic.core import STATE
 from agentltl_guard.logic.values import as_arguments
-from agentltl_guard.runtime.calls import NUMBER_STEP, Calls, too_large
-from agentltl_guard.runtime.decision import Decision, decided
-from agentltl_guard.runtime.history import Attempt
-from agentltl_guard.runtime.judge import Terms
-from agentltl_guard.runtime.modes import Leniency
+from agentltl_guard.runtime import calls
+from agentltl_guard.runtime.confirmations import Confirmations, is_yes
+from agentltl_guard.runtime.decision import Decision
+from agentltl_guard.runtime.judge import judge_call, judge_finish, judge_state, let_through, violations_of
+from agentltl_guard.runtime.modes import ask
+from agentltl_guard.runtime.state import Options, SessionState
+from agentltl_guard.runtime.verdict import Verdict, Violations, blocked
 
 _NOTE = "note"
 
 
-class Conversation(Calls):
-    __slots__ = ()
+def observe(state: SessionState, name: str, data: Any = None, agrees: bool | None = None) -> Decision:
+    """Decide a state and, if it is allowed, record it. `agrees` replaces the usual test of a user's yes."""
+    data = as_arguments(data)
+    overdue: Violations = ()
+    try:
+        now, overdue = calls.pass_time(state)
+        state.interrupted_turn = state.turn
+        if name == "user":
+            _hear_user(state, data.get("text"), agrees)
+        verdict = judge_state(state, name, data, now, overdue)
+        if state.options.shadow and not verdict.allowed:
+            with state.unenforced():
+                judge_state(state, name, data, now, overdue)
+            verdict = let_through(verdict)
+    except LimitError as error:
+        verdict = calls.too_large(state, "state", name, overdue, error)
+    finally:
+        state.history.revert()
+    return Decision(verdict)
 
-    def observe(self, name: str, data: Any = None) -> Decision:
-        data = as_arguments(data)
-        with self.all_or_nothing():
-            now, late = self.pass_time()
-            self.unsettling = self.turn
-            if name == "user":
-                self.resume()
-            try:
-                return self.admit_state(name, data, now, late)
-            except LimitError as error:
-                return too_large("state", name, late, error)
 
-    def end_turn(self) -> Decision:
-        with self.all_or_nothing():
-            now, late = self.pass_time()
-            debts = self.debts()
-            if debts:  # a debt that only completing itself would pay is no reason to stay
-                self._apply_outcome("completed", now)
-                remaining = {machine for machine, _ in self.debts()}
-                debts = [debt for debt in debts if debt[0] in remaining]
-                self.revert()
-            return self.admit_finish("end_turn", now, late + self.violations(debts, "owed"), debts)
+def _hear_user(state: SessionState, text: object, agrees: bool | None) -> None:
+    """A message lifts a stop, answers what was put to the user, and lets the agent ask again what was declined."""
+    resume(state)
+    if state.questions:
+        state.questions = tuple(question for question in state.questions if question.status != "declined")
+    if state.confirmations.proposed and agrees is None:
+        agrees = isinstance(text, str) and is_yes(text)
+    state.confirmations = state.confirmations.after_message(bool(agrees))
 
-    def finish(self, outcome: str = "completed", force: bool = False) -> Decision:
-        if (earlier := self.standing.outcome) is not None:
-            reason = f"The session has already finished as {earlier!r}." if outcome == "completed" != earlier else ""
-            return decided("finish", outcome, "block" if reason else "allow", reason=reason)
-        with self.all_or_nothing():
-            now, late = self.pass_time()
-            broken = self._apply_outcome(outcome, now)
-            debts = [debt for debt in self.debts() if all(debt[0] is not machine for machine, _ in broken)]
-            violations = late + self.violations(broken) + self.violations(debts, "owed")
-            decision = decided("finish", outcome, violations=violations)
-            if outcome == "completed" and not force:
-                self.revert()
-                decision = self.admit_finish("finish", now, violations, broken + debts)
-                self._apply_outcome(outcome, now)
-            if decision.allowed:
-                self.keep()
-                self.close(outcome)
-            return decision
 
-    def _apply_outcome(self, outcome: str, now: float) -> list[Breach]:
-        return self.apply((STATE, 1, now, self.program.states[outcome].read({})))
+def resume(state: SessionState) -> None:
+    if state.status.stopped:
+        state.set_status(stopped=())
 
-    def close(self, outcome: str) -> None:
-        """Calls that still run can end later, which then matters only to the project."""
-        self.monitor.data.clear()
-        self.monitors = tuple(monitor for monitor in self.monitors if monitor is self.project)
-        self.leniency, self.plain = Leniency(), False
-        self.hinder(outcome=outcome)
 
-    def discard(self) -> None:
-        for call in list(self.calls):
-            self.settle(call)
-        self.close(self.standing.outcome or "cancelled")
+def owed(state: SessionState) -> Violations:
+    """The rules that would be broken if the run ended here."""
+    debts = state.history.debts()
+    return violations_of(state.policy, debts, "owed") if debts else ()
 
-    def allowed_tools(self, names: Iterable[str]) -> list[str]:
-        if self.standing.outcome or self.standing.stopped or self.standing.fault:
-            return []
-        return [name for name in names if not self._surely_refused(name)]
 
-    def _surely_refused(self, tool: str) -> bool:
-        """Whether a firm rule that does not read the arguments refuses it."""
-        is_shell = tool in self.policy.shell_tools
-        plan = (self.program.lines if is_shell else self.program.calls)[tool]
-        with self.all_or_nothing():
-            now = self.pass_time(commit=False)[0]
-            terms = Terms(self.number + NUMBER_STEP, self.turn + 1, now, commit=False, advises=False)
-            decision = self.admit(Attempt(tool, {}, plan.fixed, None), terms)
-        firm = [each for each in decision.violations if each.mode in ("stop", "block")]
-        if firm and firm[0].cause == "conflict":
-            return not (plan.readers or is_shell)
-        names = {self.policy.machines[each.rule].name for each in firm}
-        return bool(names & plan.fixed.keys() if is_shell else names - plan.readers)
+def end_turn(state: SessionState) -> Decision:
+    """May the agent hand back to the user?"""
+    history = state.history
+    try:
+        now, overdue = calls.pass_time(state)
+        debts = history.debts()
+        if debts:  # a debt that only completing itself would pay is no reason to stay
+            _record_outcome(state, "completed", now)
+            remaining = {machine for machine, _ in history.debts()}
+            debts = [debt for debt in debts if debt.machine in remaining]
+            history.revert()
+        verdict = judge_finish(state, "end_turn", now, overdue + violations_of(state.policy, debts, "owed"), debts)
+    finally:
+        history.revert()
+    return _unless_in_shadow(state, verdict)
 
-    def approve(self, fingerprint: str, rules: tuple[str, ...]) -> None:
-        self.leniency.approve(fingerprint, rules)
 
-    def resume(self) -> None:
-        if self.standing.stopped:
-            self.hinder(stopped=())
+def finish(state: SessionState, outcome: str = "completed", force: bool = False) -> Decision:
+    """Close the session. Only "completed" can be refused, and not with `force`."""
+    earlier = state.status.outcome
+    if earlier is not None:
+        if outcome != "completed" or earlier == "completed":
+            return Decision(Verdict("finish", outcome))
+        refusal = blocked("finish", outcome, "finished", f"The session has already finished as {earlier!r}.")
+        return _unless_in_shadow(state, refusal)
+    history = state.history
+    try:
+        now, overdue = calls.pass_time(state)
+        broken = _record_outcome(state, outcome, now)
+        broken_machines = {machine for machine, _ in broken}
+        debts = [debt for debt in history.debts() if debt.machine not in broken_machines]
+        violations = overdue + violations_of(state.policy, broken) + violations_of(state.policy, debts, "owed")
+        verdict = Verdict("finish", outcome, violations=violations)
+        if outcome == "completed" and not force:
+            history.revert()  # advice starts from where the session stood before the outcome
+            verdict = judge_finish(state, "finish", now, violations, broken + debts)
+            _record_outcome(state, outcome, now)
+        decision = _unless_in_shadow(state, verdict)
+        if decision.allowed:
+            history.keep()
+            close(state, outcome)
+        return decision
+    finally:
+        history.revert()
 
-    def note(self, name: str, value: Any = ...) -> Any:
-        """Read, set or with None delete a small JSON value. Rewinding history leaves it alone."""
+
+def _unless_in_shadow(state: SessionState, verdict: Verdict) -> Decision:
+    return Decision(let_through(verdict) if state.options.shadow and not verdict.allowed else verdict)
+
+
+def _record_outcome(state: SessionState, outcome: str, now: float) -> list[Breach]:
+    return state.history.apply(Event.of_state(now, state.program.states[outcome].read({})))
+
+
+def close(state: SessionState, outcome: str) -> None:
+    """Free all that the session knew. Calls that still run can end later, which then matters only to the project."""
+    state.history.session.data.clear()
+    state.warned, state.retried, state.questions, state.confirmations = {}, {}, (), Confirmations()
+    state.set_status(outcome=outcome)
+
+
+def discard(state: SessionState) -> None:
+    """Close the session whatever it is doing."""
+    for call in list(state.running):
+        calls.settle(state, call)
+    close(state, state.status.outcome or "cancelled")
+
+
+def read_note(state: SessionState, name: str) -> Any:
+    return json.loads(state.history.session.data.get((_NOTE, name)) or "null")
+
+
+def write_note(state: SessionState, name: str, value: Any) -> None:
+    """None deletes the note. It is no event, so rewinding history leaves it alone."""
+    if state.status.outcome is None:
         key: Key = (_NOTE, name)
-        if value is not ... and self.standing.outcome is None:
-            self.monitor.put(key, None if value is None else json.dumps(value))
-            self.monitor.undo.clear()
-        return json.loads(self.monitor.data.get(key) or "null")
+        state.history.session.put(key, None if value is None else json.dumps(value))
+        state.history.keep()
 
-    def catch_up(self, play: Callable[["Conversation"], object]) -> bool:
-        """If no call has begun yet, let `play` record a past that was not enforced here."""
-        if self.turn or self.standing.outcome is not None:
-            return False
-        # Its project has already seen whatever this session did.
-        kept = self.enforces, self.look_ahead, self.clock, self.project
-        self.enforces, self.look_ahead, self.project, self.monitors = False, None, None, (self.monitor,)
-        try:
-            play(self)
-        except StoreError:
-            raise
-        except BaseException:
-            self.hinder(fault="The session's past could not be read.")
-            raise
-        finally:
-            self.enforces, self.look_ahead, self.clock, self.project = kept
-            self.monitors = (*self.monitors, *filter(None, [self.project]))
-        return True
 
-    def snapshot(self) -> dict[str, Any]:
-        from agentltl_guard.stores.snapshots import snapshot
+def catch_up(state: SessionState, play: Callable[[SessionState], object]) -> bool:
+    """If no call has begun yet, let `play` record a past that was not enforced here."""
+    if state.turn or state.status.outcome is not None:
+        return False
+    try:
+        # The project has already seen whatever this session did.
+        with state.unenforced(), state.history.without_project():
+            play(state)
+    except StoreError:
+        raise
+    except BaseException:
+        state.set_status(fault="The session's past could not be read.")
+        raise
+    return True
 
-        return snapshot(self)
 
-    def restart_rule(self, rule: str) -> None:
-        from agentltl_guard.stores.edits import restart_rule
+class Conversation(SessionState):  # TEMPORARY: the old methods, until their users have moved
+    def __init__(self, policy: Any, clock: Any, cells: Any = None, project: Any = None, enforces: bool = True) -> None:
+        super().__init__(policy, clock if isinstance(clock, Options) else Options(clock, enforces), cells, project)
 
-        restart_rule(self, rule)
+    def _set_clock(self, clock: Any) -> None:
+        self.options = self.options._replace(clock=clock)
+
+    clock = property(lambda self: self.options.clock, _set_clock)
+    enforces = property(lambda self: self.options.enforces)
+    monitor = property(lambda self: self.history.session)
+    monitors = property(lambda self: self.history.monitors)
+    project = property(lambda self: self.history.project)
+    standing = property(lambda self: self.status)
+    begin, end, check, settle, release = calls.begin, calls.end, calls.check, calls.settle, calls.release
+    observe, finish, resume = observe, finish, resume
+    hinder = SessionState.set_status
+    calls = property(lambda self: self.running)
+
+    def keep(self) -> None:
+        self.history.keep()
+
+    def debts(self) -> Any:
+        return self.history.debts()
+
+    def violations(self, breaches: Any, cause: Any) -> Violations:
+        return violations_of(self.policy, breaches, cause)
+
+    def read(self, tool: str, arguments: Any) -> Any:
+        return self.history.read(tool, arguments)
+
+    def admit(self, attempt: Any, terms: Any) -> Verdict:
+        return judge_call(self, attempt, terms)
+
+    def approve(self, fingerprint: str, rules: Any) -> None:
+        question = ask(self, Verdict("call", "", fingerprint=fingerprint, approvable=rules))
+        self.questions = (*self.questions[:-1], question._replace(status="approved"))

@@ -1,39 +1,86 @@
 """The guard: a policy, its sessions, and the ways to put it in front of tools."""
 
 import time
-import warnings
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextvars import ContextVar
 from functools import partial
 from os import PathLike
-from threading import Lock, RLock
-from typing import TYPE_CHECKING, Any, TypeVar, overload
-from weakref import WeakValueDictionary
+from threading import Lock
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 
-from agentltl_guard.automata.cells import Key
-from agentltl_guard.errors import PolicyError, PolicyWarning, SessionError
+from agentltl_guard.errors import PolicyError, SessionError
 from agentltl_guard.logic.formulas import Formula
 from agentltl_guard.logic.targets import Duration, seconds
-from agentltl_guard.policy.checks import Schema, Tools, as_schemas, unknown_arguments, unknown_tools
+from agentltl_guard.policy.checks import Schema, Tools
 from agentltl_guard.policy.rules import Policy, Predicates, Rule, as_policy
-from agentltl_guard.runtime.conversation import Conversation
-from agentltl_guard.runtime.decision import Decision
+from agentltl_guard.runtime import storage
+from agentltl_guard.runtime.approvals import Approval
+from agentltl_guard.runtime.context import checked_context
+from agentltl_guard.runtime.questions import Answer
+from agentltl_guard.runtime.registry import Sessions
+from agentltl_guard.runtime.reporting import Outputs
 from agentltl_guard.runtime.session import Session
+from agentltl_guard.runtime.shared import Approver, Confirms, Shared
+from agentltl_guard.runtime.state import APPROVAL_TTL, Options
 from agentltl_guard.runtime.telemetry import Telemetry
+from agentltl_guard.runtime.verdict import Action
 
 if TYPE_CHECKING:
     from agentltl_guard.runtime.audit import AuditLog
-    from agentltl_guard.runtime.wrappers import Passage
-    from agentltl_guard.stores.backend import Backend
+    from agentltl_guard.stores.store import Store
 
 F = TypeVar("F", bound=Callable[..., Any])
-Approver = Callable[[Decision], bool | Awaitable[bool]]
-Entered = tuple[Session, Any]  # a session whose block is open, and the entry before it
+Path = str | PathLike[str]
 
-DEFAULT_PROJECT = "default"
+
+class GuardOptions(TypedDict, total=False):
+    """The keywords of `Guard`, so that a type checker knows them in `Guard.from_file`."""
+
+    store: str | None
+    clock: Callable[[], float]
+    approver: Approver | None
+    approval_ttl: Duration
+    confirms: Confirms | None
+    shadow: bool
+    project: str
+    lease: Duration | None
+    audit: Path | None
+    audit_omit: Collection[str]
+    telemetry: Telemetry | None
 
 
 class Guard:
+    """Enforces a policy on tool calls: a call that would break a rule is refused before it runs.
+
+    >>> from agentltl_guard import AtMost, Guard, Refused, Rule
+    >>> guard = Guard([Rule("once", AtMost("deploy", 1))])
+    >>> @guard.tool
+    ... def deploy():
+    ...     return "deployed"
+    >>> with guard.session():
+    ...     print(deploy())
+    ...     try:
+    ...         deploy()
+    ...     except Refused as refusal:
+    ...         print(refusal.decision.action)
+    deployed
+    block
+
+    Options:
+        store: a `sqlite://` or `redis://` URL, so that sessions survive restarts and are shared by workers.
+        clock: gives the time in seconds, for windows, leases and approvals.
+        approver: a function, sync or async, that is given each `ask` decision. It returns True, False or an `Answer`.
+        approval_ttl: how long an approval waits for its answer, and how long the answer then holds.
+        confirms: a function, sync or async, that says whether a user's message is a yes, for `mode: confirm`.
+        shadow: refuse nothing and ask nobody, but report what would have been done.
+        project: the project of sessions that name none. Rules with `scope: project` read all its sessions.
+        lease: a call that has run for longer than this is settled.
+        audit: a file to which every event and decision is appended.
+        audit_omit: the names of fields to leave out of that file.
+        telemetry: what goes to OpenTelemetry and to the log.
+    """
+
     def __init__(
         self,
         policy: Policy | Iterable[Rule],
@@ -41,106 +88,115 @@ class Guard:
         store: str | None = None,
         clock: Callable[[], float] = time.time,
         approver: Approver | None = None,
-        project: str = DEFAULT_PROJECT,
+        approval_ttl: Duration = APPROVAL_TTL,
+        confirms: Confirms | None = None,
+        shadow: bool = False,
+        project: str = "default",
         lease: Duration | None = None,
-        audit: str | PathLike[str] | None = None,
+        audit: Path | None = None,
+        audit_omit: Collection[str] = (),
         telemetry: Telemetry | None = None,
     ) -> None:
-        """A call that has run for longer than `lease` is settled. `audit` is a file to log every event to."""
-        self.policy = as_policy(policy)
-        for rule in self.policy.rules:
-            if not isinstance(rule.formula, Formula):
-                problem = "CTL speaks of all the runs of a workflow, so no single run can enforce it. Use `verify`."
-                raise PolicyError(problem).in_rule(rule.id)
-        self.clock, self.approver, self.project, self.lease = clock, approver, project, seconds(lease)
-        self.telemetry = telemetry or Telemetry()
-        self.counts = self.telemetry.counts
-        self.store: Backend | None = None
-        self.audit: AuditLog | None = None
-        if store is not None:
-            from agentltl_guard.stores.sessions import open_store
-
-            self.store = open_store(store)
-        if audit is not None:
-            from agentltl_guard.runtime import audit as logs
-
-            self.audit = logs.AuditLog(audit)
-        self.may_wait = store is not None or approver is not None
-        self.current: ContextVar[Entered | None] = ContextVar("agentltl_guard_session", default=None)
-        self.passage: ContextVar[Passage | None] = ContextVar("agentltl_guard_passage", default=None)
-        self.has_executors = False  # a decorated tool may hand its call on to one, so it must then announce itself
-        self.handover = Lock()
-        self.tools: dict[str, Schema] = {}
-        self.decorated: dict[str, Mapping[str, Any]] = {}  # with the defaults of each
-        self._unchecked = self._has_unknown_tools = False
-        self._warned: set[tuple[str, str]] = set()
-        self._lock = RLock()
-        self._sessions: dict[str, Session] | WeakValueDictionary[str, Session] = (
-            {} if store is None else WeakValueDictionary()
+        policy = _enforceable(policy)
+        approver = None if shadow else approver
+        options = Options(
+            clock=clock,
+            shadow=shadow,
+            lease=seconds(lease),
+            approval_ttl=seconds(approval_ttl) or APPROVAL_TTL,
+            has_approver=approver is not None,
         )
-        self._projects: dict[str, tuple[dict[Key, Any], Any]] = {}
+        outputs = Outputs(policy, telemetry or Telemetry(), _open_audit(audit, clock, audit_omit), shadow)
+        self._shared = Shared(policy, options, outputs, _open_store(store), approver, confirms)
+        self._sessions = Sessions(self._shared, project, self._executor)
+        # TEMPORARY, to the end of this method
+        self._sessions.guard = self
+        self.approver, self.may_wait, self.current = approver, self._shared.may_wait, self._shared.current
+        self.passage: ContextVar[Any] = ContextVar("agentltl_guard_passage", default=None)
+        self.has_executors = False
+        self.handover = Lock()
+        self.tools = self._shared.tools.schemas
+        self.decorated: dict[str, Mapping[str, Any]] = {}
 
     @classmethod
-    def from_file(cls, path: str | PathLike[str], *, predicates: Predicates | None = None, **options: Any) -> "Guard":
+    def from_file(cls, path: Path, *, predicates: Predicates | None = None, **options: Unpack[GuardOptions]) -> "Guard":
+        """A guard for a policy file. `predicates` are the Python functions that its rules name."""
         return cls(Policy.from_file(path, predicates=predicates), **options)
 
-    def session(self, id: str | None = None, *, project: str | None = None) -> Session:
-        """Open a session, or rejoin the one with this id. Rules with `scope: project` read all of its `project`."""
-        if self._unchecked:
-            self._check_names(only_near_misses=self._has_unknown_tools)
-        self.telemetry.connect()
-        if id is None:
-            return self._open(None, project)
-        if not isinstance(id, str) or not id:
+    @property
+    def policy(self) -> Policy:
+        """The policy in force."""
+        return self._shared.policy
+
+    @property
+    def shadow(self) -> bool:
+        """Whether the guard only watches."""
+        return self._shared.shadow
+
+    @property
+    def store(self) -> "Store | None":
+        """The store that sessions are kept in, if there is one."""
+        return self._shared.store
+
+    @property
+    def counts(self) -> Mapping[Action, int]:
+        """This guard's decisions so far, by action. In shadow, by the action that it would have taken."""
+        return MappingProxyType(self._shared.outputs.counts)
+
+    def session(
+        self, id: str | None = None, *, project: str | None = None, context: Mapping[str, Any] | None = None
+    ) -> Session:
+        """Open a session, or rejoin the one with this id.
+
+        `context` is what rules can read about the session, such as `{"user_id": "u1"}`. It is given once and stored:
+        to rejoin with another one, or in another `project`, raises SessionError.
+        """
+        shared = self._shared
+        if not shared.tools.is_checked:
+            shared.tools.check()
+        shared.outputs.counter.connect()
+        if id is not None and not (isinstance(id, str) and id):
             raise SessionError(f"A session's id must be text that is not empty, got {id!r}.")
-        with self._lock:
-            session = self._sessions.get(id)
-            # A store knows better than this process which project a session belongs to.
-            if session is None or (self.store is not None and project not in (None, session.project)):
-                session = self._sessions[id] = self._open(id, project)
-        if project not in (None, session.project):
-            raise SessionError(f"Session {id!r} belongs to the project {session.project!r}, not to {project!r}.")
-        return session
-
-    def _open(self, id: str | None, project: str | None) -> Session:
-        name = self.project if project is None else project
-        new = partial(Conversation, self.policy, self.clock, lease=self.lease)
-        if self.store is not None and (id is not None or self.policy.program.project.machines):
-            from agentltl_guard.stores.sessions import StoredConversation
-
-            stored: Any = StoredConversation(self.store, new, self.policy, id, name, project is not None)
-            return Session(self, id, name, stored, RLock())
-        if not self.policy.program.project.machines:
-            return Session(self, id, name, new(), RLock())
-        cells, lock = self._projects.setdefault(name, ({}, RLock()))
-        return Session(self, id, name, new(project_cells=cells), lock)
-
-    def forget(self, id: str) -> None:
-        """Delete a session, so that its id starts afresh. What it did still counts in its project."""
-        with self._lock:
-            session = self._sessions.pop(id, None) or (self._open(id, None) if self.store else None)
-        if session is not None:
-            session.discard()
+        if context is not None:
+            context = checked_context(context, shared.policy.context)
+        return self._sessions.find_or_open(id, project, context)
 
     def restore(self, snapshot: Mapping[str, Any], id: str | None = None) -> Session:
         """Go on from `session.snapshot()`. A session with that id that has already begun is rejoined as it is."""
-        from agentltl_guard.stores.snapshots import restore
-
         session = self.session(id)
-        session.catch_up(partial(restore, data=snapshot))
+        session._catch_up(partial(storage.restore, data=snapshot))
         return session
 
-    def current_session(self, tool: str = "") -> Session:
-        entered, passage = self.current.get(), self.passage.get()
-        if passage is not None and (entered is None or passage.entered is entered):
-            return passage.session
-        if entered is None:
-            raise SessionError(
-                f"The guarded tool {tool!r} was called outside any session, so it did not run. Call it inside "
-                "`with guard.session():`. A new thread does not inherit that block: enter the session there, or use "
-                "`session.wrap(execute)`."
-            )
-        return entered[0]
+    def forget(self, id: str) -> None:
+        """Delete a session, so that its id starts afresh. What it did still counts in its project."""
+        self._sessions.forget(id)
+
+    def expire(self, idle: Duration) -> int:
+        """Forget the sessions in which nothing has happened for this long, such as "30d". Returns their number."""
+        return self._sessions.expire(seconds(idle) or 0)
+
+    def reload(self, policy: Policy | Iterable[Rule]) -> None:
+        """Enforce another policy from now on, in open sessions too. One that is faulty raises, and changes nothing."""
+        policy = _enforceable(policy)
+        self._shared.tools.use_policy(policy)
+        self._sessions.reload(policy)
+
+    def pending(self) -> list[Approval]:
+        """The approvals that wait for a person, oldest first. With a store, those of every worker."""
+        return self._sessions.pending()
+
+    def approve(
+        self, id: str, *, by: str | None = None, note: str = "", arguments: Mapping[str, Any] | None = None
+    ) -> None:
+        """Let a waiting call pass once when it is made again, or the same call with other `arguments`.
+
+        Raises ApprovalError if the approval has lapsed, been answered, or been overtaken by its session.
+        """
+        self._sessions.answer(id, Answer(True, by, note, arguments))
+
+    def decline(self, id: str, *, by: str | None = None, note: str = "") -> None:
+        """Refuse a waiting call. The model reads the `note` when the call is made again. Raises as `approve` does."""
+        self._sessions.answer(id, Answer(False, by, note))
 
     @overload
     def tool(self, function: F, /, *, name: str | None = None) -> F: ...
@@ -159,46 +215,63 @@ class Guard:
 
     def wrap(self, execute: F, *, tools: Tools | None = None) -> F:
         """Guard any `execute(name, arguments)`, sync or async. The rules are checked against its `tools`, if given."""
-        from agentltl_guard.runtime.wrappers import guarded_executor
-
         if tools is None:
-            self._has_unknown_tools = True
+            self._shared.tools.has_unlisted = True
         else:
             self.declare_tools(tools)
-        return guarded_executor(self, execute, None)
+        return self._executor(execute, None)
 
-    def register(self, tool: str, schema: Schema, defaults: Mapping[str, Any]) -> None:
-        self._check_arguments({tool: schema}, complete=False)
-        self.tools[tool] = schema
+    def declare_tools(self, tools: Tools, *, read_only: Iterable[str] = (), complete: bool = True) -> None:
+        """Check the rules against all the tools there are: names, or a mapping to JSON Schemas or argument names.
+
+        A refusal may tell the model to call those that are `read_only`. Unless the list is `complete`, a rule may
+        name other tools.
+        """
+        self.has_executors = True  # TEMPORARY
+        self._shared.tools.declare(tools, read_only, complete)
+
+    def _executor(self, execute: F, session: Session | None) -> F:  # TEMPORARY
+        from agentltl_guard.runtime.wrappers import guarded_executor
+
+        return guarded_executor(self, execute, session)
+
+    def register(self, tool: str, schema: Schema, defaults: Mapping[str, Any]) -> None:  # TEMPORARY
+        self._shared.tools.register(tool, schema)
         self.decorated[tool] = defaults
-        self._unchecked = True
 
-    def declare_tools(self, tools: Tools) -> None:
-        """Check the rules against all the tools there are: names, or a mapping to JSON Schemas or argument names."""
-        schemas, self.has_executors = as_schemas(tools), True
-        self._check_arguments(self.tools | schemas, complete=True)
-        self.tools |= schemas
-        self._check_names(only_near_misses=False)
-
-    def _check_arguments(self, tools: Mapping[str, Schema], *, complete: bool) -> None:
-        for mismatch in unknown_arguments(self.policy, tools, complete=complete):
-            raise PolicyError(mismatch.message).in_rule(mismatch.rule)
-
-    def _check_names(self, *, only_near_misses: bool) -> None:
-        if self._unchecked and not only_near_misses:
-            self._check_arguments(self.tools, complete=True)
-        self._unchecked = False
-        for rule, name, message in unknown_tools(self.policy, self.tools):
-            if (rule, name) not in self._warned and (not only_near_misses or message.endswith("?")):
-                self._warned.add((rule, name))
-                warnings.warn(f"Rule {rule!r}: {message}", PolicyWarning, stacklevel=3)
-
-    def check_state(self, name: str) -> None:
-        program = self.policy.program
-        if name in program.calls.named and name not in program.states.named and name not in self.tools:
-            machine, _ = program.calls.named[name][0]
-            problem = (
-                f"{name!r} is reported as a state, but the rule takes it for a tool. "
-                f"List it under `states`, or write state({name!r})."
+    def current_session(self, tool: str = "") -> Session:  # TEMPORARY
+        entered, passage = self.current.get(), self.passage.get()
+        if passage is not None and (entered is None or passage.entered is entered):
+            return passage.session  # type: ignore[no-any-return]
+        if entered is None:
+            raise SessionError(
+                f"The guarded tool {tool!r} was called outside any session, so it did not run. Call it inside "
+                "`with guard.session():`. A new thread does not inherit that block: enter the session there, or use "
+                "`session.wrap(execute)`."
             )
-            raise PolicyError(problem).in_rule(self.policy.rules_by_machine[machine.name][0].id)
+        return entered[0]  # type: ignore[no-any-return]
+
+
+def _enforceable(rules: Policy | Iterable[Rule]) -> Policy:
+    policy = as_policy(rules)
+    for rule in policy.rules:
+        if not isinstance(rule.formula, Formula):
+            problem = "CTL speaks of all the runs of a workflow, so no single run can enforce it. Use `verify`."
+            raise PolicyError(problem).in_rule(rule.id)
+    return policy
+
+
+def _open_store(url: str | None) -> "Store | None":
+    if url is None:
+        return None
+    from agentltl_guard.stores.store import open_store
+
+    return open_store(url)
+
+
+def _open_audit(path: Path | None, clock: Callable[[], float], omit: Collection[str]) -> "AuditLog | None":
+    if path is None:
+        return None
+    from agentltl_guard.runtime.audit import AuditLog
+
+    return AuditLog(path, clock, omit)

@@ -1,152 +1,228 @@
-"""The events of one session, in its own monitor and in its project's. Writes stand once `keep` is called."""
+"""What has happened in one session, as its own rules and its project's rules have recorded it.
 
-from collections.abc import Iterable
+Every write is provisional: `keep` makes it final, and `revert` takes it back.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.cells import Event, EventFacts, Key
-from agentltl_guard.automata.monitor import Breach, Monitor
-from agentltl_guard.automata.sensors import SUCCESS, UNKNOWN_OUTCOME
+from agentltl_guard.automata.events import RETURNED, SUCCESS, UNKNOWN_OUTCOME, Event, EventFacts
+from agentltl_guard.automata.journal import Replay
+from agentltl_guard.automata.keys import Key
+from agentltl_guard.automata.machine import Breach
+from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.logic.core import CALL, END
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime import lines
+from agentltl_guard.runtime.attempts import read_call
 from agentltl_guard.runtime.lines import Inner, Line
 
-# Tool, facts, turn, time, the commands of a shell line, and the (argument prints, rules) of an override.
-Running = tuple[str, EventFacts, int, float, tuple[Inner, ...] | None, tuple[tuple[str, ...], tuple[str, ...]] | None]
-Later = list[list[tuple[Event, int | None]]]  # for each monitor, the events after a call that is being rewritten
+# The project lists its running calls too, so that any session can settle a call whose own session is gone.
+PROJECT_CALLS: Key = ("calls",)
 
-PROJECT_CALLS: Key = ("calls",)  # so that any session can settle a call whose own session is gone
+Savepoint = Sequence[int]  # how many provisional writes each monitor had made
+LaterEvents = Sequence[list[Replay]]  # for each monitor, what followed a call that was taken out
 
 
-class Attempt(NamedTuple):
+class Waiver(NamedTuple):
+    """The rules that a call broke and was let through all the same."""
+
+    arguments: tuple[str, ...]  # digests, since the waiver holds only for these arguments
+    rules: tuple[str, ...]
+
+
+class RunningCall(NamedTuple):
+    """A call that has begun and not ended. The fields are stored in this order."""
+
     tool: str
-    arguments: Any
-    seen: EventFacts
-    line: Line | None
+    facts: EventFacts
+    turn: int
+    began: float
+    commands: tuple[Inner, ...] | None = None  # if it carries a shell line
+    waiver: Waiver | None = None
+
+    @classmethod
+    def from_stored(cls, fields: tuple[Any, ...]) -> "RunningCall":
+        """A store gives records back as plain tuples."""
+        call = cls(*fields)
+        commands = None if call.commands is None else tuple(Inner(*command) for command in call.commands)
+        return call._replace(commands=commands, waiver=call.waiver and Waiver(*call.waiver))
+
+    def event_number(self, call: int) -> int:
+        """A call that carries a line is no step of its own, which a negative number says. Its commands are steps."""
+        return call if self.commands is None else -call
+
+
+class CommandBreach(NamedTuple):
+    command: int  # its place in the line
+    breach: Breach
 
 
 class History:
-    __slots__ = ("calls", "cwd", "monitor", "monitors", "policy", "program", "project")
+    __slots__ = ("monitors", "policy", "program", "project", "session")
 
     def __init__(self, policy: Policy, cells: dict[Key, Any], project_cells: dict[Key, Any] | None) -> None:
-        self.policy, self.program = policy, policy.program
-        self.monitor = Monitor(self.program.session, cells)
-        self.project = None if project_cells is None else Monitor(self.program.project, project_cells)
-        self.monitors = tuple(filter(None, [self.monitor, self.project]))
-        self.calls: dict[int, Running] = {}
-        self.cwd: str | None = None
+        self.policy = policy  # TEMPORARY
+        program = self.program = policy.program
+        self.session = Monitor(program.session, cells)
+        self.project = None if project_cells is None else Monitor(program.project, project_cells)
+        self.monitors: tuple[Monitor, ...] = (self.session,) if self.project is None else (self.session, self.project)
+
+    def read(self, tool: str, arguments: Any) -> Any:  # TEMPORARY
+        return read_call(self.policy, tool, arguments)
+
+    def close(self) -> None:
+        """From now on only the project records events: the endings of calls that outlive their session."""
+        self.monitors = () if self.project is None else (self.project,)
+
+    @contextmanager
+    def without_project(self) -> Iterator[None]:
+        project, monitors = self.project, self.monitors
+        self.project, self.monitors = None, (self.session,)
+        try:
+            yield
+        finally:
+            self.project, self.monitors = project, monitors
 
     def apply(self, event: Event, holder: int | None = None) -> list[Breach]:
         return [breach for monitor in self.monitors for breach in monitor.apply(event, holder)]
+
+    def debts(self) -> list[Breach]:
+        """What would be broken if the run ended here."""
+        return [debt for monitor in self.monitors for debt in monitor.debts()]
+
+    def missed_deadlines(self, now: float) -> list[Breach]:
+        return [breach for monitor in self.monitors for breach in monitor.tick(now)]
+
+    def advance_clock(self, now: float) -> float:
+        """The time to go by: never earlier than one that the session or its project has already seen."""
+        return max((monitor.advance_clock(now) for monitor in self.monitors), default=now)
 
     def keep(self) -> None:
         for monitor in self.monitors:
             monitor.undo.clear()
 
-    def mark(self) -> list[int]:
+    def revert(self) -> None:
+        for monitor in self.monitors:
+            monitor.revert()
+
+    def savepoint(self) -> Savepoint:
         return [len(monitor.undo) for monitor in self.monitors]
 
-    def revert(self, marks: Iterable[int] = (0, 0)) -> None:
-        for monitor, mark in zip(self.monitors, marks, strict=False):
-            monitor.revert(mark)
+    def revert_to(self, savepoint: Savepoint) -> None:
+        for monitor, writes in zip(self.monitors, savepoint, strict=True):
+            monitor.revert(writes)
 
-    def read(self, tool: str, arguments: Any) -> Attempt:
-        plan = self.program.calls[tool]
-        if plan.direct:
-            return Attempt(tool, arguments, plan.read(arguments), None)
-        if tool not in self.policy.shell_tools:
-            return Attempt(tool, arguments, plan.read(lines.with_paths(self.policy, tool, arguments, self.cwd)), None)
-        line = lines.read_line(self.policy, tool, arguments, self.cwd)
-        plan = self.program.lines[tool] if line and line.splits else plan
-        return Attempt(tool, arguments, plan.read(arguments), line)
+    @contextmanager
+    def as_it_was(self, savepoint: Savepoint) -> Iterator[None]:
+        """Inside the block, the session's own rules stand as they did at the savepoint."""
+        monitor = self.session
+        present = len(monitor.undo)
+        for key, old_value in reversed(monitor.undo[savepoint[0] :]):
+            monitor.put(key, old_value)
+        try:
+            yield
+        finally:
+            monitor.revert(present)
 
-    def try_line(self, line: Line, call: int, now: float) -> list[tuple[int, Breach]]:
-        """What each command would break, if it came to run."""
-        found = list(line.unbounded)
-        marks = self.mark()
+    def try_commands(self, line: Line, call: int, now: float) -> list[CommandBreach]:
+        """What each command of a line would break if it came to run. Nothing stays recorded."""
+        found = [CommandBreach(command, Breach(*breach)) for command, breach in line.unbounded]
+        start = self.savepoint()
         for index, rivals in enumerate(line.rivals):
             outcomes = lines.assumed_outcomes(line.commands, index)
-            events = lines.history(self.program, line.commands, call, now, outcomes, None, last=index, without=rivals)
-            for event in events:
-                breaches = self.apply(event)
-            found += [(index, breach) for breach in breaches]
-            self.revert(marks)
+            *earlier, own = _line_events(
+                self.program, line.commands, call, now, outcomes, None, last=index, without=rivals
+            )
+            for event in earlier:
+                self.apply(event)
+            found += [CommandBreach(index, breach) for breach in self.apply(own)]
+            self.revert_to(start)
         return found
 
-    def try_success(self, line: Line, call: int, now: float) -> None:
-        for event in lines.history(self.program, line.commands, call, now, [SUCCESS] * len(line.commands), None):
+    def assume_success(self, line: Line, call: int, now: float) -> None:
+        """Record the line as if all its commands had run and succeeded."""
+        for event in _line_events(self.program, line.commands, call, now, [SUCCESS] * len(line.commands), None):
             self.apply(event)
 
-    def record_call(self, call: int, running: Running, hold: bool) -> list[Breach]:
-        """Of a line, only the breaches of the outer call: `try_line` has judged its commands."""
-        _, seen, _, now, commands, _ = running
-        breaches = self.apply((CALL, _number(call, commands), now, seen), call if hold or commands else None)
-        for event in lines.beginnings(commands or (), call, now):
+    def record_call(self, call: int, running: RunningCall, hold: bool) -> list[Breach]:
+        """Returns what the call itself breaks. The commands of a line are judged by `try_commands`."""
+        # A line is always held, so that its ending can put the commands in the order in which they ran.
+        holder = call if hold or running.commands else None
+        breaches = self.apply(Event(CALL, running.event_number(call), running.began, running.facts), holder)
+        for event in (Event(*each) for each in lines.beginnings(running.commands or (), call, running.began)):
             self.apply(event, call)
         if self.project is not None:
-            self.project.put(PROJECT_CALLS, {**(self.project.data.get(PROJECT_CALLS) or {}), call: running})
+            self.project.put(PROJECT_CALLS, {**self._project_calls(), call: running})
         return breaches
 
-    def record_ending(
-        self, monitor: Monitor, call: int, running: Running, now: float, outcome: int, result: Any
+    def record_ending(self, call: int, running: RunningCall, now: float, outcome: int, result: Any) -> list[Breach]:
+        breaches = []
+        for monitor in self.monitors:
+            # Another session may have settled the call in the project already.
+            if monitor is self.session or self._unlist(call):
+                breaches += self._record_ending_in(monitor, call, running, now, outcome, result)
+        return breaches
+
+    def _record_ending_in(
+        self, monitor: Monitor, call: int, running: RunningCall, now: float, outcome: int, result: Any
     ) -> list[Breach]:
-        tool, seen, _, began, commands, _ = running
-        if monitor is self.project and not self._unlist(call):
-            return []
-        if commands is None:
-            plan = self.program.calls[tool]
-            facts = plan.fixed_endings[outcome] if plan.fixed_endings else plan.read_ending(seen, outcome, result)
+        if running.commands is None:
+            facts = self.program.calls[running.tool].read_ending(running.facts, outcome, result)
             monitor.confirm(call)
-            return monitor.apply((END, call, now, facts))
-        commands = tuple(Inner(*each) for each in commands)
-        events = list(
-            lines.history(self.program, commands, call, now, lines.proved_outcomes(commands, outcome), result)
-        )
+            return monitor.apply(Event(END, call, now, facts))
+        if outcome == RETURNED:
+            outcome = self.program.outcome_of(result)
+        outcomes = lines.proved_outcomes(running.commands, outcome)
+        events = list(_line_events(self.program, running.commands, call, now, outcomes, result))
         if monitor.holds(call) and monitor.is_latest(call):
             monitor.rewind(call)
-            events.insert(0, (CALL, -call, began, seen))
+            events.insert(0, Event(CALL, -call, running.began, running.facts))
         else:  # something else happened meanwhile, and it is not known between which commands
             monitor.confirm(call)
-            events = [event for event in events if event[0] == END]
-        events.append((END, -call, now, self.program.lines[tool].read_ending(seen, outcome, result)))
-        return [breach for event in events for breach in monitor.apply(event) if event[0] == END]
+            events = [event for event in events if event.kind == END]
+        events.append(
+            Event(END, -call, now, self.program.lines[running.tool].read_ending(running.facts, outcome, result))
+        )
+        return [breach for event in events for breach in monitor.apply(event) if event.kind == END]
+
+    def settle_project_calls(self, began_before: float, now: float) -> None:
+        """End the project's old calls, of whichever session, with an unknown outcome."""
+        for call, fields in self._project_calls().items():
+            running = RunningCall.from_stored(fields)
+            if self.project is not None and running.began < began_before:
+                self._unlist(call)
+                self._record_ending_in(self.project, call, running, now, UNKNOWN_OUTCOME, None)
+
+    def _project_calls(self) -> dict[int, tuple[Any, ...]]:
+        return {} if self.project is None else self.project.data.get(PROJECT_CALLS) or {}
 
     def _unlist(self, call: int) -> bool:
-        assert self.project is not None
-        listed = dict(self.project.data.get(PROJECT_CALLS) or {})
-        known = listed.pop(call, None) is not None
-        self.project.put(PROJECT_CALLS, listed or None)
-        return known
+        """Take a call off the project's list. Returns whether it was there."""
+        listed = self._project_calls()
+        if self.project is None or call not in listed:
+            return False
+        self.project.put(PROJECT_CALLS, {other: listed[other] for other in listed if other != call} or None)
+        return True
 
-    def settle_project(self, before: float, now: float) -> None:
-        if self.project is not None:
-            for call, running in (self.project.data.get(PROJECT_CALLS) or {}).items():
-                if running[3] < before:
-                    self.record_ending(self.project, call, running, now, UNKNOWN_OUTCOME, None)
-
-    def rewind(self, call: int) -> Later | None:
-        """Take a call out of history. None if it is not held, and so stays."""
+    def rewind(self, call: int) -> LaterEvents | None:
+        """Go back to just before a held call. None if it is not held, and so cannot be taken out."""
         if not all(monitor.holds(call) for monitor in self.monitors):
             return None
-        if self.project is not None:
-            self._unlist(call)
+        self._unlist(call)
         return [monitor.rewind(call) for monitor in self.monitors]
 
-    def replay(self, later: Later) -> list[Breach]:
-        """Returns what the later calls break now."""
-        pairs = ((monitor, *entry) for monitor, entries in zip(self.monitors, later, strict=False) for entry in entries)
-        return [
-            breach for monitor, event, holder in pairs for breach in monitor.apply(event, holder) if event[0] == CALL
-        ]
-
-    def running_facts(self) -> list[tuple[int, str, EventFacts]]:
-        found = []
-        for call, (tool, seen, _, _, commands, _) in self.calls.items():
-            found.append((_number(call, commands), tool, seen))
-            found += [(call + 1 + index, inner[0], inner[1]) for index, inner in enumerate(commands or ())]
-        return found
+    def replay(self, later: LaterEvents) -> list[tuple[int, Breach]]:
+        """Apply again what `rewind` took out. Returns what the calls among those events break now, by call."""
+        breaches = []
+        for monitor, entries in zip(self.monitors, later, strict=False):
+            for event, holder in entries:
+                broken = monitor.apply(event, holder)
+                if event.kind == CALL:
+                    breaches += [(event.call, breach) for breach in broken]
+        return breaches
 
 
-def _number(call: int, commands: tuple[Inner, ...] | None) -> int:
-    """The call that carries a line is no step of its own: its commands are."""
-    return call if commands is None else -call
+def _line_events(*args: Any, **kwargs: Any) -> list[Event]:  # TEMPORARY
+    return [Event(*each) for each in lines.history(*args, **kwargs)]

@@ -1,218 +1,270 @@
-"""From what an event breaks to a decision: try it, weigh the violations, then keep it or take it back."""
+"""Decide one event: record it provisionally, weigh what it breaks, and then keep it or take it back."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from itertools import islice
+import os
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.cells import EventFacts, Key
-from agentltl_guard.automata.monitor import Breach
-from agentltl_guard.logic.core import CALL, STATE, digest
+from agentltl_guard.automata.events import Event, EventFacts
+from agentltl_guard.automata.machine import Breach
+from agentltl_guard.logic.core import CALL, STATE
 from agentltl_guard.policy.rules import Policy
-from agentltl_guard.runtime.decision import Cause, Decision, Subject, Violation, decided
-from agentltl_guard.runtime.history import Attempt, History, Later, Running
-from agentltl_guard.runtime.modes import ANY_TURN, UNREADABLE, Leniency, argument_prints, strongest
-from agentltl_guard.runtime.standing import CLEAR
+from agentltl_guard.runtime import modes
+from agentltl_guard.runtime.attempts import Attempt, argument_digests, read_call
+from agentltl_guard.runtime.history import CommandBreach, LaterEvents, RunningCall, Savepoint, Waiver
+from agentltl_guard.runtime.state import CLEAR, SessionState
+from agentltl_guard.runtime.verdict import Cause, Subject, Verdict, Violation, Violations, blocked, one_per_rule
 
-Violations = tuple[Violation, ...]
 _MAX_VALUES = 5
 
 
 class Terms(NamedTuple):
-    """On which a call is judged."""
+    """The circumstances in which a call is judged."""
 
     call: int
     turn: int
-    now: float
-    late: Violations = ()  # deadlines that passed before it
+    now: float = 0.0
+    overdue: Violations = ()  # deadlines that passed before it
     hold: bool = False
-    commit: bool = True
-    advises: bool = True
-    waived: Collection[str] = ()  # rules already overridden for this very call
-    later: Later | None = None  # the history to play again after a rewritten call
-    displaces: bool = False  # it has changed, so it must leave room for those later calls
+    commit: bool = True  # if not, the session is left as it was
+    advises: bool = True  # whether a refusal is to say what can be done
+    asked: Collection[str] = ()  # the approvals that other calls of its turn wait for
+    # The rest is for a held call that is judged again.
+    again: bool = False
+    waived: Collection[str] = ()  # the rules already overridden for this very call
+    later: LaterEvents = ()  # what followed it, and is applied again after it
+    # If its arguments have changed: what the later calls broke before, which is not its fault.
+    broken_before: list[tuple[int, Breach]] | None = None
 
 
-class Judge(History):
-    __slots__ = ("enforces", "leniency", "look_ahead", "standing")
+class Trial(NamedTuple):
+    """What a call turned out to break."""
 
-    def __init__(self, policy: Policy, cells: dict[Key, Any], project: dict[Key, Any] | None, enforces: bool) -> None:
-        super().__init__(policy, cells, project)
-        self.enforces, self.look_ahead = enforces, policy.look_ahead if enforces else None
-        self.leniency, self.standing = Leniency(), CLEAR
-
-    def hinder(self, **changes: Any) -> None:
-        standing = self.standing._replace(**changes)
-        self.standing = CLEAR if standing == CLEAR else standing
-
-    def latch(self, violations: Violations) -> Violations:
-        if self.enforces and (rules := [each.rule for each in violations if each.mode == "stop"]):
-            self.hinder(stopped=tuple(dict.fromkeys([*self.standing.stopped, *rules])))
-        return violations
-
-    @contextmanager
-    def all_or_nothing(self) -> Iterator[None]:
-        """What has not been kept by the end of the block leaves no trace."""
-        try:
-            yield
-        finally:
-            self.revert()
-
-    def debts(self) -> list[Breach]:
-        return [debt for monitor in self.monitors for debt in monitor.debts()]
-
-    def violations(self, breaches: Iterable[Breach], cause: Cause = "broken", part: str = "") -> Violations:
-        found = []
-        for machine, keys in breaches:
-            pairs = (zip(machine.variables, key[1:], strict=False) for key in keys)
-            named = ({name: value for name, value in each if value and value[0] != "\0"} for each in pairs)
-            values = tuple(islice(filter(None, named), _MAX_VALUES))
-            for rule in self.policy.rules_by_machine[machine.name]:
-                mode = self.policy.mode_of(rule)
-                if cause != "conflict" or mode in ("stop", "block"):
-                    found.append(Violation(rule.id, mode, cause, values, rule, part))
-        return _distinct(found)
-
-    def conflict(self, now: float, seen: EventFacts | None) -> list[Breach]:
-        if self.look_ahead is None:
-            return []
-        calls = [(call, facts) for call, _, facts in self.running_facts()]
-        return self.look_ahead.conflict(self.monitor, now, calls, seen)
-
-    def _unless_trapped(self, conflict: list[Breach], now: float, start: list[int]) -> list[Breach]:
-        """A session that was trapped before the writes from `start` on is held to each rule alone."""
-        monitor, mark = self.monitor, len(self.monitor.undo)
-        for key, old in reversed(monitor.undo[start[0] : mark]) if conflict else ():
-            monitor.put(key, old)
-        trapped = bool(conflict and self.conflict(now, None))
-        monitor.revert(mark)
-        return [] if trapped else conflict
-
-    def _is_firm(self, breaches: list[Breach]) -> bool:
-        return any(machine in self.policy.firm for machine, _ in breaches)
-
-    def admit(self, attempt: Attempt, terms: Terms) -> Decision:
-        tool, arguments, seen, line = attempt
-        call, turn, now = terms.call, terms.turn, terms.now
-        if self.standing is not CLEAR:
-            touched = [seen, *(command.seen for command in (line.commands if line else ()))]
-            if (refusal := self.standing.refusal(self.policy, "call", tool, terms.late, touched)) is not None:
-                return refusal
-        running: Running = (tool, seen, turn, now, line.commands if line and line.splits else None, None)
-        breaches, in_line, conflict = self._try_call(attempt, running, terms)
-        parts = (self.violations([breach], part=line.texts[index]) for index, breach in in_line if line)
-        found = [self.violations(breaches), *parts, self.violations(conflict, "conflict"), terms.late]
-        violations, unreadable = (
-            _distinct(each for some in found for each in some),
-            line and (self.policy.restricts_commands or not self.enforces) and line.unreadable,
-        )
-        decision = self._weighed("call", tool, arguments, violations, terms, unreadable)
-        if decision.allowed and terms.commit:
-            overridden = (*(each.rule for each in violations), *([UNREADABLE] if unreadable else []))
-            self.calls[call] = (*running[:5], (argument_prints(arguments), overridden) if overridden else None)
-            decision.call = call
-            self.keep()
-            return decision
-        self.revert()
-        if not decision.allowed and terms.advises:
-            culprit = line.commands[in_line[0][0]].seen if line and in_line else seen
-            self._advise(decision, now, [*breaches, *(each for _, each in in_line[:1]), *conflict], (CALL, culprit))
-            decision.rewritten = self._with_pipefail(attempt, terms) if in_line else None
-        return decision
-
-    def _try_call(
-        self, attempt: Attempt, running: Running, terms: Terms
-    ) -> tuple[list[Breach], list[tuple[int, Breach]], list[Breach]]:
-        """Record it. Returns what the call breaks, what each command of its line breaks, and rules in conflict."""
-        line, call, now, start = attempt.line, terms.call, terms.now, self.mark()
-        in_line, conflict = self.try_line(line, call, now) if line else [], []
-        if line and line.commands and self.look_ahead and not self._is_firm([breach for _, breach in in_line]):
-            self.try_success(line, call, now)
-            conflict = self._unless_trapped(self.conflict(now, None), now, start)
-            self.revert(start)
-        breaches = self.record_call(call, running, terms.hold)
-        displaced = self.replay(terms.later or [])
-        breaches += [each for each in displaced if terms.displaces and each[0].name in attempt.seen]
-        if self.look_ahead and running[4] is None and not self._is_firm(breaches):
-            self.calls[call] = running
-            try:
-                conflict = self.conflict(now, attempt.seen)
-            finally:
-                del self.calls[call]
-            conflict = self._unless_trapped(conflict, now, start)
-        return breaches, in_line, conflict
-
-    def _with_pipefail(self, attempt: Attempt, terms: Terms) -> str | None:
-        """The line with `pipefail`, if that alone would let it through."""
-        text = attempt.line.with_pipefail if attempt.line else None
-        line = self.read(attempt.tool, {self.policy.shell_tools[attempt.tool]: text}).line if text else None
-        return text if line and not self.try_line(line, terms.call, terms.now) else None
-
-    def admit_state(self, name: str, data: Any, now: float, late: Violations) -> Decision:
-        seen = self.program.states[name].read(data)
-        if self.standing is not CLEAR:
-            touched = [] if name == "user" else [seen]  # what the user has said cannot be taken back
-            if (refusal := self.standing.refusal(self.policy, "state", name, late, touched)) is not None:
-                return refusal
-        start = self.mark()
-        breaches = self.apply((STATE, 1, now, seen))
-        conflict = [] if self._is_firm(breaches) else self._unless_trapped(self.conflict(now, seen), now, start)
-        violations = _distinct([*self.violations(breaches), *self.violations(conflict, "conflict"), *late])
-        decision = self._weighed("state", name, data, violations, Terms(0, ANY_TURN, now))
-        if decision.allowed:
-            self.keep()
-        else:
-            self.revert()
-            self._advise(decision, now, breaches + conflict, (STATE, seen))
-        return decision
-
-    def admit_finish(self, subject: Subject, now: float, violations: Violations, breaches: list[Breach]) -> Decision:
-        if self.standing is not CLEAR:
-            if subject == "end_turn":  # an agent that cannot call anything must be able to hand back
-                return decided(subject, "completed", violations=violations)
-            if (refusal := self.standing.refusal(self.policy, subject, "completed", violations, None)) is not None:
-                return refusal
-        if self.calls and self.enforces:
-            tools = ", ".join(sorted({repr(running[0][:100]) for running in self.calls.values()}))
-            decision = decided(subject, "completed", "block", violations=violations, reason=f"Still running: {tools}.")
-        else:
-            decision = self._weighed(subject, "completed", {}, violations, Terms(0, ANY_TURN, now))
-        if not decision.allowed:
-            self._advise(decision, now, breaches, None)
-        return decision
-
-    def _weighed(
-        self, subject: Subject, name: str, data: Any, violations: Violations, terms: Terms, unreadable: object = None
-    ) -> Decision:
-        reason = f"The line cannot be read: {unreadable}. Write its commands out plainly." if unreadable else ""
-        if not (self.enforces and (violations or unreadable)):
-            return decided(subject, name, violations=violations, reason=reason)
-        fingerprint = digest(subject, name, argument_prints(data))
-        actions = self.leniency.weigh(self.policy, violations, fingerprint, terms.turn, terms.waived)
-        if unreadable and UNREADABLE not in (*terms.waived, *self.leniency.approved.get(fingerprint, ())):
-            actions[UNREADABLE] = "ask"
-        if terms.commit and actions:
-            self.leniency.note_refusal(actions, fingerprint, terms.turn)
-            if subject in ("call", "state"):
-                self.latch(violations)
-        elif terms.commit:
-            self.leniency.note_admission(fingerprint)
-        approvable = tuple(rule for rule in actions if actions[rule] == "ask")
-        details = {"arguments": dict(data), "fingerprint": fingerprint, "approvable": approvable, "reason": reason}
-        return decided(subject, name, strongest(actions), violations=violations, **details)
-
-    def _advise(
-        self, decision: Decision, now: float, breaches: list[Breach], attempt: tuple[int, EventFacts] | None
-    ) -> None:
-        from agentltl_guard.automata.searches.advice import WayOut
-
-        neighbours, firm = self.policy.neighbours, self.policy.firm
-        if refusing := [each for each in breaches if each[0].name in neighbours.by_name]:
-            decision.search = WayOut(neighbours, firm, self.monitors, now, self.running_facts(), refusing, attempt)
+    breaches: list[Breach]
+    in_line: list[CommandBreach]  # by the commands of its shell line
+    conflict: list[Breach]  # rules that could no longer all be met
 
 
-def _distinct(violations: Iterable[Violation]) -> Violations:
-    first: dict[str, Violation] = {}
-    for violation in violations:
-        first.setdefault(violation.rule, violation)
-    return tuple(first.values())
+def judge_call(state: SessionState, attempt: Attempt, terms: Terms) -> Verdict:
+    """A call is admitted if the session's status allows it, and every rule that it breaks is overridden."""
+    line = attempt.line
+    if state.status is not CLEAR:
+        touched = [attempt.facts, *(command.seen for command in attempt.commands or ())]
+        if refusal := _refusal_by_status(state, "call", attempt.tool, terms.overdue, touched):
+            return refusal
+
+    running = RunningCall(attempt.tool, attempt.facts, terms.turn, terms.now, attempt.commands)
+    trial = _try_call(state, attempt, running, terms)
+    found = Verdict("call", attempt.tool, violations=_violations_in(state.policy, trial, attempt, terms))
+    if line and line.unreadable and (state.policy.restricts_commands or not state.options.enforces):
+        reason = f"The line cannot be read: {line.unreadable}. Write its commands out plainly."
+        found = found._replace(obstacle="unreadable", reason=reason)
+    weighing = modes.weigh(state, found, attempt.arguments, terms.turn, terms.waived)
+    verdict = weighing.verdict
+
+    if verdict.allowed and terms.commit:
+        state.history.keep()
+        state.running[terms.call] = _with_waiver(running, verdict, attempt)
+        # A call that is judged again must not use up what belongs to an identical call beside it.
+        if weighing.overridden or not terms.again:
+            modes.record_admission(state, verdict, attempt.arguments)
+        return verdict._replace(call=terms.call)
+
+    state.history.revert()
+    if not verdict.allowed and terms.advises:
+        verdict = _with_advice_on_call(state, verdict, trial, attempt, terms)
+    if not verdict.allowed and terms.commit:
+        verdict = modes.record_refusal(state, weighing._replace(verdict=verdict), terms.turn, terms.asked)
+    return verdict
+
+
+def judge_state(state: SessionState, name: str, data: Any, now: float, overdue: Violations) -> Verdict:
+    facts = state.program.states[name].read(data)
+    if state.status is not CLEAR:
+        touched = [] if name == "user" else [facts]  # what the user has said cannot be taken back
+        if refusal := _refusal_by_status(state, "state", name, overdue, touched):
+            return refusal
+
+    start = state.history.savepoint()
+    breaches = state.history.apply(Event.of_state(now, facts))
+    conflict = [] if _is_firm(state.policy, breaches) else _new_conflict(state, now, facts, start)
+    violations = violations_of(state.policy, breaches) + violations_of(state.policy, conflict, "conflict") + overdue
+    weighing = modes.weigh(state, Verdict("state", name, violations=one_per_rule(violations)), data)
+
+    if weighing.verdict.allowed:
+        state.history.keep()
+        modes.record_admission(state, weighing.verdict, data)
+        return weighing.verdict
+    state.history.revert()
+    verdict = _with_advice(state, weighing.verdict, now, breaches + conflict, (STATE, facts))
+    return modes.record_refusal(state, weighing._replace(verdict=verdict))
+
+
+def judge_finish(
+    state: SessionState, subject: Subject, now: float, violations: Violations, breaches: list[Breach]
+) -> Verdict:
+    """The agent may finish, or end its turn, if no call is running and every rule that is unmet is overridden."""
+    found = Verdict(subject, "completed", violations=violations)
+    if state.status is not CLEAR:
+        if subject == "end_turn":  # an agent that cannot call anything must be able to hand back
+            return found
+        if refusal := _refusal_by_status(state, subject, "completed", violations, None):
+            return refusal
+
+    if state.running and state.options.enforces:
+        tools = ", ".join(sorted({repr(running.tool[:100]) for running in state.running.values()}))
+        refusal = blocked(subject, "completed", "running", f"Still running: {tools}.", violations)
+        return _with_advice(state, refusal, now, breaches, None)
+
+    weighing = modes.weigh(state, found, {})
+    if weighing.verdict.allowed:
+        modes.record_admission(state, weighing.verdict, {})
+        return weighing.verdict
+    verdict = _with_advice(state, weighing.verdict, now, breaches, None)
+    return modes.record_refusal(state, weighing._replace(verdict=verdict))
+
+
+def _refusal_by_status(
+    state: SessionState, subject: Subject, name: str, overdue: Violations, touched: list[EventFacts] | None
+) -> Verdict | None:
+    """`touched` are the facts of the event. None stands for an event that concerns every rule."""
+    policy, status = state.policy, state.status
+    if status.fault:
+        return blocked(subject, name, "fault", status.fault, overdue)
+    if status.outcome is not None:
+        return blocked(subject, name, "finished", f"The session has finished as {status.outcome!r}.", overdue)
+    if status.stopped and subject == "call":
+        causes = [Violation(rule.id, "stop", "broken", (), rule) for rule in policy.rules if rule.id in status.stopped]
+        return Verdict(subject, name, "stop", (*overdue, *causes), obstacle="stopped", reason="The session is stopped.")
+    for rule in policy.rules:
+        if rule.id not in status.unsettled or policy.mode_of(rule) == "log":
+            continue
+        machine = policy.machines[rule.id]
+        if touched is None or machine.stepwise or any(machine.name in facts for facts in touched):
+            reason = (
+                f"Rule {rule.id!r} was edited, and what it had recorded cannot be carried over. "
+                "A person must restore the rule, or restart it with `agentltl-guard sessions restart-rule`."
+            )
+            return blocked(subject, name, "edited_rule", reason, overdue)
+    return None
+
+
+def _try_call(state: SessionState, attempt: Attempt, running: RunningCall, terms: Terms) -> Trial:
+    """Record the call provisionally."""
+    history, line, call, now = state.history, attempt.line, terms.call, terms.now
+    start = history.savepoint()
+    in_line = history.try_commands(line, call, now) if line else []
+    conflict: list[Breach] = []
+    if line and line.commands and state.look_ahead and not _is_firm(state.policy, [each.breach for each in in_line]):
+        history.assume_success(line, call, now)
+        conflict = _new_conflict(state, now, None, start)
+        history.revert_to(start)
+
+    breaches = history.record_call(call, running, terms.hold)
+    broken_later = history.replay(terms.later)
+    if terms.broken_before is not None:  # a changed call must leave room for the calls that were admitted after it
+        newly_broken = (breach for other, breach in broken_later if (other, breach) not in terms.broken_before)
+        breaches += [breach for breach in newly_broken if breach.machine.name in attempt.facts]
+
+    if state.look_ahead and running.commands is None and not _is_firm(state.policy, breaches):
+        conflict = _new_conflict(state, now, attempt.facts, start, [(call, attempt.facts)])
+    return Trial(breaches, in_line, conflict)
+
+
+def rules_in_conflict(
+    state: SessionState, now: float, facts: EventFacts | None, beginning: Iterable[tuple[int, EventFacts]] = ()
+) -> list[Breach]:
+    """Firm rules that can no longer all be met, after an event with these facts. `beginning` counts as running."""
+    if state.look_ahead is None:
+        return []
+    calls = [(call, call_facts) for call, _, call_facts in state.running_facts()]
+    return state.look_ahead.conflict(state.history.session, now, [*calls, *beginning], facts)
+
+
+def _new_conflict(
+    state: SessionState,
+    now: float,
+    facts: EventFacts | None,
+    start: Savepoint,
+    beginning: Iterable[tuple[int, EventFacts]] = (),
+) -> list[Breach]:
+    """A session that was in conflict already at `start` is held to each rule alone, or it could do nothing at all."""
+    conflict = rules_in_conflict(state, now, facts, beginning)
+    if not conflict:
+        return []
+    with state.history.as_it_was(start):
+        return [] if rules_in_conflict(state, now, None) else conflict
+
+
+def _is_firm(policy: Policy, breaches: list[Breach]) -> bool:
+    return any(machine in policy.firm for machine, _ in breaches)
+
+
+def violations_of(policy: Policy, breaches: Iterable[Breach], cause: Cause = "broken", part: str = "") -> Violations:
+    """Rules that say the same share a machine, so one breach can be several violations."""
+    found = []
+    for breach in breaches:
+        values = tuple(breach.bindings()[:_MAX_VALUES])
+        for rule in policy.rules_by_machine[breach.machine.name]:
+            mode = policy.mode_of(rule)
+            if cause != "conflict" or mode in modes.FIRM_MODES:
+                found.append(Violation(rule.id, mode, cause, values, rule, part))
+    return one_per_rule(found)
+
+
+def _violations_in(policy: Policy, trial: Trial, attempt: Attempt, terms: Terms) -> Violations:
+    if not any(trial):
+        return terms.overdue
+    found = violations_of(policy, trial.breaches)
+    for command, breach in trial.in_line:
+        assert attempt.line is not None
+        found += violations_of(policy, [breach], part=attempt.line.texts[command])
+    return one_per_rule(found + violations_of(policy, trial.conflict, "conflict") + terms.overdue)
+
+
+def _with_waiver(running: RunningCall, verdict: Verdict, attempt: Attempt) -> RunningCall:
+    rules = [violation.rule for violation in verdict.violations]
+    if verdict.obstacle == "unreadable":
+        rules.append(modes.UNREADABLE)
+    return running._replace(waiver=Waiver(argument_digests(attempt.arguments), tuple(rules))) if rules else running
+
+
+def _with_advice_on_call(
+    state: SessionState, verdict: Verdict, trial: Trial, attempt: Attempt, terms: Terms
+) -> Verdict:
+    """For a shell line, the advice is about the first command that breaks a rule."""
+    if not (attempt.line and trial.in_line):
+        return _with_advice(state, verdict, terms.now, trial.breaches + trial.conflict, (CALL, attempt.facts))
+    command, breach = trial.in_line[0]
+    breaches = [*trial.breaches, breach, *trial.conflict]
+    verdict = _with_advice(state, verdict, terms.now, breaches, (CALL, attempt.line.commands[command].seen))
+    return verdict._replace(rewritten=_line_with_pipefail(state, attempt, terms))
+
+
+def _line_with_pipefail(state: SessionState, attempt: Attempt, terms: Terms) -> str | None:
+    """The line with `pipefail`, if that alone would let it through."""
+    text = attempt.line.with_pipefail if attempt.line else None
+    if not text:
+        return None
+    arguments = {state.policy.shell_tools[attempt.tool]: text}
+    line = read_call(state.policy, attempt.tool, arguments, state.options.directory).line
+    return text if line and not state.history.try_commands(line, terms.call, terms.now) else None
+
+
+def _with_advice(
+    state: SessionState, verdict: Verdict, now: float, breaches: list[Breach], event: tuple[int, EventFacts] | None
+) -> Verdict:
+    from agentltl_guard.automata.searches.advice import WayOut
+
+    neighbours, firm = state.policy.neighbours, state.policy.firm
+    refusing = [each for each in breaches if each.machine.name in neighbours.by_name]
+    if not refusing:
+        return verdict
+    running = list(state.running_facts())
+    return verdict._replace(search=WayOut(neighbours, firm, state.history.monitors, now, running, refusing, event))
+
+
+def let_through(refusal: Verdict, call: int = 0) -> Verdict:
+    """What a refusal becomes in shadow. A call that could not be recorded gets a negative number."""
+    if refusal.subject == "call" and not call:
+        call = -1 - int.from_bytes(os.urandom(6))
+    return refusal._replace(action="allow", would=refusal.action, call=call)

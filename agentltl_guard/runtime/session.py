@@ -1,52 +1,99 @@
-"""A session: a conversation behind a lock, with approvals, telemetry and the audit log around it."""
+"""A session as users see it: its state behind a lock, with reports and people around each decision."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import chain, repeat
 from threading import RLock
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar
+from typing import Any, Literal, ParamSpec, Protocol, Self, TypeVar
 
-from agentltl_guard.errors import SessionError, did_you_mean
+from agentltl_guard.errors import SessionError, StoreError, did_you_mean
 from agentltl_guard.logic.formulas import OUTCOMES
-from agentltl_guard.runtime.calls import ENDED
-from agentltl_guard.runtime.conversation import Conversation
-from agentltl_guard.runtime.decision import Admitted, Decision
-from agentltl_guard.runtime.telemetry import log
+from agentltl_guard.logs import log
+from agentltl_guard.policy.rules import Policy
+from agentltl_guard.runtime import approvals, calls, conversation, storage
+from agentltl_guard.runtime.context import Context
+from agentltl_guard.runtime.decision import ENDED, Admitted, Decision, admitted
+from agentltl_guard.runtime.judge import let_through
+from agentltl_guard.runtime.questions import Answer, ApprovalError, without
+from agentltl_guard.runtime.reporting import Reporter, Request
+from agentltl_guard.runtime.shared import Block, Shared
+from agentltl_guard.runtime.state import SessionState
+from agentltl_guard.runtime.storage import InMemory, Step, Storage
+from agentltl_guard.runtime.verdict import Verdict, blocked
 from agentltl_guard.runtime.waiting import answer_now, in_thread
 
-if TYPE_CHECKING:
-    from agentltl_guard.runtime.guard import Guard
-
 Arguments = Mapping[str, Any] | None
-Calls = Sequence[tuple[str, Arguments]]
 Outcome = Literal["completed", "failed", "cancelled", "timed_out"]
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class Registry(Protocol):
+    """What a session needs of whoever keeps it."""
+
+    def wrap(self, execute: F, session: "Session") -> F: ...
+    def list_approval(self, session: "Session", id: str) -> None: ...
+    def retire(self, session: "Session") -> None: ...
+
+
 class Session:
-    """One agent run or conversation. Safe to share between threads and tasks."""
+    """One run of an agent, or one conversation. `guard.session()` opens one. It is safe to share between threads.
+
+    >>> from agentltl_guard import Before, Guard, Rule
+    >>> session = Guard([Rule("order", Before("fetch", "process"))]).session()
+    >>> session.begin("process").allowed
+    False
+    >>> fetching = session.begin("fetch", {"url": "a"})
+    >>> _ = session.end(fetching, result="data")
+    >>> session.begin("process").allowed
+    True
+    """
 
     __slots__ = (
         "__weakref__",
-        "_audit_name",
-        "_entered",
+        "_active_at",
+        "_direct",
         "_lock",
-        "_state",
-        "_watched",
+        "_open_blocks",
+        "_registry",
+        "_reporter",
+        "_shared",
+        "_storage",
         "final",
-        "guard",
         "id",
         "project",
     )
 
-    def __init__(self, guard: "Guard", id: str | None, project: str, state: Conversation, lock: "RLock") -> None:
-        self.guard, self.id, self.project, self._state, self._lock = guard, id, project, state, lock
+    def __init__(self, shared: Shared, registry: Registry, id: str | None, project: str, storage: Storage) -> None:
+        self.id = id
+        self.project = project
         self.final: Decision | None = None  # how it closed, with what it still owed
-        self._entered = 0
-        self._watched = guard.audit is not None or guard.telemetry.traces_calls
-        self._audit_name = id if id is not None or guard.audit is None else guard.audit.new_name()
+        self._shared = shared
+        self._registry = registry
+        self._reporter = Reporter(shared.outputs, id)
+        self._lock = RLock()
+        self._open_blocks = 0
+        self._active_at = time.time()
+        self._use_storage(storage)
+
+    def _use_storage(self, storage: Storage) -> None:
+        self._storage = storage
+        # Where no store, project or log has to hear of every call, `begin` and `end` go straight to the state.
+        is_alone = isinstance(storage, InMemory) and storage.project is None
+        self._direct: SessionState | None = None
+        if is_alone and self._shared.options.fast_paths and not self._shared.outputs.wants_every_call:
+            self._direct = storage.state  # type: ignore[attr-defined]
+
+    guard = property(lambda self: self._registry.guard)  # TEMPORARY
+
+    @property
+    def policy(self) -> Policy:
+        """The policy in force."""
+        return self._shared.policy
 
     def begin(
         self,
@@ -57,248 +104,210 @@ class Session:
         hold: bool = False,
         retry: bool = False,
     ) -> Decision:
-        """Decide and, if allowed, record. A call on `hold` can be claimed or released. A `retry` is no new turn."""
-        if self._watched:
-            decision = self._begin(tool, arguments, call_id, hold, retry)
-        else:
-            self._lock.acquire()  # here and in `end`, a `with` block would add a twentieth to the cost of a call
+        """Decide a call and, if it is allowed, record that it has begun.
+
+        A call on `hold` can be claimed or released. A `retry` is no new turn. `call_id` goes to telemetry.
+        """
+        self._lock.acquire()  # here and in `end`, a `with` block would add a twentieth to the cost of a call
+        try:
+            state = self._direct
+            if state is None:
+                request = Request("call", tool, arguments, call_id)
+                decision = self._decide(request, _beginning(request, hold, new_turn=not retry))
+            else:
+                self._active_at = time.time()
+                decision = calls.begin(state, tool, arguments, hold, not retry)
+                if type(decision) is Admitted:
+                    self._shared.outputs.counts["allow"] += 1
+                    return decision
+                request = Request("call", tool, arguments, call_id)
+                self._reporter.decided(request, decision, state.turn)
+        finally:
+            self._lock.release()
+        return self._after_asking(request, decision, _beginning(request, hold))
+
+    def begin_turn(
+        self, calls: Sequence[tuple[str, Arguments]], call_ids: Sequence[str | None] = (), *, happened: bool = False
+    ) -> list[Decision]:
+        """Admit the calls of one model turn together: all begin, in this order, before any ends. Each is on hold.
+
+        Calls that have `happened` already are recorded whatever they break.
+        """
+        ids = chain(call_ids, repeat(None))
+        requests = [Request("call", tool, arguments, id) for (tool, arguments), id in zip(calls, ids, strict=False)]
+        with self._lock:
             try:
-                decision = self._state.begin(tool, arguments, hold, not retry)
-            finally:
-                self._lock.release()
-            if type(decision) is Admitted:
-                self.guard.counts["allow"] += 1
-                return decision
-            self._reported(decision, call_id)
-        if decision.action == "ask" and self._approved(decision):
-            return self._begin(tool, arguments, call_id, hold, True)
-        return decision
-
-    def _begin(self, tool: str, arguments: Arguments, call_id: str | None, hold: bool, retry: bool) -> Decision:
-        with self._lock:
-            decision = self._state.begin(tool, arguments, hold, not retry)
-            self._note_call(decision, arguments, call_id)
-        return self._reported(decision, call_id)
-
-    def begin_turn(self, calls: Calls, call_ids: Sequence[str | None] = ()) -> list[Decision]:
-        """Admit the calls of one model turn together: all begin, in this order, before any ends. Each is on hold."""
-        ids = [*call_ids, *[None] * len(calls)]
-        decisions = self._begin_turn(calls, ids)
-        for index, decision in enumerate(decisions):
-            if decision.action == "ask" and self._approved(decision):
-                decisions[index] = self._begin(*calls[index], ids[index], True, True)
-        return decisions
-
-    def _begin_turn(self, calls: Calls, ids: Sequence[str | None]) -> list[Decision]:
-        with self._lock:
-            decisions = self._state.begin_turn(calls)
-            for decision, (_, arguments), call_id in zip(decisions, calls, ids, strict=False):
-                self._note_call(decision, arguments, call_id)
-        return list(map(self._reported, decisions, ids))
+                decisions = self._transact(_unenforced_if(happened, _beginning_all(calls)))
+            except StoreError as error:
+                decisions = [self._undecided(request, error) for request in requests]
+            for request, decision in zip(requests, decisions, strict=True):
+                self._reporter.decided(request, decision, self._storage.turn)
+        return [
+            self._after_asking(request, decision, _beginning(request, hold=True))
+            for request, decision in zip(requests, decisions, strict=True)
+        ]
 
     def claim(self, decision: Decision, arguments: Arguments, *, inner_layer: bool = False) -> Decision:
         """Judge a held call again, with the arguments that the tool will get. Go on with the decision returned."""
-        claimed = self._claim(decision, arguments, inner_layer)
-        if claimed.action == "ask" and self._approved(claimed):
-            return self._begin(decision.tool, arguments, None, True, True)
-        return claimed
-
-    def _claim(self, decision: Decision, arguments: Arguments, inner_layer: bool) -> Decision:
+        if _is_unrecorded(decision):
+            return decision
+        request = Request("call", decision.tool, arguments)
         with self._lock:
-            claimed = self._state.claim(decision.call, arguments, inner_layer)
-            if claimed.call == decision.call:
-                self._audit("revise", call=decision.call, args=arguments)
-            else:
-                self._note_release(decision)
-                self._note_call(claimed, arguments, None)
-        known = {violation.rule for violation in decision.violations}
-        is_news = not claimed.allowed or any(violation.rule not in known for violation in claimed.violations)
-        return self._reported(claimed) if is_news else claimed
+            try:
+                claimed = self._transact(lambda state: calls.claim(state, decision.call, arguments, inner_layer))
+            except StoreError as error:
+                self._storage.retry(lambda state: self._shared.shadow or calls.release(state, decision.call))
+                claimed = self._undecided(request, error, decision.call)
+            self._reporter.claimed(decision, request, claimed, self._storage.turn)
+        return self._after_asking(request, claimed, _beginning(request, hold=True))
 
     def release(self, decision: Decision) -> None:
         """A held call will not run: it leaves no trace. Does nothing if the call has ended."""
         with self._lock:
-            if self._state.release(decision.call):
-                self._note_release(decision)
+            if self._close_call(decision, lambda state: calls.release(state, decision.call), False):
+                self._reporter.released(decision.call)
 
     def end(self, decision: Decision, result: Any = None, error: object = None) -> Decision:
         """The call ended; with an `error`, it failed. The decision returned reports what the ending broke."""
         failed = error is not None and error is not False
         self._lock.acquire()
         try:
-            ended = self._state.end(decision.call, result, failed)
-            if self._watched:
-                self._audit("end", call=decision.call, result=result, error=str(error) if failed else None)
-                self.guard.telemetry.call_ended(decision, result, error if failed else None)
+            state = self._direct
+            call = decision._call
+            if state is not None and call > 0:
+                ending = calls.end(state, call, result, failed)
+                if ending is ENDED:
+                    return ending
+            else:
+                ending = self._close_call(decision, partial(calls.end, call=call, result=result, failed=failed), ENDED)
+            self._reporter.ended(call, result, error if failed else None, ending)
+            return ending
         finally:
             self._lock.release()
-        if ended is not ENDED:
-            self.guard.telemetry.report(ended, self.id)
-        return ended
 
-    def settle(self, decision: Decision) -> None:
-        """End a call whose outcome will never be known. It stays counted and unlocks nothing."""
+    def settle(self, decision: Decision) -> Decision:
+        """End a call whose outcome will never be known. It stays counted and unlocks nothing. Returns as `end` does."""
         with self._lock:
-            settled = self._state.settle(decision.call)
-            self._audit("settle", call=decision.call)
-            self.guard.telemetry.call_ended(decision, None, "unknown outcome")
-        if settled.violations:
-            self.guard.telemetry.report(settled, self.id)
+            ending = self._close_call(decision, lambda state: calls.settle(state, decision.call), ENDED)
+            self._reporter.settled(decision.call, ending)
+        return ending
 
     def running(self) -> list[Decision]:
         """The calls that have begun and not ended, also those of other processes."""
-        with self._lock:
-            return self._state.running()
+        return self._unless_in_shadow(
+            self._read, lambda state: [admitted(running.tool, call) for call, running in state.running.items()], []
+        )
 
     def check(self, tool: str, arguments: Arguments = None) -> Decision:
-        """Decide, and change nothing."""
-        with self._lock:
-            return self._state.check(tool, arguments)
+        """Decide a call, and change nothing."""
+        try:
+            return self._read(lambda state: calls.check(state, tool, arguments))
+        except StoreError as error:
+            return self._undecided(Request("call", tool), error)
 
     def allowed_tools(self, names: Iterable[str]) -> list[str]:
-        """Those not certain to be refused now."""
-        with self._lock:
-            return self._state.allowed_tools(list(names))
+        """Those of the names that are not certain to be refused now."""
+        listed = list(names)
+        return listed if self._shared.shadow else self._read(lambda state: calls.allowed_tools(state, listed))
 
-    def observe(self, name: str, data: Arguments = None) -> Decision:
-        """Report a state."""
-        self.guard.check_state(name)
-        return self._decide("state", partial(self._state.observe, name, data), name=name, data=data)
+    def observe(self, name: str, data: Arguments = None, *, happened: bool = False) -> Decision:
+        """Report a state, such as `observe("user", {"text": "Yes."})`.
+
+        One that has `happened` already is recorded whatever it breaks.
+        """
+        self._shared.tools.check_state(name)
+        if name == "assistant" and not self.policy.program.machines_naming_state(name):
+            return _UNHEARD
+        agrees = self._user_agrees(data) if name == "user" else None
+        step = _unenforced_if(happened, lambda state: conversation.observe(state, name, data, agrees))
+        return self._decide_and_ask(Request("state", name, data), step)
 
     def end_turn(self) -> Decision:
-        """May the agent hand back to the user? Never closes the session."""
-        return self._decide("end_turn", self._state.end_turn)
+        """May the agent hand back to the user? This never closes the session."""
+        return self._decide_and_ask(Request("end_turn", "completed"), conversation.end_turn)
 
     def finish(self, outcome: Outcome = "completed", *, force: bool = False) -> Decision:
         """Close the session. Only "completed" can be refused, unless `force` is set; the session then stays open."""
         if outcome not in OUTCOMES:
-            raise SessionError(
-                f"{outcome!r} is no outcome: use {', '.join(OUTCOMES)}.{did_you_mean(str(outcome), list(OUTCOMES))}"
-            )
-        decision = self._decide("finish", partial(self._state.finish, outcome, force), outcome=outcome)
+            hint = did_you_mean(str(outcome), list(OUTCOMES))
+            raise SessionError(f"{outcome!r} is no outcome: use {', '.join(OUTCOMES)}.{hint}")
+        step = partial(conversation.finish, outcome=outcome, force=force)
+        decision = self._decide_and_ask(Request("finish", outcome), step)
         if decision.allowed and self.final is None:
             self.final = decision
+            self._registry.retire(self)
         return decision
 
-    def _decide(self, event: str, operation: Callable[[], Decision], asks: bool = True, **details: Any) -> Decision:
-        with self._lock:
-            decision = operation()
-            self._audit(event, allowed=decision.allowed, **details)
-        self._reported(decision)
-        if asks and decision.action == "ask" and self._approved(decision):
-            return self._decide(event, operation, False, **details)
-        return decision
+    def approve(
+        self, decision: Decision | str, *, by: str | None = None, note: str = "", arguments: Arguments = None
+    ) -> None:
+        """A person allows exactly this, once, or the same call with other `arguments`. Other rules still apply.
 
-    def approve(self, decision: Decision) -> None:
-        """A person allows exactly this, once. Other rules still apply."""
-        if decision.action != "ask":
-            raise SessionError(
-                f"Only a decision with the action 'ask' can be approved; this one is {decision.action!r}."
-            )
-        with self._lock:
-            self._state.approve(decision.fingerprint, decision.approvable)
-            self._audit("approve", tool=decision.tool, args=decision.arguments)
+        Raises ApprovalError if the question has lapsed or been overtaken. It can be given by its id.
+        """
+        self._answer(decision, Answer(True, by, note, arguments))
+
+    def decline(self, decision: Decision | str, *, by: str | None = None, note: str = "") -> None:
+        """A person says no. The model reads the `note` when the call is made again."""
+        self._answer(decision, Answer(False, by, note))
+
+    def withdraw(self, decision: Decision | str) -> None:
+        """Nobody is to answer this question any more, and an answer that it has had no longer counts."""
+        id = decision if isinstance(decision, str) else decision.approval or ""
+
+        def forget_question(state: SessionState) -> None:
+            state.questions = without(state.questions, id)
+
+        self._transact(forget_question)
 
     def resume(self) -> None:
         """A person lifts a `stop`."""
         with self._lock:
-            self._state.resume()
-            self._audit("resume")
+            self._transact(conversation.resume)
+            self._reporter.resumed()
 
     def note(self, name: str, value: Any = ...) -> Any:
-        """Read, set, or with None delete a small JSON value that is stored with the session. For adapters."""
-        with self._lock:
-            return self._state.note(name, value)
+        """Read, set, or with None delete a small JSON value that is stored with the session. For integrations."""
+        if value is ...:
+            return self._unless_in_shadow(self._read, lambda state: conversation.read_note(state, name), None)
+        self._unless_in_shadow(self._transact, lambda state: conversation.write_note(state, name, value), None)
+        return value
 
-    def catch_up(self, play: Callable[[Conversation], object]) -> bool:
-        """If no call has begun yet, let `play` record a past that was not enforced here."""
+    def set_directory(self, cwd: str | None) -> None:
+        """Say where shell lines start. By default that is the policy's project. For integrations."""
         with self._lock:
-            return self._state.catch_up(play)
+            self._storage.configure(directory=cwd)
+
+    def set_sees_user(self, sees_user: bool) -> None:
+        """Say whether the user's messages can be reported here. If not, `confirm` acts as `ask`. For integrations."""
+        with self._lock:
+            self._storage.configure(sees_user=sees_user)
 
     def snapshot(self) -> dict[str, Any]:
         """The session's own state as JSON data, for `guard.restore`."""
-        with self._lock:
-            return self._state.snapshot()
+        return self._read(storage.snapshot)
 
     def restart_rule(self, rule: str) -> None:
         """Let an edited rule start from now, where its stored state could not be carried over."""
-        with self._lock:
-            self._state.restart_rule(rule)
-
-    def discard(self) -> None:
-        """Settle what is running and delete the session's state. Use `guard.forget`, which also frees the id."""
-        with self._lock:
-            self._state.discard()
-
-    def set_directory(self, cwd: str | None) -> None:
-        """Where shell lines start. By default, in the policy's project."""
-        with self._lock:
-            self._state.cwd = cwd
+        self._transact(lambda state: storage.restart_rule(state, rule))
 
     def wrap(self, execute: F) -> F:
         """Guard `execute(name, arguments)` with this session, in whichever thread it is called."""
-        from agentltl_guard.runtime.wrappers import guarded_executor
-
-        return guarded_executor(self.guard, execute, self)
-
-    def _note_call(self, decision: Decision, arguments: Arguments, call_id: str | None) -> None:
-        if self._watched:
-            verdict = {
-                "action": decision.action,
-                "allowed": decision.allowed,
-                "rules": [v.rule for v in decision.violations],
-            }
-            self._audit(
-                "begin", call=decision.call, tool=decision.tool, args=arguments or {}, turn=self._state.turn, **verdict
-            )
-            if decision.allowed and self.guard.telemetry.traces_calls:
-                self.guard.telemetry.call_began(decision, arguments, self.id, call_id)
-
-    def _note_release(self, decision: Decision) -> None:
-        self._audit("release", call=decision.call)
-        self.guard.telemetry.call_ended(decision, None, "released")
-
-    def _audit(self, event: str, **details: Any) -> None:
-        if self.guard.audit is not None:
-            self.guard.audit.write(self._audit_name, self.guard.clock(), event, details)
-
-    def _reported(self, decision: Decision, call_id: str | None = None) -> Decision:
-        self.guard.counts[decision.action] += 1
-        if decision.violations or not decision.allowed:
-            self.guard.telemetry.report(decision, self.id, call_id)
-        return decision
-
-    def _approved(self, decision: Decision) -> bool:
-        if self.guard.approver is None:
-            return False
-        try:
-            approved = answer_now(self.guard.approver(decision)) is True
-        except Exception as error:
-            log("error", "approver failed", error=type(error).__name__, session=self.id)
-            return False
-        if approved:
-            self.approve(decision)
-        return approved
+        return self._registry.wrap(execute, self)
 
     async def offload(self, method: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Run a method of this session from async code, off the event loop if it may wait for a store or a person."""
-        if self.guard.store is None and (self.guard.approver is None or method == self.end):
+        shared = self._shared
+        if not shared.may_wait or (shared.store is None and method == self.end):
             return method(*args, **kwargs)
-        return await in_thread(
-            partial(method, *args, **kwargs), self._abandon, may_wait_long=self.guard.approver is not None
-        )
-
-    def _abandon(self, outcome: object) -> None:
-        """The caller was cancelled while a call was being admitted, so nobody will run it."""
-        for decision in outcome if isinstance(outcome, list) else [outcome]:
-            decision = getattr(decision, "decision", decision)
-            if isinstance(decision, Decision) and decision.call:
-                self.release(decision)
+        work = partial(method, *args, **kwargs)
+        return await in_thread(work, self._abandon, may_wait_long=shared.approver is not None)
 
     def __enter__(self) -> Self:
         with self._lock:
-            self._entered += 1
-        self.guard.current.set((self, self.guard.current.get()))
+            self._open_blocks += 1
+        current = self._shared.current
+        current.set(Block(self, current.get()))
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
@@ -316,13 +325,167 @@ class Session:
 
     def _leave(self, error: BaseException | None) -> Outcome | None:
         """The outcome to finish with, if this was the last block of a session without an id."""
-        entry = self.guard.current.get()
-        if entry is not None and entry[0] is self:
-            self.guard.current.set(entry[1])
+        block = self._shared.current.get()
+        if block is not None and block.session is self:
+            self._shared.current.set(block.outer)
         with self._lock:
-            self._entered -= 1
-        if self.id is not None or self._entered or self.final is not None:
+            self._open_blocks -= 1
+        if self.id is not None or self._open_blocks or self.final is not None:
             return None
-        if error is None or isinstance(error, TimeoutError):
-            return "completed" if error is None else "timed_out"
+        if error is None:
+            return "completed"
+        if isinstance(error, TimeoutError):
+            return "timed_out"
         return "failed" if isinstance(error, Exception) else "cancelled"
+
+    def _abandon(self, outcome: object) -> None:
+        """The caller was cancelled while a call was being admitted, so nobody will run it."""
+        for each in outcome if isinstance(outcome, list) else [outcome]:
+            decision = getattr(each, "decision", each)
+            if isinstance(decision, Decision) and decision.call:
+                self.release(decision)
+
+    # Steps on the state
+
+    def _transact(self, step: Step[R]) -> R:
+        with self._lock:
+            self._active_at = time.time()
+            return self._storage.transact(step)
+
+    def _read(self, step: Step[R]) -> R:
+        with self._lock:
+            return self._storage.read(step)
+
+    def _unless_in_shadow(self, run: Callable[[Step[R]], R], step: Step[R], fallback: R) -> R:
+        """A store that fails must not disturb an agent that is only being watched."""
+        try:
+            return run(step)
+        except StoreError as error:
+            if not self._shared.shadow:
+                raise
+            log("warning", "store failed in shadow", error=str(error), session=self.id)
+            return fallback
+
+    def _decide(self, request: Request, step: Step[Decision]) -> Decision:
+        with self._lock:
+            try:
+                decision = self._transact(step)
+            except StoreError as error:
+                decision = self._undecided(request, error)
+            self._reporter.decided(request, decision, self._storage.turn)
+        return decision
+
+    def _undecided(self, request: Request, error: StoreError, call: int = 0) -> Decision:
+        refusal = blocked(request.subject, request.name, "store", f"The guard cannot decide. {error}")
+        return Decision(let_through(refusal, call) if self._shared.shadow else refusal)
+
+    def _close_call(self, decision: Decision, step: Step[R], fallback: R) -> R:
+        """End, settle or release a call. If the store is away, that is done as soon as it is back."""
+
+        def on_its_behalf(state: SessionState) -> None:
+            step(state)
+            calls.excuse_ending(state, decision.call)
+
+        def transact_or_retry(step: Step[R]) -> R:
+            try:
+                return self._transact(step)
+            except StoreError:
+                self._storage.retry(on_its_behalf)
+                raise
+
+        return fallback if _is_unrecorded(decision) else self._unless_in_shadow(transact_or_retry, step, fallback)
+
+    def _catch_up(self, play: Step[object]) -> bool:
+        """If no call has begun yet, let `play` record a past that was not enforced here."""
+        return self._unless_in_shadow(self._transact, lambda state: conversation.catch_up(state, play), False)
+
+    def catch_up(self, play: Any) -> bool:  # TEMPORARY
+        return self._catch_up(play)
+
+    def _give_context(self, context: Context) -> None:
+        with self._lock:
+            if self._storage.give_context(context):
+                self._reporter.got_context(context)
+
+    def _discard(self) -> None:
+        """Settle what is running, and delete the session's state."""
+        with self._lock:
+            self._storage.delete(conversation.discard)
+
+    # People
+
+    def _decide_and_ask(self, request: Request, step: Step[Decision]) -> Decision:
+        return self._after_asking(request, self._decide(request, step), step)
+
+    def _after_asking(self, request: Request, decision: Decision, again: Step[Decision]) -> Decision:
+        """Put an `ask` to the approver, without the lock, and decide `again` in the light of the answer."""
+        if decision.action != "ask":
+            return decision
+        id = decision.approval or ""
+        self._registry.list_approval(self, id)
+        reply = self._approver_says(decision)
+        if reply is None:
+            return decision
+        try:
+            with suppress(ApprovalError):  # it took too long, or somebody else was quicker
+                self._answer(id, reply if isinstance(reply, Answer) else Answer(reply))
+            if reply is False:  # a bare no holds for this attempt only
+                self.withdraw(id)
+                return decision
+        except StoreError as error:
+            return self._undecided(request, error)
+        return self._decide(request, again)
+
+    def _approver_says(self, decision: Decision) -> Answer | bool | None:
+        """None if there is no approver, or it failed."""
+        if self._shared.approver is None:
+            return None
+        try:
+            reply = answer_now(self._shared.approver(decision))
+        except Exception as error:
+            log("error", "approver failed", error=f"{type(error).__name__}: {error}", session=self.id)
+            return None
+        return reply if isinstance(reply, Answer) else reply is True
+
+    def _answer(self, asked: Decision | str, reply: Answer) -> None:
+        if isinstance(asked, Decision) and asked.action != "ask":
+            raise SessionError(f"Only a decision with the action 'ask' can be answered; this one is {asked.action!r}.")
+        question = asked._verdict if isinstance(asked, Decision) else asked
+        with self._lock:
+            self._reporter.answered(self._transact(lambda state: approvals.answer(state, question, reply)))
+
+    def _user_agrees(self, data: Arguments) -> bool | None:
+        """The answer of the guard's `confirms`, if it has one. It may be slow, so it runs without the lock."""
+        confirms, text = self._shared.confirms, (data or {}).get("text")
+        if confirms is None or not isinstance(text, str):
+            return None
+        try:
+            is_awaited = self._read(lambda state: bool(state.confirmations.proposed))
+            return is_awaited and answer_now(confirms(text)) is True
+        except Exception as error:
+            log("error", "confirms failed", error=f"{type(error).__name__}: {error}", session=self.id)
+            return False
+
+
+_UNHEARD = Decision(Verdict("state", "assistant"))  # what the model said, under a policy that does not name it
+
+
+def _beginning(request: Request, hold: bool, new_turn: bool = False) -> Step[Decision]:
+    return lambda state: calls.begin(state, request.name, request.data, hold, new_turn)
+
+
+def _beginning_all(turn: Sequence[tuple[str, Arguments]]) -> Step[list[Decision]]:
+    return lambda state: calls.begin_turn(state, turn)
+
+
+def _unenforced_if(happened: bool, step: Step[R]) -> Step[R]:
+    def unenforced(state: SessionState) -> R:
+        with state.unenforced():
+            return step(state)
+
+    return unenforced if happened else step
+
+
+def _is_unrecorded(decision: Decision) -> bool:
+    """In shadow, a call runs even if the session could not take note of it."""
+    return decision.call < 0
