@@ -1,5 +1,7 @@
 """An event as the engine sees it: no arguments or results, only the facts that sensors have read from them."""
 
+from typing import Any, NamedTuple
+
 from agentltl_guard.automata.keys import Key, covers, projected, shape_of, with_combinations
 from agentltl_guard.logic.core import STATE, only_possibly
 
@@ -35,6 +37,18 @@ class Event:
     @classmethod
     def of_state(cls, time: float, facts: EventFacts) -> "Event":
         return cls(STATE, 1, time, facts)
+
+
+class Inputs(NamedTuple):
+    """What expressions read of an event. They are evaluated when it is applied, and again if it is replayed."""
+
+    tool: str
+    arguments: Any  # only the fields that are read
+    result: Any = None
+    context: Any = None  # the session's, which only the journal fills in
+
+    def __hash__(self) -> int:
+        return hash(self.tool)
 
 
 def uncertain(facts: EventFacts) -> EventFacts:

@@ -197,7 +197,8 @@ class Machine:
     def layout(self) -> str:
         """Machines with the same layout can read each other's cells, whatever their targets and limits."""
         registers = [type(register).__name__ for register in self.registers]
-        return digest(len(self.root), len(self.atoms.root), registers, [node.op.value for node in self.temporal_nodes])
+        operators = [node.op.value for node in self.temporal_nodes]
+        return digest(len(self.root), len(self.atoms.root), registers, operators, self.past is not None)
 
 
 class Breach(NamedTuple):

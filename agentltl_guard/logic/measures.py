@@ -28,6 +28,7 @@ class Exceeds(RegisterAtom):
         reset: Formula | None = None,
         sum: str | None = None,
         distinct: str | None = None,
+        identical: bool = False,
         window: float | None = None,
         reserves: bool = False,
     ) -> None:
@@ -37,6 +38,7 @@ class Exceeds(RegisterAtom):
         self.reset = reset
         self.sum = sum
         self.distinct = distinct
+        self.identical = identical  # each tool and set of arguments has a total of its own
         self.window = window
         self.reserves = reserves
 
