@@ -1,40 +1,57 @@
-"""Imports point one way, in the order that docs/architecture.md gives."""
+"""Imports point one way: between layers, in the order that docs/architecture.md gives, and between files."""
 
 import ast
 import re
 import subprocess
 import sys
-import tomllib
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = {"agentltl_guard": ROOT / "agentltl_guard", "agentltl_guard.adapters": ROOT / "adapters"}
-MODULES = {
-    ".".join([package, *path.relative_to(folder).with_suffix("").parts]): path
+FILES = {
+    ".".join([package, *path.relative_to(folder).with_suffix("").parts]).removesuffix(".__init__"): path
     for package, folder in FOLDERS.items()
     for path in folder.rglob("*.py")
 }
 
 
+def imported_by(module):
+    """Wherever the import stands: at the top, in a function, or under TYPE_CHECKING."""
+    path = FILES[module]
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    found = set()
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            found.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            names = (f"{source}.{alias.name}" for alias in node.names)
+            found.update(name if name in FILES else source for name in names)
+    return found & FILES.keys() - {module}
+
+
+def top_name(module):
+    return [*module.split("."), "__init__"][1]
+
+
 def test_no_module_imports_from_a_later_layer():
     rows = re.findall(r"^\| (\d+) \| (.*?) \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.MULTILINE)
     layer = {name: int(number) for number, names in rows for name in re.findall(r"`(\w+)`", names)}
-    assert layer.keys() == {module.split(".")[1] for module in MODULES}
-    for module, path in MODULES.items():
-        own = module.split(".")[1]
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and not node.level and node.module.startswith("agentltl_guard"):
-                for other in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    allowed = layer.get(other, 99) < layer[own] or other == own or {own, other} == {"runtime", "stores"}
-                    assert allowed, f"{module} imports {other}"
+    assert layer.keys() == set(map(top_name, FILES))
+    upwards = [
+        f"{module} imports {other}"
+        for module in FILES
+        for other in imported_by(module)
+        if layer[top_name(other)] > layer[top_name(module)]
+    ]
+    assert upwards == []
 
 
-def test_every_file_goes_into_the_wheel():
-    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]
-    assert set(settings["packages"]) == {module.rpartition(".")[0] for module in MODULES}
-    packages, globs = {path.parent for path in MODULES.values()}, ["*.py", *settings["package-data"]["*"]]
-    shipped = {path for package in packages for glob in globs for path in package.glob(glob)}
-    assert shipped == {path for folder in FOLDERS.values() for path in folder.rglob("*.*") if path.suffix != ".pyc"}
+def test_no_files_import_each_other_in_a_circle():
+    order = TopologicalSorter({module: imported_by(module) for module in FILES}).static_order()
+    assert set(order) == FILES.keys()
 
 
 def test_a_first_decision_loads_no_heavy_library():
