@@ -15,10 +15,10 @@ Values = dict[str, list[str]]  # by dotted path, in canonical spelling
 _MAX_DEPTH = 6
 _MAX_LENGTH = 200  # a longer text is no name or id
 _FAILURE = re.compile(r"(error|exception|traceback|failed|failure|fatal)\b", re.IGNORECASE)
-_LOOK_UP = re.compile(
-    r"(?:^|[_.\W])(get|list|find|search|read|fetch|look|lookup|query|view|show|check|describe|grep|glob|think|calculate)"
-    r"(?:$|[_.\W])"
-)
+_LOOK_UP_VERBS = frozenset(
+    ["browse", "calculate", "check", "describe", "fetch", "find", "get", "glob", "grep", "list", "look", "lookup",
+     "query", "read", "search", "show", "think", "view"]
+)  # fmt: skip
 
 
 @dataclass
@@ -56,8 +56,8 @@ def calls_of(run: Run, failed_when: Sequence[str]) -> Calls:
 
 def is_look_up(tool: str) -> bool:
     """A guess from the name. It only decides which rules are worth proposing."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", tool).lower()
-    return bool(_LOOK_UP.search(words))
+    words = re.findall(r"[A-Z]?[a-z]+", tool)
+    return any(word.lower() in _LOOK_UP_VERBS for word in words)
 
 
 def failure_patterns(runs: Iterable[Run]) -> list[str]:
