@@ -38,6 +38,7 @@ from agentltl_guard import (
     WeakUntil,
 )
 from tests.specification import UNKNOWN, Event
+from tests.specification.events import SAID_IT_FAILED
 
 SEEDS = int(os.environ.get("SEEDS", "150"))
 TOOLS = "abc"
@@ -123,6 +124,10 @@ def data_with_unknowns(rng):
     return {path: UNKNOWN if rng.random() < 0.2 else value for path, value in plain_data(rng).items()}
 
 
+def data_with_absences(rng):
+    return {path: None if rng.random() < 0.3 else value for path, value in plain_data(rng).items()}
+
+
 def data_with_lists(rng):
     return {"p": rng.sample([1, 2, 3], rng.randint(1, 2)), "q": rng.randint(1, 2)}
 
@@ -133,8 +138,10 @@ def random_run(rng, length, data=plain_data, overlap=0.4):
         time += rng.choice([0, 0, 1, 2])
         if running and rng.random() > overlap:
             begun = running.pop(rng.randrange(len(running)))
-            ok = rng.choices([True, False, None], weights=[14, 4, 1])[0]
-            result = None if ok is None else {"r": data(rng)["p"]}
+            ok = rng.choices([True, False, None, SAID_IT_FAILED], weights=[14, 3, 1, 1])[0]
+            result = None if ok is None else {"r": data(rng)["p"] or 1}
+            if ok == SAID_IT_FAILED:
+                result["error"] = 1
             events.append(begun._replace(kind="end", ok=ok, result=result, time=time))
         elif rng.random() < 0.12:
             events.append(Event("state", "s", data(rng), time=time))

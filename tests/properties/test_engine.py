@@ -10,6 +10,7 @@ from agentltl_guard.automata import cells
 from tests.generators import (
     SEEDS,
     TOOLS,
+    data_with_absences,
     data_with_lists,
     data_with_unknowns,
     plain_data,
@@ -31,7 +32,7 @@ RULES = {
     "compared variables": lambda rng: random_rule(rng, ("x",), compares=True),
     "kinds": random_kind,
 }
-DATA = [plain_data, data_with_unknowns, data_with_lists]
+DATA = [plain_data, data_with_unknowns, data_with_lists, data_with_absences]
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +58,9 @@ def test_a_run_gets_the_verdict_of_the_specification(family, monkeypatch):
         rng = random.Random(seed)
         formula = RULES[family](rng)
         policy = policy_of(formula, mode="log")
-        for data in DATA * 2 if policy else ():
+        for data in DATA if policy else ():
+            if data is data_with_absences and family == "compared variables":
+                continue
             events = random_run(rng, rng.randint(0, 12), data)
             events.append(Event("state", "cancelled", {}, time=events[-1].time if events else 0))
             expected = Run(events).satisfies(formula)

@@ -5,27 +5,39 @@ from collections import Counter
 
 import pytest
 
-from agentltl_guard import Guard, Policy, Rule
+from agentltl_guard import Guard, Policy
 from tests.generators import SEEDS, TOOLS, data_with_lists, data_with_unknowns, plain_data, random_kind
-from tests.specification import Event
+from tests.specification import Event, Run
 from tests.specification.kinds import may_be_stricter_on_unknowns
-from tests.specification.sessions import Answer, Session
+from tests.specification.sessions import Answer, Rule, Session
+from tests.specification.values import FAMILIES, Defined
 from tests.support import Clock
 
 MODES = ["stop", "block", "ask", "retry", "warn", "log"]
 RETRIES = 2
 
 
+def kinds(rng, data, most):
+    def defined(kind):
+        return Defined({"ltl": str(kind)}, lambda events: len(events) - 1 in Run(events).offences(kind))
+
+    drawn = dict.fromkeys(random_kind(rng, most_variables=1, owes=False) for _ in range(rng.randint(1, most)))
+    return [defined(kind) for kind in drawn if not (data is data_with_unknowns and may_be_stricter_on_unknowns(kind))]
+
+
 class Trial:
     """Takes the same random steps in a real session and in the specification, and compares every answer."""
 
-    def __init__(self, rng, modes, data, scope="session", store=None):
-        self.rng, self.data = rng, data
-        formulas = dict.fromkeys(random_kind(rng, most_variables=1, owes=False) for _ in range(rng.randint(1, 3)))
-        if data is data_with_unknowns:
-            formulas = [formula for formula in formulas if not may_be_stricter_on_unknowns(formula)]
-        rules = [Rule(f"r{at}", each, mode=rng.choice(modes), scope=scope) for at, each in enumerate(formulas)]
-        self.policy, self.store = Policy(rules, retries=RETRIES), store
+    def __init__(self, rng, modes, data=plain_data, scope="session", store=None, families=()):
+        self.rng, self.data, self.store = rng, data, store
+        defined = [rng.choice(families)(rng)] if families else []
+        defined += kinds(rng, data, most=1 if families else 3)
+        rules = [Rule(f"r{at}", rng.choice(modes), each.offends) for at, each in enumerate(defined)]
+        entries = [{"id": rule.id, "mode": rule.mode, **each.entry} for rule, each in zip(rules, defined, strict=True)]
+        self.written = {"settings": {"retries": RETRIES, "scope": scope}, "rules": entries}
+        if families and defined[0].remember:
+            self.written["remember"] = defined[0].remember
+        self.policy = Policy.from_dict(self.written)
         self.name = f"trial{rng.random()}"
         self.clock = Clock()
         self.clock.now = 0
@@ -60,7 +72,7 @@ class Trial:
         assert decision.allowed == (decision.action == "allow")
         if step == "claim" and answer.action == "allow":  # what was reported at first need not be reported again
             actual = actual._replace(broken=answer.broken)
-        assert actual == answer, "\n".join(map(str, [*self.policy.rules, *self.steps]))
+        assert actual == answer, "\n".join(map(str, [self.written, *self.steps]))
         self.actions[answer.action] += 1
 
     def begin(self):
@@ -110,12 +122,13 @@ class Trial:
             return
         number = self.rng.choice(list(self.running))
         ok = self.rng.choices([True, False, None], weights=[8, 2, 1])[0]
-        self.steps.append(("end", number, ok))
+        result = None if ok is None else {"r": self.rng.randint(1, 3)}
+        self.steps.append(("end", number, ok, result))
         if ok is None:
             self.real.settle(self.running.pop(number))
         else:
-            self.real.end(self.running.pop(number), error=not ok)
-        self.specified.end(number, ok, None)
+            self.real.end(self.running.pop(number), result, error=not ok)
+        self.specified.end(number, ok, result)
 
     def observe(self):
         name, data = self.rng.choice(["s", "user"]), plain_data(self.rng)
@@ -149,19 +162,29 @@ def test_held_calls(data):
 def test_modes():
     actions = Counter()
     for seed in range(SEEDS * 2):
-        trial = Trial(random.Random(seed), MODES, plain_data)
+        trial = Trial(random.Random(seed), MODES)
         actions += trial.run(30, trial.resume, trial.begin, trial.begin)
     assert actions.keys() == {"allow", *MODES} - {"log"}
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_rules_about_values(family):
+    actions = Counter()
+    for seed in range(SEEDS):
+        actions += Trial(random.Random(seed), ["block", "block", "log"], families=[family]).run(40)
+    assert actions.keys() == {"allow", "block"}
+
+
+@pytest.mark.parametrize("families", [(), FAMILIES], ids=["order", "values"])
 @pytest.mark.parametrize("scope", ["session", "project"])
-def test_a_restart_changes_nothing_with_a_store(store, scope):
+def test_a_restart_changes_nothing_with_a_store(store, scope, families):
     for seed in range(SEEDS // 10):
-        trial = Trial(random.Random(seed), MODES, plain_data, scope, store)
+        trial = Trial(random.Random(seed), MODES, plain_data, scope, store, families)
         assert trial.run(30, trial.resume, trial.restart, trial.restart)
 
 
-def test_a_restart_changes_nothing_with_a_snapshot():
+@pytest.mark.parametrize("families", [(), FAMILIES], ids=["order", "values"])
+def test_a_restart_changes_nothing_with_a_snapshot(families):
     for seed in range(SEEDS // 2):
-        trial = Trial(random.Random(seed), MODES, plain_data)
+        trial = Trial(random.Random(seed), MODES, families=families)
         assert trial.run(30, trial.resume, trial.restart, trial.restart)

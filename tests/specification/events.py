@@ -11,6 +11,8 @@ from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic.conditions import Var
 
 UNKNOWN = object()  # an object that is not data cannot be judged
+ABSENT = "absent"  # the value that a variable takes from an argument that is null or missing
+SAID_IT_FAILED = "said it failed"  # the call raised nothing, but its result reports a failure
 TESTS = {name: getattr(operator, name) for name in ("eq", "ne", "gt", "ge", "lt", "le")}
 
 
@@ -19,7 +21,7 @@ class Event(NamedTuple):
     name: str
     data: dict  # the arguments, also at an ending
     call: int = 0
-    ok: bool | None = True  # None: the outcome was never known
+    ok: bool | str | None = True  # None: the outcome was never known
     result: dict | None = None
     time: float = 0
 
@@ -31,7 +33,8 @@ def elements(value):
 def values_of(event):
     """The values that a variable could take from this event."""
     given = [*event.data.values(), *(event.result or {}).values()]
-    return {each for value in given for each in elements(value) if each is not UNKNOWN}
+    values = {each for value in given for each in elements(value) if each is not UNKNOWN}
+    return {ABSENT if value is None else value for value in values}
 
 
 def alternatives(target):
@@ -41,6 +44,8 @@ def alternatives(target):
 def passes(condition, value, binding, doubt):
     if value is UNKNOWN:
         return doubt
+    if value is None:
+        return all(isinstance(test.operand, Var) and binding[test.operand.name] == ABSENT for test in condition.tests)
     for test in condition.tests:
         operand = binding[test.operand.name] if isinstance(test.operand, Var) else test.operand
         if not TESTS[test.operator](value, operand):
@@ -70,6 +75,8 @@ def has_outcome(ending, event, doubt):
         return True
     if event.ok is None:
         return doubt
+    if event.ok == SAID_IT_FAILED:
+        return isinstance(ending, f.Failed) or doubt
     return event.ok == isinstance(ending, f.Succeeded)
 
 

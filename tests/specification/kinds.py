@@ -99,7 +99,8 @@ def at_most(rule, events, binding):
         counted = [events[call.begin] for call in calls if call.begin >= start and call.restricts_at(place)]
         counted = [event for event in counted if in_time(rule, event, events[place])]
         if rule.sum:
-            return UNKNOWN in elements(events[place].data[rule.sum]) or total(counted, rule.sum) > rule.limit
+            amounts = elements(events[place].data[rule.sum])
+            return UNKNOWN in amounts or None in amounts or total(counted, rule.sum) > rule.limit
         if rule.distinct:
             # A value that is already in use takes nothing more from the limit.
             return distinct(counted, rule.distinct) > max(rule.limit, distinct(counted[:-1], rule.distinct))
@@ -109,7 +110,7 @@ def at_most(rule, events, binding):
 
 
 def total(events, path):
-    return sum(amount for event in events for amount in elements(event.data[path]) if amount is not UNKNOWN)
+    return sum(amount for event in events for amount in elements(event.data[path]) if amount not in (UNKNOWN, None))
 
 
 def distinct(events, path):

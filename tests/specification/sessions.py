@@ -5,12 +5,18 @@ refused just when it offends.
 """
 
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tests.specification.events import Event
-from tests.specification.formulas import Run
 
 STRONGEST_FIRST = ["stop", "block", "ask", "retry", "warn"]
+
+
+class Rule(NamedTuple):
+    id: str
+    mode: str
+    offends: Callable  # of some events: whether the last of them, a call, does
 
 
 class Answer(NamedTuple):
@@ -35,7 +41,9 @@ class Session:
         self.overtaken = set()  # running calls after which something happened that was no part of their turn
 
     def broken_at(self, events, place):
-        return {id for id, rule in self.rules.items() if place in Run(events).offences(rule.formula)}
+        if events[place].kind != "call":
+            return set()
+        return {id for id, rule in self.rules.items() if rule.offends(events[: place + 1])}
 
     def action_of(self, rule, call, turn, waived):
         if rule.mode in ("stop", "block"):

@@ -1,0 +1,56 @@
+"""The fast paths and caches, on and off, decide alike."""
+
+import random
+from functools import partial
+
+from agentltl_guard.automata import automaton
+from agentltl_guard.automata.plans import Plan
+from agentltl_guard.automata.slices import SlicedMachine
+from agentltl_guard.runtime import guard
+from tests.generators import (
+    SEEDS,
+    data_with_absences,
+    data_with_lists,
+    data_with_unknowns,
+    plain_data,
+    policy_of,
+    random_kind,
+    random_rule,
+    random_run,
+)
+from tests.properties.playing import Player, verdict
+
+SWITCHES = {
+    Plan: ["reads_plain_values", "caches_endings", "skips_silent_beginnings"],
+    SlicedMachine: ["follows_known_transitions", "skips_unnamed_running_calls"],
+}
+
+
+def mixed_data(rng):
+    """Mostly what the fast paths take, with all that they must leave to the slow ones."""
+    data = rng.choices([plain_data, data_with_unknowns, data_with_lists, data_with_absences], weights=[9, 1, 1, 1])[0]
+    spelling = rng.choice([int, str, str, float])
+    return {path: spelling(value) if type(value) is int else value for path, value in data(rng).items()}
+
+
+def verdicts(seed):
+    rng = random.Random(seed)
+    raw = [random_rule(rng, rng.choice([(), ("x",), ("x", "y")])) for _ in range(rng.randint(0, 1))]
+    policy = policy_of(random_kind(rng), *raw, mode=rng.choice(["block", "log"]))
+    if policy is None:
+        return []
+    player = Player(policy)
+    events = random_run(rng, 40, mixed_data, overlap=rng.choice([0, 0.4]))
+    return [*player.verdicts(events), verdict(player.session.finish("cancelled"))]
+
+
+def test_fast_paths_change_no_verdict(monkeypatch, recwarn):
+    seeds = range(SEEDS * 2)
+    fast = [verdicts(seed) for seed in seeds]
+    for owner, switches in SWITCHES.items():
+        for switch in switches:
+            monkeypatch.setattr(owner, switch, False)
+    monkeypatch.setattr(automaton, "MAX_CACHED_TRANSITIONS", 0)
+    monkeypatch.setattr(guard, "Options", partial(guard.Options, fast_paths=False))
+    for seed in seeds:
+        assert verdicts(seed) == fast[seed], seed
