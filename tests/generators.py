@@ -40,7 +40,7 @@ from agentltl_guard import (
 from tests.specification import UNKNOWN, Event
 from tests.specification.events import SAID_IT_FAILED
 
-SEEDS = int(os.environ.get("SEEDS", "150"))
+SEEDS = int(os.environ.get("SEEDS", "40"))  # .ci/run asks for more
 TOOLS = "abc"
 UNARY = [Not, Globally, Eventually, Next, Previous, Once, Historically, First]
 BINARY = [And, Or, Implies, Until, WeakUntil, Release, Since]

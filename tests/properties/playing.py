@@ -13,7 +13,7 @@ class Player:
         self.begun = {}
 
     def play(self, event):
-        """The decision, or None for the ending of a call that was refused or is settled."""
+        """The decision, or None for the ending of a call that was refused."""
         self.clock.now = event.time
         if event.kind == "state":
             return self.session.observe(event.name, event.data)

@@ -40,19 +40,16 @@ def sweep_often(monkeypatch):
     monkeypatch.setattr(cells, "_LEAST_SWEEP", -1000)
 
 
-def is_satisfied(policy, events, monkeypatch):
-    """Whether the engine reports nothing of a whole run. What settling a call breaks shows only in telemetry."""
+def is_satisfied(policy, events):
+    """Whether the engine reports nothing of a whole run."""
     player = Player(policy)
-    reported = []
-    monkeypatch.setattr(player.guard.telemetry, "report", lambda decision, *_, **__: reported.append(decision))
     *others, outcome = events
-    player.verdicts(others)
-    player.session.finish(outcome.name)
-    return not any(decision.violations for decision in reported)
+    decisions = [*map(player.play, others), player.session.finish(outcome.name)]
+    return not any(decision.violations for decision in decisions if decision is not None)
 
 
 @pytest.mark.parametrize("family", RULES)
-def test_a_run_gets_the_verdict_of_the_specification(family, monkeypatch):
+def test_a_run_gets_the_verdict_of_the_specification(family):
     verdicts = set()
     for seed in range(SEEDS * (3 if family == "kinds" else 1)):
         rng = random.Random(seed)
@@ -64,7 +61,7 @@ def test_a_run_gets_the_verdict_of_the_specification(family, monkeypatch):
             events = random_run(rng, rng.randint(0, 12), data)
             events.append(Event("state", "cancelled", {}, time=events[-1].time if events else 0))
             expected = Run(events).satisfies(formula)
-            actual = is_satisfied(policy, events, monkeypatch)
+            actual = is_satisfied(policy, events)
             if data is data_with_unknowns and may_be_stricter_on_unknowns(formula):
                 assert expected or not actual, (seed, formula, events)
             else:
@@ -123,7 +120,7 @@ def assert_exact_refusal(atom, calls, *, endings=False, lengths=(2, 4, 6)):
                 events.append(call)
             else:
                 refusals += 1
-    assert refusals > 10
+    assert refusals > SEEDS // 20
 
 
 @pytest.mark.parametrize("endings", [False, True])

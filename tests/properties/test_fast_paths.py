@@ -4,6 +4,7 @@ import random
 from functools import partial
 
 from agentltl_guard.automata import automaton
+from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.plans import Plan
 from agentltl_guard.automata.slices import SlicedMachine
 from agentltl_guard.runtime import guard
@@ -21,6 +22,7 @@ from tests.generators import (
 from tests.properties.playing import Player, verdict
 
 SWITCHES = {
+    Machine: ["looks_up_the_past"],
     Plan: ["reads_plain_values", "caches_endings", "skips_silent_beginnings"],
     SlicedMachine: ["follows_known_transitions", "skips_unnamed_running_calls"],
 }
