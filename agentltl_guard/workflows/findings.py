@@ -14,8 +14,11 @@ _MAX_SHOWN = 16
 
 @dataclass(frozen=True)
 class Finding:
-    """`counterexample` has the steps in the order they begin. `reason` says how they break the rule, or why the rule
-    has no verdict."""
+    """The verdict on one rule.
+
+    `counterexample` has the steps in the order they begin. `reason` says how they break the rule, or why the rule
+    has no verdict.
+    """
 
     rule: str
     verdict: Literal["holds", "violated", "out-of-scope", "undecided"]
@@ -34,16 +37,19 @@ class Finding:
 
 
 def shortened(names: Sequence[str], separator: str = " -> ", most: int = _MAX_SHOWN) -> str:
+    """The names in a row, with the middle left out if there are too many."""
     if len(names) > most:
         names = [*names[: most // 2], f"({len(names) - most:,} more)", *names[-most // 2 :]]
     return separator.join(names)
 
 
 class Verification:
-    """The findings in the order of the rules. Index it by rule id."""
+    """What `verify` returns: the findings in the order of the rules. Index it by rule id, or print it."""
 
-    def __init__(self, findings: list[Finding], model: Model, branching: bool) -> None:
-        self.findings, self._model, self._branching = findings, model, branching
+    def __init__(self, findings: list[Finding], model: Model, has_ctl_rules: bool) -> None:
+        self.findings = findings
+        self._model = model
+        self._has_ctl_rules = has_ctl_rules
 
     @property
     def ok(self) -> bool:
@@ -69,12 +75,12 @@ class Verification:
             "The workflow may permit more orders than really occur: a sound `holds` covers every real run, while a "
             "possibilistic one only says that the declaration has such a path."
         ]
-        if self._branching:
+        if self._has_ctl_rules:
             notes.append("For CTL, a terminal step has a self-loop: a run that has ended stays at its last step.")
         if looping := self._model.looping():
             notes.append(
                 f"A loop may never exit ({shortened(looping, ', ', 10)}). Obligations are judged on runs that end"
-                f"{'; CTL also counts endless ones' if self._branching else ''}."
+                f"{'; CTL also counts endless ones' if self._has_ctl_rules else ''}."
             )
         return [*notes, *self._model.notes]
 

@@ -7,56 +7,82 @@ from agentltl_guard.workflows.description import from_description
 from agentltl_guard.workflows.model import Model
 
 MAX_CONCURRENCY = 100
-_NOTE = "Mastra runs every branch whose condition is true, so any of them may run, together or not at all."
+_EARLY_ENDS = "A step that calls bail() or abort() ends the run early. That is not declared, and not modelled."
+_BRANCHES = "Mastra runs every branch whose condition is true, so any of them may run, together or not at all."
+
+Steps = list[Any]  # as under `steps` in a description
 
 
 def from_mastra(document: Document) -> Model:
-    notes = ["A step that calls bail() or abort() ends the run early. That is not declared, and not modelled."]
+    reader = _Reader(document)
+    if isinstance(document.data, dict):
+        steps = reader.flow(document.data.get("serializedStepGraph"), ("serializedStepGraph",))
+    else:
+        steps = reader.flow(document.data, ())
+    return from_description(Document({"steps": steps}), reader.notes)
 
-    def flow(entries: Any, at: Location) -> list[Any]:
-        return [item for part in each(entries, at) for item in part]
 
-    def each(entries: Any, at: Location) -> list[list[Any]]:
+class _Reader:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self.notes = [_EARLY_ENDS]
+
+    def flow(self, entries: Any, at: Location) -> Steps:
+        return [step for steps in self._each(entries, at) for step in steps]
+
+    def _each(self, entries: Any, at: Location) -> list[Steps]:
         if not isinstance(entries, list):
-            raise document.error(at, "Expected a list of Mastra step entries.")
-        return [items(entry, (*at, index)) for index, entry in enumerate(entries)]
+            raise self._document.error(at, "Expected a list of Mastra step entries.")
+        return [self._entry(entry, (*at, index)) for index, entry in enumerate(entries)]
 
-    def items(entry: Any, at: Location) -> list[Any]:
+    def _entry(self, entry: Any, at: Location) -> Steps:
         if not isinstance(entry, dict) or len(at) > MAX_NESTING:
-            raise document.error(at, f"Expected a Mastra step entry, at most {MAX_NESTING} levels deep.")
+            raise self._document.error(at, f"Expected a Mastra step entry, at most {MAX_NESTING} levels deep.")
         match entry:
             case {"type": "mapping" | "sleep" | "sleepUntil"}:
                 return []
             case {"serializedStepFlow": inner}:
-                return flow(inner, (*at, "serializedStepFlow"))
+                return self.flow(inner, (*at, "serializedStepFlow"))
             case {"type": "workflow"} | {"component": "WORKFLOW"}:
-                raise document.error(at, "A nested workflow without its `serializedStepFlow` is not modelled.")
-            case {"type": "step", "step": {"id": str(name)} as step}:
-                return items(step, (*at, "step")) if step.get("component") == "WORKFLOW" else [name]
+                raise self._document.error(at, "A nested workflow without its `serializedStepFlow` is not modelled.")
+            case {"type": "step", "step": {"id": str(), "component": "WORKFLOW"}}:
+                return self._body(entry, at)
+            case {"type": "step", "step": {"id": str(name)}}:
+                return [name]
             case {"type": "agent" | "tool" | "classifier", "id": str(name)}:
                 return [name]
             case {"type": "parallel"}:
-                return [{"parallel": each(entry.get("steps"), (*at, "steps")) or [[]]}]
+                return [{"parallel": self._arms(entry, at)}]
             case {"type": "conditional"}:
-                notes.append(_NOTE)
-                arms = each(entry.get("steps"), (*at, "steps")) or [[]]
-                return [{"parallel": [[{"branch": [arm, []]}] for arm in arms]}]
+                self.notes.append(_BRANCHES)
+                return [{"parallel": [_optional(arm) for arm in self._arms(entry, at)]}]
             case {"type": "loop"}:
-                return _loop(items(entry.get("step"), (*at, "step")))
+                return _repeated(self._body(entry, at))
             case {"type": "foreach"}:
-                options = entry.get("opts") or {}
-                workers = options.get("concurrency", 1) if isinstance(options, dict) and "fn" not in options else None
-                if not isinstance(workers, int) or not 0 < workers <= MAX_CONCURRENCY:
-                    problem = f"A `foreach` whose concurrency is computed, or over {MAX_CONCURRENCY}, is not modelled."
-                    raise document.error((*at, "opts"), problem)
-                worker = [{"branch": [_loop(items(entry.get("step"), (*at, "step"))), []]}]
+                workers = self._concurrency(entry, at)
+                worker = _optional(_repeated(self._body(entry, at)))
                 return worker if workers == 1 else [{"parallel": [worker] * workers}]
-        raise document.error((*at, "type"), f"This Mastra entry of type {entry.get('type')!r:.60} is not modelled.")
+        problem = f"This Mastra entry of type {entry.get('type')!r:.60} is not modelled."
+        raise self._document.error((*at, "type"), problem)
 
-    key = ("serializedStepGraph",) if isinstance(document.data, dict) else ()
-    steps = flow(document.data.get(key[0]) if key else document.data, key)
-    return from_description(Document({"steps": steps}), notes)
+    def _body(self, entry: dict[str, Any], at: Location) -> Steps:
+        return self._entry(entry.get("step"), (*at, "step"))
+
+    def _arms(self, entry: dict[str, Any], at: Location) -> list[Steps]:
+        return self._each(entry.get("steps"), (*at, "steps")) or [[]]
+
+    def _concurrency(self, entry: dict[str, Any], at: Location) -> int:
+        options = entry.get("opts") or {}
+        workers = options.get("concurrency", 1) if isinstance(options, dict) and "fn" not in options else None
+        if not isinstance(workers, int) or not 0 < workers <= MAX_CONCURRENCY:
+            problem = f"A `foreach` whose concurrency is computed, or over {MAX_CONCURRENCY}, is not modelled."
+            raise self._document.error((*at, "opts"), problem)
+        return workers
 
 
-def _loop(body: list[Any]) -> list[Any]:
-    return [{"loop": body}] if body else []
+def _optional(steps: Steps) -> Steps:
+    return [{"branch": [steps, []]}]
+
+
+def _repeated(steps: Steps) -> Steps:
+    return [{"loop": steps}] if steps else []

@@ -1,81 +1,63 @@
 """Give each rule its verdict, or say why the declaration cannot."""
 
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable
+from functools import cached_property
 
-from agentltl_guard.errors import InputError, LimitError, did_you_mean
-from agentltl_guard.logic import formulas as f
-from agentltl_guard.logic.conditions import glob_matcher, is_glob
+from agentltl_guard.errors import InputError, LimitError
 from agentltl_guard.logic.ctl import CtlFormula
 from agentltl_guard.policy.rules import Policy, Rule, as_policy
-from agentltl_guard.workflows.branching import Checker
+from agentltl_guard.workflows.branching import CtlChecker
 from agentltl_guard.workflows.findings import Finding, Verification
 from agentltl_guard.workflows.linear import check_linear
-from agentltl_guard.workflows.places import MAX_MOVES
+from agentltl_guard.workflows.model import Model
+from agentltl_guard.workflows.scope import undetermined
+from agentltl_guard.workflows.transitions import MAX_MOVES
 from agentltl_guard.workflows.workflow import Workflow
 
 
 def verify(workflow: Workflow, policy: Policy | Iterable[Rule], *, max_moves: int = MAX_MOVES) -> Verification:
-    """Check every order of steps that the workflow permits. A search past `max_moves` gives `undecided`."""
+    """Check every order of steps that the workflow permits. A search past `max_moves` gives `undecided`.
+
+    >>> from agentltl_guard import Before, Rule
+    >>> workflow = Workflow(steps=[{"parallel": [["test"], ["ship"]]}])
+    >>> verify(workflow, [Rule("tested", Before("test", "ship"))])["tested"].counterexample
+    ['ship', 'test']
+    """
     if not isinstance(workflow, Workflow):
         raise InputError(f"Expected a Workflow first, got {type(workflow).__name__}. Use one of Workflow.from_*.")
-    rules, model = as_policy(policy), workflow.model
+    policy = as_policy(policy)
+    verifier = _Verifier(workflow.model, policy, max_moves)
+    has_ctl_rules = any(isinstance(rule.formula, CtlFormula) for rule in policy.rules)
+    return Verification([verifier.finding(rule) for rule in policy.rules], workflow.model, has_ctl_rules)
 
-    @cache
-    def checker() -> Checker | LimitError:
-        try:
-            return Checker(model.kripke(max_moves))
-        except LimitError as error:
-            return error
 
-    def judge(rule: Rule) -> Finding:
-        if unknowns := list(dict.fromkeys(_unknowns(rule, rules, model.steps))):
-            advice = "Monitor it at run time" + " as a linear rule" * isinstance(rule.formula, CtlFormula)
-            return Finding(rule.id, "out-of-scope", reason=f"It depends on {'; '.join(unknowns)}. {advice}.")
+class _Verifier:
+    def __init__(self, model: Model, policy: Policy, max_moves: int) -> None:
+        self._model = model
+        self._policy = policy
+        self._max_moves = max_moves
+
+    def finding(self, rule: Rule) -> Finding:
+        if needs := list(dict.fromkeys(undetermined(rule, self._policy, self._model.steps))):
+            how = " as a linear rule" if isinstance(rule.formula, CtlFormula) else ""
+            reason = f"It depends on {'; '.join(needs)}. Monitor it at run time{how}."
+            return Finding(rule.id, "out-of-scope", reason=reason)
         try:
-            if not isinstance(rule.formula, CtlFormula):
-                return check_linear(rule.id, rules.machines[rule.id], model.start, max_moves)
-            found = checker()
-            if isinstance(found, LimitError):
-                raise found
-            return found.check(rule.id, rule.formula)
+            return self._check(rule)
         except LimitError as error:
             return Finding(rule.id, "undecided", reason=f"The search stopped at its bound: {error}.")
 
-    branching = any(isinstance(rule.formula, CtlFormula) for rule in rules.rules)
-    return Verification([judge(rule) for rule in rules.rules], model, branching)
+    def _check(self, rule: Rule) -> Finding:
+        if not isinstance(rule.formula, CtlFormula):
+            return check_linear(rule.id, self._policy.machines[rule.id], self._model.start, self._max_moves)
+        if isinstance(self._ctl_checker, LimitError):
+            raise self._ctl_checker
+        return self._ctl_checker.check(rule.id, rule.formula)
 
-
-def _unknowns(rule: Rule, policy: Policy, steps: dict[str, None]) -> Iterator[str]:
-    """What a rule depends on that a declaration does not determine."""
-
-    def strangers(names: Iterable[str]) -> Iterator[str]:
-        for name in names:
-            if name in policy.states:
-                yield f"the state {name!r}"
-            elif not (any(map(glob_matcher(name), steps)) if is_glob(name) else name in steps):
-                hint = did_you_mean(name, list(steps)[:5_000]).strip()
-                yield f"{name!r}, which is no step of the workflow{hint and f' ({hint})'}"
-
-    if isinstance(rule.formula, CtlFormula):
-        parts = [rule.formula]
-        for each in parts:
-            parts += each.operands
-        yield from strangers(each.name for each in parts if each.operator == "step" and each.name not in steps)
-        return
-    assert isinstance(rule.formula, f.Formula)
-    if rule.scope == "project":
-        yield "the other sessions of its project"
-    for part in rule.formula.walk():
-        if isinstance(part, f.State):
-            yield f"the state {', '.join(map(repr, part.names))}"
-        elif isinstance(part, f.Call):
-            yield from strangers(part.names)
-        if isinstance(part, f.Predicate) or (isinstance(part, f.Call) and part.conditions):
-            yield f"the arguments in `{part}`"
-        if isinstance(part, f.Failed) or (isinstance(part, f.Ended) and part.conditions):
-            yield f"the result in `{part}`"
-        if measure := getattr(part, "sum", None) or getattr(part, "distinct", None):
-            yield f"the argument {measure!r}"
-        if getattr(part, "within", None):
-            yield "how long steps take"
+    @cached_property
+    def _ctl_checker(self) -> CtlChecker | LimitError:
+        """All CTL rules share it, and also the failure to build it."""
+        try:
+            return CtlChecker(self._model.kripke(self._max_moves))
+        except LimitError as error:
+            return error

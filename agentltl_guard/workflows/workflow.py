@@ -16,7 +16,13 @@ from agentltl_guard.workflows.xstate import from_xstate
 
 
 class Workflow:
-    """`Workflow(steps=[...])` or `Workflow(initial=..., nodes=[...], edges=[...])`, as in a workflow file."""
+    """A declared order of steps, to check with `verify` or to enforce with `as_rule`.
+
+    Give it a structure (`steps`) or a graph (`initial`, `nodes`, `edges`), as in a workflow file:
+
+    >>> Workflow(steps=["plan", {"parallel": [["lint"], ["test"]]}, "ship"]).steps
+    ['plan', 'lint', 'test', 'ship']
+    """
 
     def __init__(self, source: Any = None, /, **description: Any) -> None:
         self.model = source if isinstance(source, Model) else _read(Document(description or source))
@@ -33,22 +39,27 @@ class Workflow:
 
     @classmethod
     def from_langgraph(cls, compiled: Any) -> "Workflow":
+        """The nodes of a compiled LangGraph, in every order in which it may run them."""
         return cls(from_langgraph(compiled))
 
     @property
     def steps(self) -> list[str]:
+        """The names of the steps."""
         return list(self.model.steps)
 
     def to_mermaid(self, finding: Finding | None = None) -> str:
-        """With the finding's counterexample marked."""
+        """The diagram as Mermaid text, with the finding's counterexample marked."""
         return drawing.mermaid(self.model.diagram, finding.nodes if finding else ())
 
     def to_dot(self, finding: Finding | None = None) -> str:
+        """The same as DOT."""
         return drawing.dot(self.model.diagram, finding.nodes if finding else ())
 
     def as_rule(self, id: str = "workflow", *, states: bool = False, **options: Any) -> Rule:
-        """Calls of the steps, or with `states` reported states, may only follow the edges, and must reach an end.
-        Other names pass. `options` are those of `Rule`."""
+        """A rule that calls of the steps may only follow the edges, and must reach an end. Other tools pass.
+
+        With `states`, the steps are reported states instead of calls. `options` are those of `Rule`.
+        """
         return Rule(id, as_formula(self.model, states), **options)
 
 

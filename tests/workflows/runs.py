@@ -4,7 +4,7 @@ from itertools import count
 
 from agentltl_guard import Rule
 from agentltl_guard.workflows import verify
-from agentltl_guard.workflows.places import Explorer
+from agentltl_guard.workflows.transitions import Explorer
 
 
 def finding(workflow, formula, **options):
@@ -49,7 +49,9 @@ def runs_of(steps, most, overlap, numbers=None):
 
 
 def permits(workflow, names):
-    explorer, places = Explorer(10**6), {workflow.model.start}
+    explorer = Explorer(10**6)
+    remainders = {workflow.model.start}
     for name in names:
-        places = {after for place in places for _, step, _, after in explorer.moves(place)[0] if step.name == name}
-    return any(explorer.moves(place)[1] for place in places)
+        transitions = (each for remainder in remainders for each in explorer.outlook(remainder).transitions)
+        remainders = {each.after for each in transitions if each.step.name == name}
+    return any(explorer.outlook(remainder).can_end for remainder in remainders)
