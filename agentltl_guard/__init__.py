@@ -1,7 +1,7 @@
 """Keep tool-using AI agents to a procedure: temporal rules, enforced before each call."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from agentltl_guard.errors import (
     GuardError,
@@ -78,12 +78,18 @@ _LAZY = {
     **dict.fromkeys(["Workflow", "verify"], "workflows"),
 }
 
+# A type checker that saw this function would accept any name, misspelt ones too.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
-    return value
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
 
 
 __all__ = [

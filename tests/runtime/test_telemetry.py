@@ -1,5 +1,6 @@
 """With the real OpenTelemetry SDK and structlog."""
 
+import gc
 import subprocess
 import sys
 
@@ -101,3 +102,27 @@ assert isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout == "" and "violation" in done.stderr
+
+
+def test_each_guard_has_its_own_counts_and_the_metric_has_their_sum():
+    reader = InMemoryMetricReader()
+    telemetry = Telemetry(meter_provider=MeterProvider([reader]))
+    first, second = Guard(RULES, telemetry=telemetry), Guard(RULES, telemetry=telemetry)
+    for guard in (first, second, second):
+        call(guard.session(), "ls")
+    assert (first.counts["allow"], second.counts["allow"]) == (1, 2)
+    del guard, second
+    gc.collect()
+    [metric] = reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
+    assert [point.value for point in metric.data.data_points] == [3]
+
+
+@pytest.mark.parametrize("values", [False, True])
+def test_an_event_survives_being_handed_to_logging(caplog, values):
+    structlog.configure([structlog.stdlib.render_to_log_kwargs], logger_factory=structlog.stdlib.LoggerFactory())
+    try:
+        call(Guard(RULES, telemetry=Telemetry(values=values)).session(), "rm")
+    finally:
+        structlog.reset_defaults()
+    [record] = caplog.records
+    assert (record.msg, record.rule, record.tool) == ("violation", "noted", "rm")
