@@ -74,7 +74,8 @@ def test_omitted_fields_appear_nowhere(log, secret):
     guard.approve(call(session, "send", card=secret).approval, arguments={"card": secret, "copy": True})
     call(session, "send", card=secret)
     session.observe("user", {"card": secret})
-    assert "4111" not in json.dumps([{**json.loads(line), "call": 0, "time": 0} for line in log.path.open()])
+    random_fields = dict.fromkeys(["call", "time", "session", "approval", "policy"])
+    assert "4111" not in json.dumps([json.loads(line) | random_fields for line in log.path.read_text().splitlines()])
     assert json.loads(log.lines("end")[0]["result"]) == {"id": 7, "wallet": [{"card": {"$omitted": True}}]}
     assert [line["rules"] for line in log.lines("begin")] == [[], [], ["seen"], ["any"]]
 

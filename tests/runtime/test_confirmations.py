@@ -18,7 +18,8 @@ def actions(session, *orders):
 
 
 @pytest.mark.parametrize(
-    "text", ["Yes.", "yes please", "Go ahead", " YES!! ", "Yes, please go ahead. Thanks!", "ok", "Yes, that\u2019s right."]
+    "text",
+    ["Yes.", "yes please", "Go ahead", " YES!! ", "Yes, please go ahead. Thanks!", "ok", "Yes, that\u2019s right."],
 )
 def test_a_message_that_only_agrees_is_a_yes(text):
     assert is_yes(text)

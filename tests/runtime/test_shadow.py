@@ -25,7 +25,9 @@ def test_a_call_that_would_have_been_refused_is_recorded_since_it_ran():
 
 
 def test_held_calls_states_and_finishes_go_through_too():
-    rules = policy(states=["alarm"], once=ONCE, prod='G !deploy(env="prod")', quiet="G !alarm", done={"finally": "close"})
+    rules = policy(
+        states=["alarm"], once=ONCE, prod='G !deploy(env="prod")', quiet="G !alarm", done={"finally": "close"}
+    )
     session = Guard(rules, shadow=True).session()
     first, second = session.begin_turn([("deploy", {}), ("deploy", {})])
     claimed = session.claim(first, {"env": "prod"})
