@@ -2,10 +2,8 @@
 
 import json
 import os
-import re
 import weakref
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from typing import Any
 
 from agentltl_guard.errors import StoreError

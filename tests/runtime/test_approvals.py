@@ -3,7 +3,11 @@
 import json
 import logging
 import pickle
+import re
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -196,3 +200,13 @@ def test_the_command_lists_approves_and_declines(tmp_path):
 
     assert workers.refund().allowed
     assert "declined it: No." in workers.refund("400", order="\x1b[2JB").message
+
+
+@pytest.mark.slow
+def test_in_the_example_app_an_approval_arrives_by_a_request_to_another_worker():
+    example = Path(__file__).resolve().parents[2] / "examples" / "approvals_app.py"
+    printed = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True).stdout
+    ports, statuses = zip(*re.findall(r":(\d+)/\S+ -> (\d+)", printed), strict=True)
+    assert statuses == ("202", "200", "200", "409", "200", "202", "200", "200", "403")
+    assert ports[0] != ports[2]
+    assert "Refunded $300" in printed and "Offer a voucher" in printed and "Refunded $900" not in printed
