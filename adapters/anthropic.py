@@ -5,36 +5,50 @@ from typing import Any
 from agentltl_guard.errors import InputError
 from agentltl_guard.runtime.session import Session
 
-from .dialogue import field
-from .dispatch import BaseDispatcher, Message, Reply, ToolCall
+from .dispatch import BaseDispatcher, Job, Message, Reply, Requested
+from .histories import field, text_of
+
+# After any other stop, the SDK may have parsed only the start of a call's input.
+_WHOLE = ("tool_use", "end_turn", "pause_turn")
+_PAUSES = ("pause_turn", "compaction", "server_timeout")
 
 
 class Dispatcher(BaseDispatcher):
+    """Runs your functions for a message from the Messages API, under a guard.
+
+    dispatcher = Dispatcher(guard, [run_tests, deploy])
+    reply = client.messages.create(messages=messages, tools=dispatcher.tools(), ...)
+    answers = dispatcher.dispatch(reply, messages, session=guard.session("chat-1"))
+    """
+
     def tools(self, session: Session | None = None) -> list[Any]:
         """For the request's `tools`. With a session, without those that are certain to be refused."""
         offered = self._offered(session)
         return [{"name": f.name, "description": f.description, "input_schema": f.schema} for f in offered] + self.hosted
 
     def _read(self, reply: Any) -> Reply:
-        content, stop_reason = field(reply, "content"), field(reply, "stop_reason")
+        content, stop = field(reply, "content"), field(reply, "stop_reason")
         if field(reply, "role") != "assistant" or not isinstance(content, list | str):
             raise InputError("Expected a whole message from the assistant.")
         calls, hosted = [], []
         for block in content if isinstance(content, list) else ():
             kind, name = field(block, "type") or "", field(block, "name")
             if kind == "tool_use":
-                qualified = f"{field(block, 'toolset_name')}.{name}"
-                is_cut_off = stop_reason == "max_tokens" and block is content[-1]  # what was parsed is only a part
-                arguments = "{" if is_cut_off else field(block, "input")
-                calls.append(
-                    ToolCall(field(block, "id"), kind, qualified if qualified in self.functions else name, arguments)
-                )
+                namespace = field(block, "toolset_name")
+                calls.append(Requested(field(block, "id"), kind, name, field(block, "input"), namespace))
             elif kind.endswith("_tool_use"):
                 hosted.append(name)
-        return Reply(calls, hosted, goes_on=stop_reason == "pause_turn")
+        is_whole = stop in _WHOLE or (stop is None and not _is_unfinished_stream(reply))
+        return Reply(text_of(content), calls, hosted, is_whole, "paused" if stop in _PAUSES else "stopped")
 
-    def _write(self, calls: list[ToolCall]) -> list[Message]:
+    def _write(self, jobs: list[Job]) -> list[Message]:
         blocks = [
-            {"type": "tool_result", "tool_use_id": c.id, "content": c.answer, "is_error": c.failed} for c in calls
+            {"type": "tool_result", "tool_use_id": job.requested.id, "content": job.answer, "is_error": job.failed}
+            for job in jobs
         ]
         return [{"role": "user", "content": blocks}]
+
+
+def _is_unfinished_stream(reply: Any) -> bool:
+    """Its `stop_reason` is null. A message that was written by hand, or saved as history, leaves that out."""
+    return "stop_reason" in (reply if isinstance(reply, dict) else getattr(reply, "model_fields_set", ()))

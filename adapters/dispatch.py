@@ -6,40 +6,82 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic_core import to_json
 
 from agentltl_guard.errors import GuardError
+from agentltl_guard.integration import (
+    CUT_OFF,
+    SEND_BACKS,
+    AgentRun,
+    Debt,
+    Execution,
+    Integration,
+    Said,
+    ToolCall,
+    cannot_run,
+    hosted_names,
+    refusal_text,
+)
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 
-from .dialogue import SEND_BACKS, Debt, calling_tool, field, follow, off_loop, try_to_finish
-from .execution import Execution, invalid, refusal_text
 from .functions import Function
-from .toolbox import Toolbox, hosted_names
-from .turns import Turn
+from .histories import field, follow
+from .namespaces import name_for_rules
 
 Message = dict[str, Any]
 Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
+History = Sequence[Any] | str
+
+_MODEL_PAUSED = "paused"  # the name of a note
 
 
-@dataclass
-class ToolCall:
+class Requested(NamedTuple):
+    """A call as a reply has it."""
+
     id: str
-    kind: str
-    tool: str
-    arguments: Any  # as the model gave them, and once reserved, as the function will get them
-    decision: Decision | None = None
-    answer: str = ""
-    failed: bool = False
+    kind: str  # the type of its item or block, which decides the shape of its answer
+    name: str
+    arguments: Any  # JSON text or data
+    namespace: str | None = None
 
 
 class Reply(NamedTuple):
-    calls: list[ToolCall]
+    text: str
+    calls: list[Requested]
     hosted: list[str]  # tools that the provider ran, or asks to run
-    goes_on: bool = False  # the model has paused rather than finished
+    is_whole: bool = True  # if not, any of its calls may have lost arguments
+    # stopped: the model has had its say.  paused: it goes on if it is sent its own reply.  pending: there is none yet.
+    progress: Literal["stopped", "paused", "pending"] = "stopped"
+
+
+@dataclass(slots=True)
+class Job:
+    """One requested call, on its way to its answer."""
+
+    requested: Requested
+    function: Function | None = None
+    keywords: Any = None  # for the function
+    call: ToolCall | None = None  # for the guard; None if it cannot run
+    answer: str = ""
+    failed: bool = False
+    refusal: Decision | None = None
+
+    def fail(self, error: Exception) -> None:
+        """Make the error the call's answer. A fault of the guard's own is raised, for the application to see."""
+        tool = self.requested.name if self.call is None else self.call.tool
+        if isinstance(error, Refused) and error.decision.tool == tool:
+            self.refusal, self.answer = error.decision, str(error)
+        elif isinstance(error, Refused):
+            self.answer = json.dumps({"error": refusal_text(error, tool)})
+        elif isinstance(error, GuardError):
+            raise error
+        else:
+            self.answer = json.dumps({"error": f"{type(error).__name__}: {error}"})  # a history keeps no other flag
+        self.failed = True
 
 
 class Answers(list[Message]):
@@ -54,138 +96,146 @@ class BaseDispatcher(ABC):
     def __init__(
         self, guard: Guard, functions: Functions, *, hosted: Iterable[Message] = (), send_backs: int = SEND_BACKS
     ) -> None:
-        """`hosted` are the definitions of the tools that the provider runs itself, which no rule may name."""
+        """`hosted` are the definitions of the provider's own tools. No rule may name one that the provider runs."""
         named = functions.items() if isinstance(functions, Mapping) else [(f.__name__, f) for f in functions]
-        self.guard, self.send_backs, self.hosted = guard, send_backs, list(hosted)
+        self.guard, self.hosted = guard, list(hosted)
         self.functions = {name: Function(name, function) for name, function in named}
-        self._check = partial(Toolbox(guard).check, self.functions, lambda function: function.schema_by_name)
-        self._check([name for definition in self.hosted for name in hosted_names(definition)])
+        self._integration = Integration(guard, send_backs=send_backs)
+        self._hosted_names = [name for definition in self.hosted for name in hosted_names(definition)]
+        self._declare_tools([])
 
     @abstractmethod
     def _read(self, reply: Any) -> Reply: ...
 
     @abstractmethod
-    def _write(self, calls: list[ToolCall]) -> list[Message]: ...
+    def _write(self, jobs: list[Job]) -> list[Message]: ...
 
-    def dispatch(self, reply: Any, history: Sequence[Any] | str, *, session: Session | None = None) -> Answers:
-        """`history` is what the model was sent. The guard reads the user's messages, and a resumed past, from it."""
+    def dispatch(self, reply: Any, history: History, *, session: Session | None = None) -> Answers:
+        """Run the reply's calls, one after another, and return the messages that answer them.
+
+        `history` is what the model was sent. The guard reads the user's messages, and a resumed past, from it.
+        """
         for function in self.functions.values():
             if function.is_async:
                 raise function.needs_loop()
-        turn = Turn(session or self.guard.current_session("dispatch"))
-        calls, answers = self._open(turn, reply, history)
+        run = self._integration.run(session, can_pause=False)
         try:
-            for call in calls:
-                with _Answering(call):
-                    start = partial(self._function(call).run, call.arguments)
-                    call.answer = _text(_claim(turn, call).run(start))
+            jobs, answers = self._open(run, reply, history)
+            for job in jobs:
+                if job.function is not None and job.call is not None:
+                    try:
+                        execution = self._admit(run, job, job.call)
+                        job.answer = _text(execution.run(partial(job.function.run, job.keywords)))
+                    except Exception as error:
+                        job.fail(error)
         finally:
-            _release(turn, calls)
-        return self._answered(calls) if calls else answers
+            run.close_turn()  # only an interrupted dispatch leaves calls that hold a place
+        return self._answers(jobs) if jobs else answers
 
-    async def adispatch(self, reply: Any, history: Sequence[Any] | str, *, session: Session | None = None) -> Answers:
+    async def adispatch(self, reply: Any, history: History, *, session: Session | None = None) -> Answers:
         """As `dispatch`, with the calls running side by side. Plain functions run in threads."""
+        run, offload = self._integration.run(session, can_pause=False), self._integration.offload
 
-        async def run(call: ToolCall) -> None:
-            with _Answering(call):
-                start = partial(self._function(call).arun, call.arguments)
-                execution = await off_loop(self.guard, _claim, turn, call)
-                call.answer = _text(await execution.arun(start))
+        async def answer(job: Job) -> None:
+            if job.function is not None and job.call is not None:
+                try:
+                    execution = await offload(self._admit, run, job, job.call)
+                    job.answer = _text(await execution.arun(partial(job.function.arun, job.keywords)))
+                except Exception as error:
+                    job.fail(error)
 
-        turn = Turn(session or self.guard.current_session("adispatch"))
-        calls, answers = await off_loop(
-            self.guard, self._open, turn, reply, history, abandon=lambda opened: _release(turn, opened[0])
-        )
         try:
-            await asyncio.gather(*map(run, calls))
+            jobs, answers = await offload(self._open, run, reply, history, undo=lambda _: run.close_turn())
+            await asyncio.gather(*map(answer, jobs))
         finally:
-            await off_loop(self.guard, _release, turn, calls)
-        return self._answered(calls) if calls else answers
+            await offload(run.close_turn)
+        return self._answers(jobs) if jobs else answers
 
     def _offered(self, session: Session | None) -> list[Function]:
-        return [self.functions[name] for name in (session.allowed_tools(self.functions) if session else self.functions)]
+        """The functions that the request must define. One that is also in `hosted` has its definition there."""
+        names = session.allowed_tools(self.functions) if session else self.functions
+        defined = {definition.get("name") or definition.get("type") for definition in self.hosted}
+        return [self.functions[name] for name in names if name not in defined]
 
-    def _open(self, turn: Turn, reply: Any, history: Sequence[Any] | str) -> tuple[list[ToolCall], Answers]:
-        calls, hosted, goes_on = self._read(reply)
-        if hosted:
-            self._check(hosted)
-        is_nested, answers = bool(calling_tool(turn.session)), Answers()
-        is_continued = turn.note("paused") and history and field(history[-1], "role") == "assistant"
-        turn.note("paused", goes_on or None)
-        if not (is_nested or is_continued):
-            follow(turn, history, self._bind_past)
-        if calls:
-            self._reserve(turn.session, calls)
-        elif not goes_on:
-            goes_back, debt = (False, None) if is_nested else try_to_finish(turn, self.send_backs)
-            if goes_back and debt:
-                answers.append({"role": "user", "content": debt["message"]})
-            else:
-                answers.done, answers.debt = True, debt
-        return calls, answers
+    def _declare_tools(self, hosted: list[str]) -> None:
+        self._integration.declare_tools(self.functions, Function.schema_for_rules, hosted=self._hosted_names + hosted)
 
-    def _reserve(self, session: Session, calls: list[ToolCall]) -> None:
-        for call in calls:
-            try:
-                if call.tool not in self.functions:
-                    raise ValueError(f"There is no such tool. The tools are: {', '.join(self.functions)}.")
-                call.arguments = self.functions[call.tool].bind(call.arguments)
-            except ValueError as error:
-                call.decision = invalid(call.tool, error)
-        valid = [call for call in calls if call.decision is None]
-        decisions = session.begin_turn([(call.tool, call.arguments) for call in valid], [call.id for call in valid])
-        for call, decision in zip(valid, decisions, strict=True):
-            call.decision = decision
-
-    def _bind_past(self, tool: str, arguments: Any) -> Any:
-        return self.functions[tool].bind(arguments) if tool in self.functions else arguments
-
-    def _function(self, call: ToolCall) -> Function:
-        if call.decision is not None and not call.decision.allowed:
-            raise Refused(call.decision)
-        return self.functions[call.tool]
-
-    def _answered(self, calls: list[ToolCall]) -> Answers:
-        answers = Answers(self._write(calls))
-        answers.refused = [call.decision for call in calls if call.decision is not None and not call.decision.allowed]
-        return answers
-
-
-class _Answering(NamedTuple):
-    """Turns what a call raises into its answer. A fault of the guard's own is for the application to see."""
-
-    call: ToolCall
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, _: object) -> bool:
-        call = self.call
-        if isinstance(error, Refused) and error.decision.tool == call.tool:
-            call.decision, call.answer = error.decision, str(error)
-        elif isinstance(error, Refused) or (isinstance(error, Exception) and not isinstance(error, GuardError)):
-            text = refusal_text(error, call.tool) if isinstance(error, Refused) else f"{type(error).__name__}: {error}"
-            call.answer = json.dumps({"error": text})  # a history keeps no other flag
+    def _open(self, run: AgentRun, given: Any, history: History) -> tuple[list[Job], Answers]:
+        """The jobs to do, with their places reserved. Without any, the answers."""
+        reply, answers = self._read(given), Answers()
+        if reply.progress == "pending":
+            return [], answers
+        self._declare_tools(reply.hosted)
+        self._follow(run, history, reply)
+        said = Said("assistant", reply.text)
+        if reply.calls or reply.progress == "paused":
+            if reply.text:
+                run.report(said)
+            jobs = [self._job(requested, reply.is_whole) for requested in reply.calls]
+            run.reserve([job.call for job in jobs if job.call is not None])
+            return jobs, answers
+        finish = run.finish(said)
+        if finish.send_back is not None:
+            answers.append({"role": "user", "content": finish.send_back})
         else:
-            return False
-        call.failed = True
-        return True
+            answers.done, answers.debt = True, finish.debt
+        return [], answers
 
+    def _follow(self, run: AgentRun, history: History, reply: Reply) -> None:
+        had_paused, pauses = run.note(_MODEL_PAUSED), reply.progress == "paused"
+        if had_paused or pauses:
+            run.note(_MODEL_PAUSED, pauses or None)
+        # A model that goes on from its own reply has not heard from the user again.
+        if not (had_paused and history and not isinstance(history, str) and field(history[-1], "role") != "user"):
+            follow(run, history, self._bind, self._with_rules_names)
 
-def _claim(turn: Turn, call: ToolCall) -> Execution:
-    assert call.decision is not None
-    held, call.decision = call.decision, None
-    decision = turn.session.claim(held, call.arguments)
-    if not decision.allowed:
-        raise Refused(decision)
-    return Execution(turn, decision)
+    def _job(self, requested: Requested, is_whole: bool) -> Job:
+        job = Job(requested)
+        tool, job.function = self._find(requested.name, requested.namespace)
+        try:
+            if not is_whole:
+                raise ValueError(CUT_OFF)
+            if job.function is None:
+                raise ValueError(f"There is no such tool. The tools are: {', '.join(self.functions)}.")
+            job.keywords = job.function.keywords(requested.arguments)
+        except ValueError as error:
+            job.fail(cannot_run(requested.name, error))
+        else:
+            job.call = ToolCall(requested.id, tool, job.function.arguments(job.keywords))
+        return job
 
+    def _find(self, name: str, namespace: str | None) -> tuple[str, Function | None]:
+        """The name that the rules know a tool by, and its function."""
+        if not namespace:
+            return name, self.functions.get(name)
+        qualified = f"{namespace}.{name}"
+        if qualified in self.functions:
+            return qualified, self.functions[qualified]
+        return name_for_rules(self.guard.policy, name, qualified), self.functions.get(name)
 
-def _release(turn: Turn, calls: list[ToolCall]) -> None:
-    """Only an interrupted dispatch leaves calls that hold a place."""
-    for call in calls:
-        if call.decision is not None and call.decision.allowed:
-            turn.session.release(call.decision)
+    def _admit(self, run: AgentRun, job: Job, call: ToolCall) -> Execution:
+        execution = run.admit(call, bind=self._bind)
+        if execution.edited is not None and job.function is not None:
+            job.keywords = job.function.keywords(execution.edited)
+        return execution
+
+    def _bind(self, tool: str, given: Any) -> Any:
+        function = self.functions.get(tool) or self.functions.get(tool.rpartition(".")[2])
+        return given if function is None else function.arguments(function.keywords(given))
+
+    def _with_rules_names(self, items: list[Any]) -> list[Any]:
+        """A past call in a namespace gets the name that it was judged under."""
+        return [
+            item | {"name": self._find(item["name"], item["namespace"])[0], "namespace": None}
+            if isinstance(item, dict) and item.get("namespace") and "name" in item
+            else item
+            for item in items
+        ]
+
+    def _answers(self, jobs: list[Job]) -> Answers:
+        answers = Answers(self._write(jobs))
+        answers.refused = [job.refusal for job in jobs if job.refusal is not None]
+        return answers
 
 
 def _text(result: Any) -> str:

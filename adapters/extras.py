@@ -10,4 +10,4 @@ def needs(extra: str) -> Iterator[None]:
         yield
     except ImportError as error:
         advice = f'In a checkout of agentltl-guard, run: pip install ".[{extra}]"'
-        raise ImportError(f"This adapter needs the extra {extra!r} ({error}). {advice}", name=error.name) from error
+        raise type(error)(f"This adapter needs the extra {extra!r} ({error}). {advice}", name=error.name) from error

@@ -6,14 +6,26 @@ from agentltl_guard.errors import InputError
 from agentltl_guard.logic.values import plain
 from agentltl_guard.runtime.session import Session
 
-from .dialogue import field
-from .dispatch import BaseDispatcher, Message, Reply, ToolCall
+from .dispatch import BaseDispatcher, Job, Message, Reply, Requested
+from .histories import field, text_of, text_of_items
 
 # Built-in tools that the application runs, and where their items keep the arguments.
 _BUILT_IN = {"shell_call": "action", "local_shell_call": "action", "apply_patch_call": "operation"}
+# Calls that have a `call_id` although the provider answers them itself.
+_ANSWERED_BY_PROVIDER = ("clock_call", "video_metadata_call", "video_read_call")
+# The last three are what some compatible servers write.
+_WHOLE_CHAT = (None, "stop", "tool_calls", "function_call", "tool_use", "end_turn", "eos")
+_WHOLE_RESPONSE = (None, "completed")
 
 
 class Dispatcher(BaseDispatcher):
+    """Runs your functions for a chat completion or a response, under a guard.
+
+    dispatcher = Dispatcher(guard, [run_tests, deploy])
+    reply = client.chat.completions.create(messages=messages, tools=dispatcher.chat_tools(), ...)
+    answers = dispatcher.dispatch(reply, messages, session=guard.session("chat-1"))
+    """
+
     def chat_tools(self, session: Session | None = None) -> list[Any]:
         """For Chat Completions' `tools`. With a session, without those that are certain to be refused."""
         return [{"type": "function", "function": definition} for definition in self._definitions(session)]
@@ -26,29 +38,13 @@ class Dispatcher(BaseDispatcher):
         return [{"name": f.name, "description": f.description, "parameters": f.schema} for f in self._offered(session)]
 
     def _read(self, reply: Any) -> Reply:
-        items = reply if isinstance(reply, list) else field(reply, "output")
-        return _read_chat(reply) if items is None else self._read_items(items)
+        if isinstance(reply, list):
+            return _read_response(reply, None)
+        items = field(reply, "output")
+        return _read_chat(reply) if items is None else _read_response(items, field(reply, "status"))
 
-    def _read_items(self, items: list[Any]) -> Reply:
-        calls, hosted, goes_on = [], [], False
-        for item in items:
-            kind, id, name = field(item, "type") or "", field(item, "call_id"), field(item, "name")
-            if kind in ("function_call", "custom_tool_call"):
-                qualified = f"{field(item, 'namespace')}.{name}"
-                arguments = field(item, "arguments") if kind == "function_call" else {"input": field(item, "input")}
-                calls.append(ToolCall(id, kind, qualified if qualified in self.functions else name, arguments))
-            elif kind in _BUILT_IN and not field(field(item, "environment"), "container_id"):
-                given = {key: value for key, value in plain(field(item, _BUILT_IN[kind])).items() if value is not None}
-                calls.append(ToolCall(id, kind, kind.removesuffix("_call"), given))
-            elif kind.endswith("_call") and id and kind not in _BUILT_IN and field(item, "execution") != "server":
-                raise InputError(f"The dispatcher cannot answer an item of type {kind[:60]!r}, so no call has run.")
-            elif kind.endswith("_call") or kind == "mcp_approval_request":
-                hosted.append(name or kind.removesuffix("_call"))
-                goes_on |= kind == "mcp_approval_request"
-        return Reply(calls, hosted, goes_on)
-
-    def _write(self, calls: list[ToolCall]) -> list[Message]:
-        return list(map(_answer, calls))
+    def _write(self, jobs: list[Job]) -> list[Message]:
+        return list(map(_answer, jobs))
 
 
 def _read_chat(reply: Any) -> Reply:
@@ -63,19 +59,62 @@ def _read_chat(reply: Any) -> Reply:
     for call in field(message, "tool_calls") or ():
         custom, function = field(call, "custom"), field(call, "function")
         arguments = {"input": field(custom, "input")} if custom else field(function, "arguments")
-        calls.append(ToolCall(field(call, "id"), "chat", field(custom or function, "name") or "?", arguments))
-    return Reply(calls, [])
+        calls.append(Requested(field(call, "id"), "chat", field(custom or function, "name") or "?", arguments))
+    stop = field(choice, "finish_reason")
+    return Reply(text_of(field(message, "content")), calls, [], (stop and stop.lower()) in _WHOLE_CHAT)
 
 
-def _answer(call: ToolCall) -> Message:
-    if call.kind == "chat":
-        return {"role": "tool", "tool_call_id": call.id, "content": call.answer}
-    answer: Message = {"type": f"{call.kind}_output", "call_id": call.id, "output": call.answer}
-    if call.kind == "shell_call":
-        streams = {"stdout": "", "stderr": "", "stderr" if call.failed else "stdout": call.answer}
-        answer["output"] = [{**streams, "outcome": {"type": "exit", "exit_code": int(call.failed)}}]
-    elif call.kind == "apply_patch_call":
-        answer["status"] = "failed" if call.failed else "completed"
-    elif call.kind == "local_shell_call":
-        answer["id"] = call.id
+def _read_response(items: list[Any], status: str | None) -> Reply:
+    if status in ("queued", "in_progress"):
+        return Reply("", [], [], progress="pending")
+    calls, hosted = [], []
+    is_whole = status in _WHOLE_RESPONSE
+    for item in items:
+        kind = field(item, "type") or ""
+        if (call := _own_call(item, kind)) is not None:
+            calls.append(call)
+            is_whole = is_whole and field(item, "status") != "incomplete"
+        elif kind.endswith("_call") or kind == "mcp_approval_request":
+            _check_is_hosted(item, kind, items)
+            hosted.append(field(item, "name") or kind.removesuffix("_call"))
+    if status in ("failed", "cancelled") and not calls:
+        return Reply("", [], hosted, progress="pending")
+    kinds = [field(item, "type") for item in items]
+    goes_on = "mcp_approval_request" in kinds or kinds[-1:] == ["compaction"]
+    return Reply(text_of_items(items), calls, hosted, is_whole, "paused" if goes_on else "stopped")
+
+
+def _own_call(item: Any, kind: str) -> Requested | None:
+    """The item as a call that the application must run, if it is one."""
+    id = field(item, "call_id")
+    if kind in ("function_call", "custom_tool_call"):
+        arguments = field(item, "arguments") if kind == "function_call" else {"input": field(item, "input")}
+        return Requested(id, kind, field(item, "name"), arguments, field(item, "namespace"))
+    if kind in _BUILT_IN and not field(field(item, "environment"), "container_id"):
+        given = {key: value for key, value in plain(field(item, _BUILT_IN[kind])).items() if value is not None}
+        return Requested(id, kind, kind.removesuffix("_call"), given)
+    return None
+
+
+def _check_is_hosted(item: Any, kind: str, items: list[Any]) -> None:
+    id = field(item, "call_id")
+    if not id or kind in _BUILT_IN or kind in _ANSWERED_BY_PROVIDER or field(item, "execution") == "server":
+        return
+    has_its_output = sum(field(other, "call_id") == id for other in items) > 1
+    if not has_its_output:
+        raise InputError(f"The dispatcher cannot answer an item of type {kind[:60]!r}, so no call has run.")
+
+
+def _answer(job: Job) -> Message:
+    id, kind = job.requested.id, job.requested.kind
+    if kind == "chat":
+        return {"role": "tool", "tool_call_id": id, "content": job.answer}
+    answer: Message = {"type": f"{kind}_output", "call_id": id, "output": job.answer}
+    if kind == "shell_call":
+        streams = {"stdout": "", "stderr": job.answer} if job.failed else {"stdout": job.answer, "stderr": ""}
+        answer["output"] = [{**streams, "outcome": {"type": "exit", "exit_code": int(job.failed)}}]
+    elif kind == "apply_patch_call":
+        answer["status"] = "failed" if job.failed else "completed"
+    elif kind == "local_shell_call":
+        answer["id"] = id
     return answer

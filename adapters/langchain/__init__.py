@@ -3,7 +3,8 @@
 from ..extras import needs
 
 with needs("langchain"):
+    from .gates import guard_tools
     from .middleware import GuardMiddleware
-    from .tools import GuardedToolNode, guard_tools
+    from .node import GuardedToolNode
 
 __all__ = ["GuardMiddleware", "GuardedToolNode", "guard_tools"]

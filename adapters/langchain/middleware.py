@@ -1,7 +1,7 @@
 """The guard as middleware for `create_agent`."""
 
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Annotated, Any, NotRequired
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Annotated, Any, NotRequired, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
 from langchain.agents.middleware.types import OmitFromInput
@@ -10,15 +10,15 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
+from agentltl_guard.integration import SEND_BACKS, Debt, cannot_run, hosted_names
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.runtime.guard import Guard
 
-from ..dialogue import SEND_BACKS, Debt, may_send_back, off_loop, try_to_finish
-from ..execution import not_run
-from ..toolbox import Toolbox, hosted_names
-from .arguments import Signature
+from .gates import Gates, RunningIn
+from .messages import said_in
 from .steps import Step
-from .tools import Gate, running_in
+
+T = TypeVar("T")
 
 
 class GuardState(AgentState[Any]):
@@ -26,18 +26,19 @@ class GuardState(AgentState[Any]):
 
 
 class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
-    """The session is the thread or, without one, the invocation. What is left owed is the result's `guard_debt`."""
+    """List it last: `create_agent(model, tools, middleware=[..., GuardMiddleware(guard)])`.
+
+    The session is the thread or, without one, the invocation. What is left owed is the result's `guard_debt`.
+    """
 
     state_schema = GuardState
 
     def __init__(
         self, guard: Guard, *, send_backs: int = SEND_BACKS, hide_tools: bool = False, explain_rules: bool = False
     ) -> None:
-        self.guard, self.send_backs, self.hide_tools = guard, send_backs, hide_tools
-        self._rules = guard.policy.describe() if explain_rules else ""
-        self._toolbox = Toolbox(guard)
-        self._gates: dict[str, Gate] = {}
-        self._signatures: dict[str, Signature] = {}
+        self.guard, self.hide_tools, self.explain_rules = guard, hide_tools, explain_rules
+        self._gates = Gates(guard, send_backs)
+        self._integration = self._gates.integration
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -47,76 +48,73 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        return await handler(await off_loop(self.guard, self._before_model, request))
+        return await handler(await self._integration.offload(self._before_model, request))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         if request.tool is None:
-            return self._unknown(request)
+            return handler(request) if self.guard.shadow else _no_such_tool(request)
         step, request = self._before_tool(request, request.tool)
-        with running_in(step, may_ask=True):
+        with RunningIn(step, may_ask=True):
             return handler(request)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         if request.tool is None:
-            return self._unknown(request)
-        step, request = await off_loop(self.guard, self._before_tool, request, request.tool)
-        with running_in(step, may_ask=True):
+            return await handler(request) if self.guard.shadow else _no_such_tool(request)
+        step, request = await self._integration.offload(self._before_tool, request, request.tool)
+        with RunningIn(step, may_ask=True):
             return await handler(request)
 
     @hook_config(can_jump_to=["model"])
     def after_agent(self, state: GuardState, runtime: Any) -> dict[str, Any] | None:
-        step = Step(self.guard, runtime, state["messages"], self._signatures)
-        step.follow()
-        answers = _answers_to_malformed(step.messages[-1]) if step.messages else []
-        if step.is_nested:  # the agent that called this one has the last word
-            return {"messages": answers} if answers else None
-        if (answers or _ends_in_refusal(step.messages)) and may_send_back(step.turn, self.send_backs):
+        step = self._step(runtime, state)
+        last = step.messages[-1] if step.messages else None
+        is_text = isinstance(last, AIMessage) and not last.tool_calls
+        step.follow(-1 if is_text else None)
+        answers = [] if self.guard.shadow else _answers_to_malformed(last)
+        if (answers or _ends_in_refusal(step.messages)) and step.run.use_send_back():
             return {"jump_to": "model", "messages": answers}
-        goes_back, debt = try_to_finish(step.turn, self.send_backs)
-        if goes_back and debt:
-            return {"jump_to": "model", "messages": [*answers, HumanMessage(debt["message"])]}
-        update = {"guard_debt": debt} if debt or state.get("guard_debt") else {}
-        return (update | {"messages": answers} if answers else update) or None
+        finish = step.run.finish(said_in(last, len(step.messages) - 1) if last and is_text else None)
+        if finish.send_back is not None:
+            return {"jump_to": "model", "messages": [*answers, HumanMessage(finish.send_back)]}
+        update: dict[str, Any] = {"messages": answers} if answers else {}
+        if finish.debt or state.get("guard_debt"):
+            update["guard_debt"] = finish.debt
+        return update or None
 
     @hook_config(can_jump_to=["model"])
     async def aafter_agent(self, state: GuardState, runtime: Any) -> dict[str, Any] | None:
-        return await off_loop(self.guard, self.after_agent, state, runtime)
+        return await self._integration.offload(self.after_agent, state, runtime)
+
+    def _step(self, runtime: Any, state: Any) -> Step:
+        return Step(self._integration, runtime, state, self._gates.signatures)
 
     def _before_model(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        gates = {tool.name: self._gate(tool) for tool in request.tools if not isinstance(tool, dict)}
+        own = [tool for tool in request.tools if not isinstance(tool, dict)]
         hosted = [name for tool in request.tools if isinstance(tool, dict) for name in hosted_names(tool)]
-        self._toolbox.check(gates, lambda gate: gate.signature.schema, hosted, _output_names(request.response_format))
-        step = Step(self.guard, request.runtime, request.state["messages"], self._signatures)
+        # Earlier middleware may have hidden tools from the model. Only a tool call shows all that the agent has.
+        self._gates.declare(own, hosted=hosted, outputs=_output_names(request.response_format), are_all=False)
+        step = self._step(request.runtime, request.state)
         step.follow()
         if self.hide_tools:
-            allowed = step.session.allowed_tools(gates)
+            allowed = step.run.allowed_tools(tool.name for tool in own)
             request = request.override(tools=[t for t in request.tools if isinstance(t, dict) or t.name in allowed])
-        if self._rules:
+        if self.explain_rules and (rules := self._integration.rules_text()):
             blocks: list[Any] = request.system_message.content_blocks if request.system_message else []
-            request = request.override(system_message=SystemMessage([*blocks, {"type": "text", "text": self._rules}]))
+            request = request.override(system_message=SystemMessage([*blocks, {"type": "text", "text": rules}]))
         return request
 
     def _before_tool(self, request: ToolCallRequest, tool: BaseTool) -> tuple[Step, ToolCallRequest]:
         """Later middleware sees only guarded tools, so its retries and edits are judged too."""
-        runtime = _changed(request.runtime, tools=[self._gate(each).guarded for each in request.runtime.tools])
-        guarded = self._gate(tool).guarded
-        step = Step(self.guard, runtime, request.state["messages"], self._signatures)
+        gates, tools = self._gates, request.runtime.tools
+        gates.declare(tools)
+        runtime = _changed(request.runtime, tools=[gates.of(each).guarded for each in tools])
+        guarded = gates.of(tool).guarded
+        step = self._step(runtime, request.state)
         step.reserve(request.tool_call["id"])
         return step, _changed(request, tool=guarded, runtime=runtime)
 
-    def _gate(self, tool: BaseTool) -> Gate:
-        gate = self._gates.get(tool.name)
-        if gate is None or gate.given is not tool:
-            gate = self._gates[tool.name] = Gate(self.guard, tool, self._signatures)
-        return gate
 
-    def _unknown(self, request: ToolCallRequest) -> ToolMessage:
-        """Not passed on: later middleware could supply a tool that the guard has never seen."""
-        names = ", ".join(tool.name for tool in request.runtime.tools)
-        return _error(request.tool_call, f"There is no such tool. The tools are: {names}.")
-
-
-def _changed(record: Any, **fields: Any) -> Any:
+def _changed(record: T, **fields: Any) -> T:
     """`dataclasses.replace` would cost as much as judging the call."""
     changed = object.__new__(type(record))
     vars(changed).update(vars(record), **fields)
@@ -124,19 +122,25 @@ def _changed(record: Any, **fields: Any) -> Any:
 
 
 def _error(call: Any, reason: str) -> ToolMessage:
-    message = not_run(call["name"] or "?", reason).message
+    message = str(cannot_run(call["name"] or "?", reason))
     return ToolMessage(message, tool_call_id=call["id"] or "", name=call["name"], status="error")
 
 
-def _answers_to_malformed(message: BaseMessage) -> list[BaseMessage]:
+def _no_such_tool(request: ToolCallRequest) -> ToolMessage:
+    """The call is not passed on, since later middleware could supply a tool that the guard has never seen."""
+    names = ", ".join(tool.name for tool in request.runtime.tools)
+    return _error(request.tool_call, f"There is no such tool. The tools are: {names}.")
+
+
+def _answers_to_malformed(message: BaseMessage | None) -> list[BaseMessage]:
     """LangChain ends the run when no call of a turn could be parsed."""
     calls = message.invalid_tool_calls if isinstance(message, AIMessage) else []
     return [_error(call, "Its arguments are not valid JSON.") for call in calls]
 
 
-def _ends_in_refusal(messages: Iterable[BaseMessage]) -> bool:
+def _ends_in_refusal(messages: Sequence[BaseMessage]) -> bool:
     """LangChain also ends the run after a `return_direct` tool that did not run."""
-    for message in reversed(list(messages)):
+    for message in reversed(messages):
         if not isinstance(message, ToolMessage):
             break
         if message.status == "error" and message.text.startswith(MESSAGE_PREFIX):

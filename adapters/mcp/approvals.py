@@ -5,60 +5,72 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from agentltl_guard.integration import Answer
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.session import Session
 
-from .wire import PATIENCE, Json, mapping
+from .wire import PATIENCE, ROUND_FIELDS, Json, mapping
 
-ROUND_FIELDS = ("requestState", "inputResponses")
 _KEY = "agentltl_guard_approval"
 _MAX_OPEN = 1_000
+_FIELDS = {
+    "approve": {"type": "boolean", "title": "Allow this call"},
+    "note": {"type": "string", "title": "If not, what should the agent know?"},
+}
 
 
-def question(decision: Decision) -> Json:
-    """The values are shown whole and escaped: nobody should approve what they cannot see."""
-    reasons = [f"Rule {each.rule!r}. {each.definition.why}".strip() for each in decision.violations]
-    lines = [f"Allow this call of {decision.tool!r}, once?", repr(dict(decision.arguments)), *reasons, decision.reason]
-    field = {"type": "boolean", "title": "Allow this call"}
-    schema = {"type": "object", "properties": {"approve": field}, "required": ["approve"]}
-    return {"mode": "form", "message": "\n".join(filter(None, lines)), "requestedSchema": schema}
+def form_for(asked: Decision) -> Json:
+    """The arguments are shown whole and escaped: nobody should approve what they cannot see."""
+    message = f"{asked.prompt}\nArguments: {dict(asked.arguments)!r}" if asked.arguments else asked.prompt
+    schema = {"type": "object", "properties": _FIELDS, "required": ["approve"]}
+    return {"mode": "form", "message": message, "requestedSchema": schema}
 
 
-def is_yes(answer: Mapping[str, Any]) -> bool:
-    return answer.get("action") == "accept" and mapping(answer.get("content")).get("approve") is True
+def answer_in(result: Mapping[str, Any]) -> Answer:
+    content = mapping(result.get("content"))
+    is_yes = result.get("action") == "accept" and content.get("approve") is True
+    return Answer(is_yes, note=note if isinstance(note := content.get("note"), str) else "")
 
 
-class Asked(NamedTuple):
+class Answered(NamedTuple):
+    asked: Decision
+    answer: Answer
+
+
+class _Open(NamedTuple):
     session: Session
-    decision: Decision
+    asked: Decision
     params: Mapping[str, Any]
-    when: float
+    posed_at: float
+
+    def is_answered_by(self, session: Session, params: Mapping[str, Any]) -> bool:
+        is_same_call = all(self.params.get(name) == params.get(name) for name in ("name", "arguments"))
+        return is_same_call and session is self.session and time.monotonic() <= self.posed_at + PATIENCE
 
 
 class OpenQuestions:
     """Answers can arrive unprompted, so one counts only with the token of its question, for that call, once."""
 
     def __init__(self) -> None:
-        self._asked: dict[str, Asked] = {}
+        self._open: dict[str, _Open] = {}
 
-    def pose(self, session: Session, decision: Decision, params: Mapping[str, Any]) -> Json:
+    def pose(self, session: Session, asked: Decision, params: Mapping[str, Any]) -> Json:
         token = f"{_KEY}:{secrets.token_urlsafe()}"
-        self._asked[token] = Asked(session, decision, params, time.monotonic())
-        if len(self._asked) > _MAX_OPEN:
-            del self._asked[next(iter(self._asked))]
-        requests = {_KEY: {"method": "elicitation/create", "params": question(decision)}}
+        self._open[token] = _Open(session, asked, params, time.monotonic())
+        if len(self._open) > _MAX_OPEN:
+            del self._open[next(iter(self._open))]
+        requests = {_KEY: {"method": "elicitation/create", "params": form_for(asked)}}
         return {"resultType": "input_required", "inputRequests": requests, "requestState": token}
 
-    def take(self, session: Session, params: Mapping[str, Any]) -> tuple[Mapping[str, Any], Decision | None, bool]:
-        """The request as it would be without our round; the decision that it answers, if any; whether with a yes."""
+    def take(self, session: Session, params: Mapping[str, Any]) -> tuple[Mapping[str, Any], Answered | None]:
+        """The request as it would be without the guard's round of input, and the answer that it brings, if any."""
         token = params.get("requestState")
         if not (isinstance(token, str) and token.startswith(_KEY)):
-            return params, None, False
+            return params, None
         bare = {name: value for name, value in params.items() if name not in ROUND_FIELDS}
-        asked = self._asked.pop(token, None)
-        if asked is None or asked.session is not session or time.monotonic() > asked.when + PATIENCE:
-            return bare, None, False
-        if any(asked.params.get(name) != params.get(name) for name in ("name", "arguments")):
-            return bare, None, False
-        own_round = {name: asked.params[name] for name in ROUND_FIELDS if name in asked.params}
-        return bare | own_round, asked.decision, is_yes(mapping(mapping(params.get("inputResponses")).get(_KEY)))
+        question = self._open.pop(token, None)
+        if question is None or not question.is_answered_by(session, params):
+            return bare, None
+        tools_own_round = {name: question.params[name] for name in ROUND_FIELDS if name in question.params}
+        answer = answer_in(mapping(mapping(params.get("inputResponses")).get(_KEY)))
+        return bare | tools_own_round, Answered(question.asked, answer)

@@ -2,46 +2,68 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentltl_guard.errors import LimitError, PolicyError
+from agentltl_guard.integration import Integration, as_received
+from agentltl_guard.logs import log
+from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.guard import Guard
-from agentltl_guard.runtime.telemetry import log
 
-from ..schemas import as_received
 from .wire import METHOD_NOT_FOUND, RESERVED, Json, Request, mapping
 
 _MAX_PAGES, _MAX_SECONDS = 100, 30
 
 
+class _Listed(NamedTuple):
+    schema: Mapping[str, Any]
+    is_read_only: bool
+
+
 class Catalog:
     def __init__(self, guard: Guard) -> None:
         self.guard = guard
-        self.schemas: dict[str, Mapping[str, Any]] = {}
+        self.integration = Integration(guard, sees_user=False)
+        self.tools: dict[str, _Listed] = {}
         self.mismatch = ""  # how the rules contradict the tools
+        self._checked: Policy | None = None  # the policy that `mismatch` is about
 
     def learn(self, page: Mapping[str, Any]) -> None:
         """Read one page of a listing. After the last, check the rules against it."""
         for tool in map(mapping, page.get("tools") or ()):
             if isinstance(tool.get("name"), str):
                 schema = mapping(tool.get("inputSchema"))
-                is_silent = schema.get("properties") == {}  # lazy servers say that of any tool, so it bars nothing
-                self.schemas[tool["name"]] = {"additionalProperties": True, **schema} if is_silent else schema
+                if schema.get("properties") == {}:  # lazy servers say that of any tool, so it bars no argument
+                    schema = {"additionalProperties": True, **schema}
+                self.tools[tool["name"]] = _Listed(schema, mapping(tool.get("annotations")).get("readOnlyHint") is True)
         if not page.get("nextCursor"):
-            try:
-                self.guard.declare_tools(self.schemas)
-                self.mismatch = ""
-            except PolicyError as error:
-                self.mismatch = f"The policy does not fit this server's tools. {error}"
-                log("error", "every call will be refused", error=self.mismatch)
+            self._check()
 
-    async def arguments(self, request: Request, tool: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
-        policy = self.guard.policy
-        if tool not in self.schemas and (policy.program.calls[tool].readers or tool in policy.shell_tools):
-            await self._fetch(request)
+    def _check(self) -> None:
+        self._checked, self.mismatch = self.guard.policy, ""
+        try:
+            schemas = {name: tool.schema for name, tool in self.tools.items()}
+            self.guard.declare_tools(schemas, read_only=[name for name, t in self.tools.items() if t.is_read_only])
+        except PolicyError as error:
+            self.mismatch = f"The policy does not fit this server's tools. {error}"
+            log("error", "no call can be judged", error=self.mismatch)
+
+    def raise_mismatch(self) -> None:
+        """Raises PolicyError if the rules contradict the tools."""
+        if self._checked is not None and self._checked is not self.guard.policy:  # it has been reloaded
+            self._check()
         if self.mismatch:
             raise PolicyError(self.mismatch)
-        return as_received(given, self.schemas.get(tool, {}))
+
+    async def arguments(self, request: Request, tool: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """As the tool will get them."""
+        if tool not in self.tools and self.integration.reads_arguments(tool):
+            await self._fetch(request)
+        self.raise_mismatch()
+        return self.bind(tool, given)
+
+    def bind(self, tool: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        return as_received(given, self.tools[tool].schema if tool in self.tools else {})
 
     async def _fetch(self, request: Request) -> None:
         """A client may call a tool that it has not listed."""

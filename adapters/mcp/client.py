@@ -10,9 +10,8 @@ from mcp.client.session import ClientRequestContext, ClientSession
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 from mcp_types import ElicitRequest, ElicitResult, ListToolsRequest, ListToolsResult, PaginatedRequestParams
 
-from agentltl_guard.errors import PolicyError
+from agentltl_guard.integration import AgentRun
 from agentltl_guard.runtime.guard import Guard
-from agentltl_guard.runtime.session import Session
 
 from .catalog import Catalog
 from .gate import WATCHED, Gate
@@ -23,40 +22,36 @@ class GuardMiddleware:
     """For `Client(middleware=[...])`, listed last.
 
     A call belongs to the session with the id `conversation`; else to the enclosing `with guard.session()` block;
-    else to a session of its connection.
+    else to a session of its connection. `context` is what rules can read about that session.
     """
 
-    def __init__(self, guard: Guard, *, conversation: str | None = None) -> None:
-        self.guard, self.conversation = guard, conversation
+    def __init__(
+        self, guard: Guard, *, conversation: str | None = None, context: Mapping[str, Any] | None = None
+    ) -> None:
+        self.guard, self.conversation, self.context = guard, conversation, context
         self._gates: WeakKeyDictionary[ClientSession, Gate] = WeakKeyDictionary()
-        self._sessions: WeakKeyDictionary[ClientSession, Session] = WeakKeyDictionary()
 
     async def __call__(self, message: MCPMessage[ClientSession], call_next: SendNext) -> Json:
         if message.method not in WATCHED:
             return await call_next(message)
         gate = self._gates.get(message.context) or self._gates.setdefault(message.context, Gate(Catalog(self.guard)))
-        result = await gate.handle(_Request(self, message, call_next))
-        if gate.catalog.mismatch:  # for the programmer to mend, not the model
-            raise PolicyError(gate.catalog.mismatch)
+        result = await gate.handle(_Request(self, gate, message, call_next))
+        if not self.guard.shadow:
+            gate.catalog.raise_mismatch()  # it is for the programmer to mend, not the model
         return result
-
-    def session(self, connection: ClientSession) -> Session:
-        if self.conversation is not None:
-            return self.guard.session(self.conversation)
-        if self.guard.current.get() or self.guard.passage.get():
-            return self.guard.current_session()
-        if connection not in self._sessions:
-            self._sessions[connection] = self.guard.session()
-        return self._sessions[connection]
 
 
 class _Request(Request):
-    def __init__(self, middleware: GuardMiddleware, message: MCPMessage[ClientSession], call_next: SendNext) -> None:
+    def __init__(
+        self, middleware: GuardMiddleware, gate: Gate, message: MCPMessage[ClientSession], call_next: SendNext
+    ) -> None:
         super().__init__(message.method, message.params)
-        self.middleware, self.message, self.call_next = middleware, message, call_next
+        self.middleware, self.gate, self.message, self.call_next = middleware, gate, message, call_next
 
-    def session(self) -> Session:
-        return self.middleware.session(self.message.context)
+    def run(self) -> AgentRun:
+        id, context = self.middleware.conversation, self.middleware.context
+        named = None if id is None else self.middleware.guard.session(id)
+        return self.gate.integration.run(named, context=context, owner=self.message.context, can_pause=False)
 
     async def forward(self, params: Mapping[str, Any]) -> Json:
         return await self.call_next(self.message if params is self.params else replace(self.message, params=params))

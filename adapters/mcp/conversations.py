@@ -1,7 +1,8 @@
 """Which conversation a request belongs to. The current revision of MCP has no sessions, so this is ours to define."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from agentltl_guard.errors import SessionError
 from agentltl_guard.runtime.guard import Guard
@@ -11,8 +12,23 @@ if TYPE_CHECKING:
     from starlette.requests import Request
 
 META_KEY, HEADER, QUERY = "agentltl-guard/conversation", "AgentLTL-Conversation", "conversation"
+PER_CONNECTION = "connection"  # as a proxy's `conversation`: each connection is one, unless its requests name theirs
 _MAX_NAME = 200
 _HOW = f"add ?{QUERY}=NAME to the server's URL, send the header {HEADER}, or set {META_KEY!r} in _meta"
+
+
+def name_in(meta: Mapping[str, Any], http: "Request | None") -> str | None:
+    """The name that a request gives its conversation."""
+    name = meta.get(META_KEY)
+    if name is None and http is not None:
+        name = http.headers.get(HEADER) or http.query_params.get(QUERY)
+    if name is not None and not (isinstance(name, str) and 0 < len(name) <= _MAX_NAME):
+        raise SessionError(f"The name of a conversation must be text of 1 to {_MAX_NAME} characters.")
+    return name
+
+
+def connection_of(http: "Request", is_stateless: bool) -> str | None:
+    return None if is_stateless else http.headers.get("mcp-session-id") or None
 
 
 class Conversations:
@@ -20,31 +36,28 @@ class Conversations:
 
     def __init__(self, guard: Guard) -> None:
         self.guard = guard
-        self._connections: dict[object, Session | None] = {}  # None: it names its conversations
+        # A connection is known by an id or by an object. Its session is None once it has named a conversation.
+        self._by_id: dict[object, Session | None] = {}
+        self._by_object: WeakKeyDictionary[object, Session | None] = WeakKeyDictionary()
 
-    def find(self, meta: Mapping[str, Any], http: "Request | None", connection: object, principal: str = "") -> Session:
-        name = meta.get(META_KEY)
-        if name is None and http is not None:
-            name = http.headers.get(HEADER) or http.query_params.get(QUERY)
+    def find(self, name: str | None, connection: object, principal: str = "") -> Session:
+        sessions = self._sessions_like(connection)
         if name is not None:
-            if not isinstance(name, str) or not 0 < len(name) <= _MAX_NAME:
-                raise SessionError(f"The name of a conversation must be text of 1 to {_MAX_NAME} characters.")
             if connection is not None:
                 self.close(connection)
-                self._connections[connection] = None
+                sessions[connection] = None
             return self.guard.session(f"mcp:{principal}{name}")
-        if connection is not None and connection not in self._connections:
-            self._connections[connection] = self.guard.session()
-        session = self._connections.get(connection)
+        if connection is not None and connection not in sessions:
+            sessions[connection] = self.guard.session()
+        session = sessions.get(connection)
         if session is None:
             raise SessionError(f"The request names no conversation, so its history is unknown. The client must {_HOW}.")
         return session
 
     def close(self, connection: object) -> None:
         """The connection's own conversation is over: report what it still owed."""
-        if (session := self._connections.pop(connection, None)) is not None:
+        if (session := self._sessions_like(connection).pop(connection, None)) is not None:
             session.finish(force=True)
 
-
-def connection_of(http: "Request", is_stateless: bool) -> str | None:
-    return None if is_stateless else http.headers.get("mcp-session-id") or None
+    def _sessions_like(self, connection: object) -> MutableMapping[object, Session | None]:
+        return self._by_id if isinstance(connection, str | None) else self._by_object

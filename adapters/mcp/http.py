@@ -18,6 +18,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from agentltl_guard.errors import InputError
+from agentltl_guard.logs import log
 from agentltl_guard.runtime.guard import Guard
 
 from .conversations import HEADER, connection_of
@@ -42,12 +43,20 @@ _OF_ONE_HOP = {
     *("content-length", "content-encoding", "accept-encoding", "expect", "date", "server", HEADER.lower()),
 }
 _JSON, _EVENTS = "application/json", "text/event-stream"
+_ENDPOINT_EVENT = re.compile(rb"^event: ?endpoint\b", re.MULTILINE)  # how an HTTP+SSE server greets a client
 _EVENT_END = re.compile(rb"\n\r?\n|\r\r")
 
 
-def proxy_app(guard: Guard, url: str, *, conversation: str | None = None, any_host: bool = False) -> Starlette:
+def proxy_app(
+    guard: Guard,
+    url: str,
+    *,
+    conversation: str | None = None,
+    context: Mapping[str, Any] | None = None,
+    any_host: bool = False,
+) -> Starlette:
     """An ASGI app that guards the server at `url`, under the same path. Without `any_host`, only for loopback names."""
-    relay = _HttpRelay(guard, url, conversation, any_host)
+    relay = _HttpRelay(guard, url, conversation, context, any_host)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -62,9 +71,20 @@ class _NotDelivered(RpcError, Undelivered):
     pass
 
 
+def _old_transport(finding: str) -> RpcError:
+    problem = (
+        f"{finding} the old HTTP+SSE transport, which the proxy does not. Give the proxy the server's URL for "
+        "streamable HTTP, which often ends in /mcp, or its command line."
+    )
+    log("error", "request failed", error=problem)
+    return _NotDelivered(CONNECTION_CLOSED, problem)
+
+
 class _HttpRelay(Relay):
-    def __init__(self, guard: Guard, url: str, conversation: str | None, any_host: bool) -> None:
-        super().__init__(guard, conversation)
+    def __init__(
+        self, guard: Guard, url: str, conversation: str | None, context: Mapping[str, Any] | None, any_host: bool
+    ) -> None:
+        super().__init__(guard, conversation, context)
         try:
             self.url = httpx2.URL(url)
         except httpx2.InvalidURL as error:
@@ -124,8 +144,12 @@ class _HttpRelay(Relay):
                 self.with_forms.discard(http.headers.get("mcp-session-id"))
                 self.conversations.close(http.headers.get("mcp-session-id"))
             response.head = (upstream.status_code, upstream.headers)
-            await response.write(b"")
+            may_be_old = http.method == "GET" and "mcp-session-id" not in http.headers
+            if not may_be_old:
+                await response.write(b"")
             async for chunk in upstream.aiter_bytes():
+                if may_be_old and _ENDPOINT_EVENT.search(chunk):  # the client would post there, around the guard
+                    raise _old_transport("The server speaks")
                 await response.write(chunk)
 
     @asynccontextmanager
@@ -138,6 +162,8 @@ class _HttpRelay(Relay):
             try:
                 if upstream.has_redirect_location:  # the client would follow it, around the guard
                     raise _NotDelivered(CONNECTION_CLOSED, "The server redirects: give the proxy its final URL.")
+                if method == "POST" and upstream.status_code == 405:
+                    raise _old_transport("The server's URL takes no POST, so it may speak")
                 yield upstream
             finally:
                 await upstream.aclose()

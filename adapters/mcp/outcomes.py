@@ -5,97 +5,91 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from agentltl_guard.integration import Execution, Integration, StructuredResult
 from agentltl_guard.runtime.session import Session
-from agentltl_guard.runtime.wrappers import Passage
 
-from . import wire
-from .approvals import ROUND_FIELDS
-from .wire import Json, Request, ToolResult, mapping
-
-TASK_METHODS = ("tasks/get", "tasks/result", "tasks/cancel")
-_NEVER_RAN = (wire.HEADER_MISMATCH, wire.UNSUPPORTED_VERSION)
+from .wire import HEADER_MISMATCH, PATIENCE, ROUND_FIELDS, UNSUPPORTED_VERSION, Json, Request, mapping
 
 
 class Undelivered(Exception):
     """The request did not reach the server's tools."""
 
 
-class Paused(NamedTuple):
-    passage: Passage
-    round: str
-    when: float
+class _Paused(NamedTuple):
+    """A call whose tool has asked the client for input."""
+
+    execution: Execution
+    round: str  # what the request that brings the input will look like
+    paused_at: float
 
 
 class Outcomes:
-    def __init__(self) -> None:
-        self._paused: list[Paused] = []
-        self._tasks: dict[str, Passage] = {}
+    def __init__(self, integration: Integration) -> None:
+        self._offload = integration.offload
+        self._paused: list[_Paused] = []
+        self._tasks: dict[str, Execution] = {}
 
-    async def run(self, request: Request, params: Mapping[str, Any], passage: Passage) -> Json:
-        session = passage.session
-        token = session.guard.passage.set(passage)
+    async def run(self, request: Request, params: Mapping[str, Any], execution: Execution) -> Json:
         try:
-            result = await request.forward(params)
+            with execution:
+                result = await request.forward(params)
         except BaseException as error:
-            await _interrupted(request, passage, error)
+            await self._interrupted(request, execution, error)
             raise
-        finally:
-            session.guard.passage.reset(token)
+        if execution.is_over:  # a decorated tool has taken it over, and ended it
+            return result
         kind = result.get("resultType") or "complete"
         task = (result if kind == "task" else mapping(result.get("task"))).get("taskId")
-        if passage.taken:  # by a decorated tool, which has ended it
-            return result
         if kind == "input_required":
-            self._paused.append(Paused(passage, _round(params, result.get("requestState")), time.monotonic()))
+            round = _round(request.params, result.get("requestState"))
+            self._paused.append(_Paused(execution, round, time.monotonic()))
         elif isinstance(task, str) and task not in self._tasks:
-            self._tasks[task] = passage
+            self._tasks[task] = execution
         elif kind == "complete" and task is None:
-            await _end(passage, result)
+            await self._end(execution, result)
         else:
-            await session.offload(session.settle, passage.decision)
+            await self._offload(execution.outcome_unknown)
         return result
 
-    async def resumed(self, session: Session, params: Mapping[str, Any]) -> Passage | None:
-        """The call that this request goes on with, since the server had asked for input. Each round resumes once."""
-        while self._paused and time.monotonic() > self._paused[0].when + wire.PATIENCE:
-            abandoned = self._paused.pop(0).passage
-            await abandoned.session.offload(abandoned.session.settle, abandoned.decision)
+    async def take_paused(self, session: Session, params: Mapping[str, Any]) -> Execution | None:
+        """The call that this request brings input for. Each round resumes once."""
+        while self._paused and time.monotonic() > self._paused[0].paused_at + PATIENCE:
+            await self._offload(self._paused.pop(0).execution.outcome_unknown)
         if self._paused and any(params.get(name) is not None for name in ROUND_FIELDS):
             round = _round(params, params.get("requestState"))
             for index, paused in enumerate(self._paused):
-                if paused.passage.session is session and paused.round == round:
-                    return self._paused.pop(index).passage
+                if paused.execution.session is session and paused.round == round:
+                    return self._paused.pop(index).execution
         return None
 
     async def poll(self, request: Request) -> Json:
+        """Pass on a request about a task, and end its call if the reply shows how it went."""
         reply = await request.forward(request.params)
+        status = reply.get("status")
         result = reply if request.method == "tasks/result" else reply.get("result")
-        has_failed = reply.get("status") in ("failed", "cancelled")
-        is_done = request.method == "tasks/result" or (reply.get("status") == "completed" and isinstance(result, dict))
-        if (has_failed or is_done) and (passage := self._tasks.pop(str(request.params.get("taskId")), None)):
-            if reply.get("status") == "cancelled":
-                await passage.session.offload(passage.session.settle, passage.decision)
-            else:
-                await _end(passage, {"isError": True} if has_failed else mapping(result))
+        is_done = request.method == "tasks/result" or (status == "completed" and isinstance(result, dict))
+        if is_done or status in ("failed", "cancelled"):
+            execution = self._tasks.pop(str(request.params.get("taskId")), None)
+            if execution is not None and status == "cancelled":
+                await self._offload(execution.outcome_unknown)
+            elif execution is not None:
+                await self._end(execution, {"isError": True} if status == "failed" else mapping(result))
         return reply
+
+    async def _end(self, execution: Execution, result: Mapping[str, Any]) -> None:
+        error = "The tool reported an error." if result.get("isError") else None
+        await self._offload(
+            execution.end, StructuredResult(result.get("content"), result.get("structuredContent")), error
+        )
+
+    async def _interrupted(self, request: Request, execution: Execution, error: BaseException) -> None:
+        if isinstance(error, Undelivered) or getattr(error, "code", None) in (HEADER_MISMATCH, UNSUPPORTED_VERSION):
+            await self._offload(execution.never_ran)
+        elif request.is_failure(error):
+            await self._offload(execution.end, None, error)
+        else:
+            execution.outcome_unknown()  # a cancelled task cannot wait
 
 
 def _round(params: Mapping[str, Any], state: Any) -> str:
     return json.dumps([params.get("name"), params.get("arguments") or {}, state], sort_keys=True)
-
-
-async def _end(passage: Passage, result: Mapping[str, Any]) -> None:
-    read = ToolResult(result.get("content"), result.get("structuredContent"))
-    await passage.session.offload(passage.end, read, "The tool reported an error." if result.get("isError") else None)
-
-
-async def _interrupted(request: Request, passage: Passage, error: BaseException) -> None:
-    session = passage.session
-    if passage.taken:
-        return
-    if isinstance(error, Undelivered) or getattr(error, "code", None) in _NEVER_RAN:
-        await session.offload(session.release, passage.decision)
-    elif request.is_failure(error):
-        await session.offload(passage.end, None, error)
-    else:
-        session.settle(passage.decision)  # a cancelled task cannot wait

@@ -11,12 +11,13 @@ from mcp.server.request_state import authenticated_principal
 from mcp_types import ErrorData
 from pydantic import BaseModel, ValidationError
 
-from agentltl_guard.errors import InputError, PolicyError
+from agentltl_guard.errors import InputError
+from agentltl_guard.integration import AgentRun
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 
 from .catalog import Catalog
-from .conversations import Conversations, connection_of
+from .conversations import Conversations, connection_of, name_in
 from .gate import WATCHED, Gate
 from .wire import Json, Request, shows_forms
 
@@ -24,14 +25,19 @@ Context = ServerRequestContext[Any, Any]
 
 
 def guard_server(
-    server: MCPServer[Any] | Server[Any], guard: Guard, *, conversation: str | Callable[[Context], str] | None = None
+    server: MCPServer[Any] | Server[Any],
+    guard: Guard,
+    *,
+    conversation: str | Callable[[Context], str] | None = None,
+    context: Callable[[Context], Any] | None = None,
 ) -> None:
     """Guard every tool of `server`. Call it last, after adding the tools and any other middleware.
 
     `conversation` is a session id, or a function from the request to one. It overrides what clients say.
+    `context` is a function from the request to what rules can read about the session, such as who has logged in.
     """
     catalog = _Signatures(guard, server) if isinstance(server, MCPServer) else Catalog(guard)
-    server.middleware.append(_Middleware(catalog, conversation))
+    server.middleware.append(_Middleware(catalog, conversation, context))
 
 
 class _Signatures(Catalog):
@@ -39,20 +45,33 @@ class _Signatures(Catalog):
 
     def __init__(self, guard: Guard, server: MCPServer[Any]) -> None:
         super().__init__(guard)
-        self.tools = server._tool_manager  # the SDK has no public way to a tool's validator
-        if tools := self.tools.list_tools():
+        self._manager = server._tool_manager  # the SDK has no public way to a tool's validator
+        self._known: dict[str, object] = {}
+        if tools := self._manager.list_tools():
             guard.declare_tools({tool.name: tool.parameters for tool in tools})
 
     async def arguments(self, request: Request, tool: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
-        found = self.tools.get_tool(tool)
+        found = self._manager.get_tool(tool)
         if found is None:
             return await super().arguments(request, tool, given)
-        if self.guard.tools.get(tool) is not found.parameters:  # added since
-            self.learn(
-                {"tools": [{"name": each.name, "inputSchema": each.parameters} for each in self.tools.list_tools()]}
-            )
-        if self.mismatch:
-            raise PolicyError(self.mismatch)
+        if self._known.get(tool) is not found:
+            self._learn_all()
+        self.raise_mismatch()
+        return self.bind(tool, given)
+
+    def _learn_all(self) -> None:
+        tools = self._manager.list_tools()
+        self._known = {tool.name: tool for tool in tools}
+        listing = [
+            {"name": t.name, "inputSchema": t.parameters, "annotations": t.annotations and _dumped(t.annotations)}
+            for t in tools
+        ]
+        self.learn({"tools": listing})
+
+    def bind(self, tool: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        found = self._manager.get_tool(tool)
+        if found is None:
+            return super().bind(tool, given)
         try:
             validated = found.fn_metadata.validate_arguments(dict(given))
         except ValidationError as error:
@@ -76,27 +95,41 @@ def _under_wire_names(value: Any) -> Any:
 
 
 class _Middleware:
-    def __init__(self, catalog: Catalog, conversation: str | Callable[[Context], str] | None) -> None:
-        self.gate, self.conversation, self.conversations = Gate(catalog), conversation, Conversations(catalog.guard)
-        self._lifespans: dict[int, object] = {}  # kept alive, so that no id is used twice
+    def __init__(
+        self,
+        catalog: Catalog,
+        conversation: str | Callable[[Context], str] | None,
+        context: Callable[[Context], Any] | None,
+    ) -> None:
+        self.gate, self.conversation, self.context = Gate(catalog), conversation, context
+        self.conversations = Conversations(catalog.guard)
 
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         if ctx.method not in WATCHED or ctx.request_id is None:
             return await call_next(ctx)
         return await self.gate.handle(_Request(self, ctx, call_next))
 
-    def session(self, ctx: Context, request: Request) -> Session:
+    def run(self, ctx: Context, request: Request) -> AgentRun:
+        context = None if self.context is None else self.context(ctx)
+        return self.gate.integration.run(self._session(ctx, request), context=context, can_pause=False)
+
+    def _session(self, ctx: Context, request: Request) -> Session:
         if self.conversation is not None:
             id = self.conversation if isinstance(self.conversation, str) else self.conversation(ctx)
-            return self.gate.guard.session(id or "")  # None would open a blank session for each call
-        if ctx.request is None:  # on stdio and in memory, the SDK runs the lifespan once for each connection
-            return self.conversations.find(request.meta, None, self._lifespan_id(ctx.lifespan_context))
+            return self.conversations.guard.session(id or "")  # None would open a blank session for each call
+        name = name_in(request.meta, ctx.request)
+        if ctx.request is None:
+            return self.conversations.find(name, _dispatcher_of(ctx))
         connection = connection_of(ctx.request, request.is_stateless)
         principal = authenticated_principal(ctx) or ""
-        return self.conversations.find(request.meta, ctx.request, connection and principal + connection, principal)
+        return self.conversations.find(name, connection and principal + connection, principal)
 
-    def _lifespan_id(self, lifespan: object) -> int:
-        return id(self._lifespans.setdefault(id(lifespan), lifespan))
+
+def _dispatcher_of(ctx: Context) -> object:
+    """On stdio and in memory, the one object that stands for a connection. Nothing public in a request does."""
+    channel: Any = ctx.session._request_outbound
+    channel = getattr(channel, "_inner", channel)
+    return getattr(channel, "_dispatcher", None) or channel._back_notify.__self__
 
 
 class _Request(Request):
@@ -104,8 +137,8 @@ class _Request(Request):
         super().__init__(ctx.method, ctx.params)
         self.middleware, self.ctx, self.call_next = middleware, ctx, call_next
 
-    def session(self) -> Session:
-        return self.middleware.session(self.ctx, self)
+    def run(self) -> AgentRun:
+        return self.middleware.run(self.ctx, self)
 
     async def forward(self, params: Mapping[str, Any]) -> Json:
         return await self._next(self.ctx if params is self.params else replace(self.ctx, params=params))

@@ -33,7 +33,9 @@ _DRAIN = 1  # seconds, to read what a server wrote before it exited
 Reply = tuple[Mapping[str, Any], bytes]
 
 
-def proxy_stdio(guard: Guard, command: Sequence[str], *, conversation: str | None = None) -> int:
+def proxy_stdio(
+    guard: Guard, command: Sequence[str], *, conversation: str | None = None, context: Mapping[str, Any] | None = None
+) -> int:
     """Relay until the client or the server leaves. Returns the server's exit status."""
     try:
         server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -42,7 +44,7 @@ def proxy_stdio(guard: Guard, command: Sequence[str], *, conversation: str | Non
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: server.terminate())
     try:
-        asyncio.run(_StdioRelay(guard, conversation, server).run())
+        asyncio.run(_StdioRelay(guard, conversation, context, server).run())
         with suppress(subprocess.TimeoutExpired):
             server.wait(_GRACE)
     finally:
@@ -51,8 +53,14 @@ def proxy_stdio(guard: Guard, command: Sequence[str], *, conversation: str | Non
 
 
 class _StdioRelay(Relay):
-    def __init__(self, guard: Guard, conversation: str | None, server: "subprocess.Popen[bytes]") -> None:
-        super().__init__(guard, conversation)
+    def __init__(
+        self,
+        guard: Guard,
+        conversation: str | None,
+        context: Mapping[str, Any] | None,
+        server: "subprocess.Popen[bytes]",
+    ) -> None:
+        super().__init__(guard, conversation, context)
         self.server = server
         # Not sys.stdin, whose lock a thread that is still reading would hold against the interpreter's exit.
         self.input, self.output = open(0, "rb", closefd=False), sys.stdout.buffer  # noqa: SIM115

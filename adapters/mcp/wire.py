@@ -2,18 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from agentltl_guard.message_prefix import MESSAGE_PREFIX
-from agentltl_guard.runtime.session import Session
-
-from ..schemas import Json as Json
-from ..schemas import mapping as mapping
+from agentltl_guard.integration import AgentRun
+from agentltl_guard.integration.schemas import Json as Json
+from agentltl_guard.integration.schemas import mapping as mapping
 
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INTERNAL_ERROR = -32700, -32600, -32601, -32603
 CONNECTION_CLOSED, HEADER_MISMATCH, UNSUPPORTED_VERSION = -32000, -32020, -32022
 RESERVED = "io.modelcontextprotocol/"
+TASK_METHODS = ("tasks/get", "tasks/result", "tasks/cancel")
+ROUND_FIELDS = ("requestState", "inputResponses")  # of a call that is repeated with the input that it asked for
 PATIENCE = 600  # seconds for a person to answer
 
 
@@ -30,7 +29,8 @@ class Request(ABC):
         return f"{RESERVED}protocolVersion" in self.meta
 
     @abstractmethod
-    def session(self) -> Session: ...
+    def run(self) -> AgentRun:
+        """The conversation that it belongs to. Raises SessionError if that cannot be told."""
 
     @abstractmethod
     async def forward(self, params: Mapping[str, Any]) -> Json:
@@ -46,20 +46,6 @@ class Request(ABC):
     @abstractmethod
     async def elicit(self, question: Json) -> Mapping[str, Any] | None:
         """Ask the user now. None: there is no way to."""
-
-
-@dataclass
-class ToolResult:
-    """A result in the shape that rules read."""
-
-    content: Any
-    structured_content: Any
-
-
-def refusal(request: Request, text: str) -> Json:
-    text = text if text.startswith(MESSAGE_PREFIX) else f"{MESSAGE_PREFIX} Refused: the tool did not run. {text}"
-    result = {"content": [{"type": "text", "text": text}], "isError": True}
-    return {**result, "resultType": "complete"} if request.is_stateless else result
 
 
 def shows_forms(capabilities: Any) -> bool:

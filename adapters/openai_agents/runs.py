@@ -1,34 +1,31 @@
 """One run of the SDK: its session, its tools, and the turns of its agents."""
 
-import re
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import lru_cache
 from typing import Any
 
-from agents import FunctionTool, Handoff, ItemHelpers, RunInputQueue, RunState
-from agents.function_schema import function_schema
-from pydantic import BaseModel
+from agents import Handoff, ItemHelpers, RunInputQueue, RunState
 
 from agentltl_guard.errors import SessionError
-from agentltl_guard.logic.values import plain
-from agentltl_guard.runtime.decision import Refused
-from agentltl_guard.runtime.session import Session
-from agentltl_guard.traces.readers.fields import unwrap
-
-from ..dialogue import Debt, calling_tool, field, follow, join, try_to_finish
-from ..execution import Execution, invalid
-from ..functions import json_object
-from ..schemas import as_received
-from ..toolbox import Toolbox
-from ..turns import Request, Turn
-
-Usable = FunctionTool | Handoff[Any, Any]
-
-# How the SDK, or this adapter, words the output of a call that did not succeed.
-FAILED = re.compile(
-    r"Error\b|An error occurred|Tool execution was not|Tool '.*' (timed out|not found)|Multiple handoffs"
+from agentltl_guard.integration import (
+    CUT_OFF,
+    AgentRun,
+    Answer,
+    Debt,
+    Execution,
+    Integration,
+    Said,
+    ToolCall,
+    cannot_run,
 )
+from agentltl_guard.logic.values import plain
+from agentltl_guard.runtime.session import Session
+
+from ..histories import field, follow, text_of_items
+from .arguments import Usable, bind, is_read_only, name_of, schema_of
+from .failures import marked_as_failure, reads_as_failure
+
+_MAX_INPUT = 10_000  # characters, in the SDK's input queue
 
 current_run: ContextVar["Run | None"] = ContextVar("agentltl_guard_run", default=None)
 
@@ -40,119 +37,134 @@ def guarded_run() -> "Run":
 
 
 class Run:
-    def __init__(self, session: Session, toolbox: Toolbox, send_backs: int, hides_tools: bool) -> None:
-        self.session, self.guard, self.toolbox = session, session.guard, toolbox
-        self.send_backs, self.hides_tools = send_backs, hides_tools
-        self.queue: RunInputQueue | None = None
+    def __init__(self, integration: Integration, session: Session, hides_tools: bool) -> None:
+        self.integration, self.session, self.hides_tools = integration, session, hides_tools
+        self.offload = integration.offload
+        self.queue: RunInputQueue | None = None  # sends the agent back
         self.debt: Debt | None = None
-        self.tools: dict[str, Usable] = {}  # of all its agents
+        self.tools: dict[str, Usable] = {}  # of all its agents, by the name that rules use
         self.unreachable: list[str] = []  # tools that cannot be intercepted
-        self.offered: dict[str, list[Any]] = {}  # to each lane's model, in this turn
-        self.has_begun = self.has_heard = self.is_resuming = False
-        self._handoff_ids: dict[tuple[str, str], str] = {}
+        self.offered: dict[str, list[Any]] = {}  # the guarded copies that each agent's model was last shown
+        self.has_begun = self.is_resuming = False
+        self._has_read_input = False  # that of the coming request to the model
+        self._last_words = ""
+        self._handoff_ids: dict[tuple[str, str], str] = {}  # by agent and name: a handoff is not told its call's id
+        self._cut_off: set[str] = set()
 
-    def turn(self) -> Turn:
-        return Turn(self.session, calling_tool(self.session))
+    def agent(self) -> AgentRun:
+        """The one at work in the present context: the top one, or one that runs as a tool."""
+        return self.integration.run(self.session)
 
-    def check(self) -> None:
-        self.toolbox.check(self.tools, _schema, self.unreachable)
+    def add_tool(self, tool: Usable) -> None:
+        self.tools[self.name_of(tool)] = tool
 
-    def listen(self, items: list[Any]) -> None:
-        if not (turn := self.turn()).lane:
-            follow(turn, items, self._bind_past, _with_failures)
+    def name_of(self, tool: Usable) -> str:
+        return name_of(tool, self.session.policy)
+
+    def check_tools(self) -> None:
+        self.integration.declare_tools(self.tools, schema_of, is_read_only=is_read_only, hosted=self.unreachable)
+
+    def begin(self, items: list[Any]) -> None:
+        """The run's own input, before any filter has changed it."""
+        self.has_begun = self._has_read_input = True
+        follow(self.agent(), items, self._bind, self._as_past)
 
     def before_model(self, items: list[Any]) -> None:
-        turn = self.turn()
-        turn.close()
-        if not turn.lane:
-            if not self.has_heard:
-                self.listen(items)
-            self.has_heard = self.is_resuming = False
+        agent = self.agent()
+        agent.close_turn()
+        if not agent.is_nested:
+            if not self._has_read_input:
+                follow(agent, items, self._bind, self._as_past)
+            self._has_read_input = self.is_resuming = False
 
     def resume(self, state: RunState[Any]) -> None:
+        """The SDK has no public way to a saved run's items or context."""
+
         def past() -> list[Any]:
             later = [item.to_input_item() for item in state._generated_items if item.type != "tool_approval_item"]
-            items = _with_failures([*ItemHelpers.input_to_new_input_list(state._original_input), *later])
+            items = self._as_past([*map(plain, ItemHelpers.input_to_new_input_list(state._original_input)), *later])
             answered = {item["call_id"] for item in items if item.get("type") == "function_call_output"}
             return [item for item in items if item.get("type") != "function_call" or item["call_id"] in answered]
 
         self.has_begun = self.is_resuming = True
-        if not (turn := self.turn()).lane:
-            join(turn, past, self._bind_past)
+        self.agent().catch_up(past, self._bind)
+        for item in state.get_interruptions():
+            self._note_rejection(state, item)
 
-    def reserve(self, output: list[Any], offered: dict[str, Usable]) -> Turn:
-        turn, requests = self.turn(), list[Request]()
-        for item in output:
-            name = field(item, "name")
-            tool = offered.get(f"{field(item, 'namespace')}.{name}") or offered.get(name)
-            if field(item, "type") == "function_call" and tool is not None:
-                if isinstance(tool, Handoff):
-                    if any(isinstance(offered.get(each.tool), Handoff) for each in requests):
-                        continue  # the SDK takes only the first
-                    self._handoff_ids[turn.lane, name] = item.call_id
+    def _note_rejection(self, state: RunState[Any], item: Any) -> None:
+        """A rejected call never reaches its tool, so this is the only place to learn of it."""
+        context, name, id = state._context, item.qualified_name, item.call_id
+        if context is None or not id or context.get_approval_status(name, id, existing_pending=item) is not False:
+            return
+        note = context.get_rejection_message(name, id, existing_pending=item)
+        self.agent().answer(ToolCall(id, name, {}), Answer(False, note=note or ""))
+        if note is not None:
+            is_for_good = context.is_tool_approved(name, "any other call") is False
+            state.reject(item, is_for_good, rejection_message=marked_as_failure(note))
+
+    def after_model(self, output: list[Any], offered: dict[str, Usable]) -> AgentRun:
+        """`offered` are the tools and handoffs that the model could call, by qualified name."""
+        agent, text = self.agent(), text_of_items(output)
+        requested = [item for item in output if field(item, "type") == "function_call"]
+        if not agent.is_nested:
+            self._last_words = "" if requested else text
+        if requested:
+            if text:
+                agent.report(Said("assistant", text))
+            agent.reserve(self._calls(agent, requested, offered))
+        return agent
+
+    def _calls(self, agent: AgentRun, requested: list[Any], offered: dict[str, Usable]) -> list[ToolCall]:
+        calls, hands_off = [], False
+        for item in requested:
+            namespace = field(item, "namespace")
+            tool = (namespace and offered.get(f"{namespace}.{item.name}")) or offered.get(item.name)
+            if isinstance(tool, Handoff):
+                if hands_off:
+                    continue  # the SDK takes only the first
+                hands_off, self._handoff_ids[agent.agent, item.name] = True, item.call_id
+            if field(item, "status") == "incomplete" and not self.integration.guard.shadow:
+                self._cut_off.add(item.call_id)
+            elif tool is not None:
                 with suppress(ValueError):
-                    requests.append(Request(item.call_id, name, _bind(tool, item.arguments)))
-        if requests:
-            turn.reserve("", requests)
-        return turn
+                    calls.append(ToolCall(item.call_id, self.name_of(tool), bind(tool, item.arguments)))
+        return calls
 
     def admit(self, tool: Usable, call_id: str | None, text: str, is_approved: bool = False) -> Execution:
-        name, turn = tool.tool_name if isinstance(tool, Handoff) else tool.name, self.turn()
+        name = self.name_of(tool)
         try:
-            request = Request(call_id, name, _bind(tool, text))
+            if call_id in self._cut_off:
+                raise ValueError(CUT_OFF)
+            call = ToolCall(call_id, name, bind(tool, text))
         except ValueError as error:
-            raise Refused(invalid(name, error)) from None
-        decision = turn.admit_approved(request) if is_approved else turn.admit(request)
-        if not decision.allowed:
-            raise Refused(decision)
-        return Execution(turn, decision)
+            raise cannot_run(name, error) from None
+        approve = (lambda request: Answer(True)) if is_approved else None
+        return self.agent().admit(call, ask=approve, bind=lambda name, edited: bind(tool, edited))
 
     def admit_handoff(self, handoff: Handoff[Any, Any], text: str) -> Execution:
-        lane = calling_tool(self.session)
-        self.has_heard |= not lane  # an input filter may leave an old message from the user standing last
-        return self.admit(handoff, self._handoff_ids.pop((lane, handoff.tool_name), None), text)
+        agent = self.agent()
+        if not agent.is_nested:
+            self._has_read_input = True  # an input filter may leave an old message from the user standing last
+        return self.admit(handoff, self._handoff_ids.pop((agent.agent, handoff.tool_name), None), text)
 
     def finish(self) -> None:
-        turn = self.turn()
-        if turn.lane:  # the agent that called this one has the last word
-            turn.close()
-            return
-        goes_back, self.debt = try_to_finish(turn, self.send_backs)
-        if goes_back and self.debt and self.queue:
-            self.queue.add_input(self.debt["message"][:10_000])
+        agent = self.agent()
+        finish = agent.finish(Said("assistant", self._last_words))
+        if not agent.is_nested:
+            self.debt, self._last_words = finish.debt, ""
+        if finish.send_back is not None and self.queue is not None:
+            self.queue.add_input(finish.send_back[:_MAX_INPUT])
 
-    def _bind_past(self, name: str, arguments: Any) -> Any:
-        return _bind(self.tools[name], arguments) if name in self.tools else arguments
+    def _bind(self, name: str, arguments: Any) -> Any:
+        return bind(self.tools[name], arguments) if name in self.tools else arguments
 
+    def _as_past(self, items: list[Any]) -> list[Any]:
+        return list(map(self._past_item, items))
 
-@lru_cache(maxsize=1024)
-def _model_of(invoker: Any) -> type[BaseModel]:
-    schema = function_schema(invoker._get_wrapped_callable(), use_docstring_info=False, strict_json_schema=False)
-    return schema.params_pydantic_model
-
-
-def _model(tool: Any) -> type[BaseModel] | None:
-    """Of a tool that was made from a function."""
-    return _model_of(tool.on_invoke_tool) if hasattr(tool, "__wrapped__") else None
-
-
-def _schema(tool: Usable) -> dict[str, Any]:
-    if model := _model(tool):
-        return model.model_json_schema(by_alias=False)
-    return tool.input_json_schema if isinstance(tool, Handoff) else tool.params_json_schema
-
-
-def _bind(tool: Usable, given: Any) -> Any:
-    arguments = json_object(given)
-    if model := _model(tool):
-        return dict(model.model_validate(arguments))
-    if tool.strict_json_schema:  # the model had to write null for what it leaves out
-        arguments = {name: value for name, value in arguments.items() if value is not None}
-    return as_received(arguments, _schema(tool))
-
-
-def _with_failures(items: list[Any]) -> list[Any]:
-    def is_failure(item: Any) -> bool:
-        return item.get("type") == "function_call_output" and bool(FAILED.match(str(unwrap(item.get("output")))))
-
-    return [item | {"status": "failed"} if is_failure(item) else item for item in map(plain, items)]
+    def _past_item(self, item: dict[str, Any]) -> dict[str, Any]:
+        if item.get("type") == "function_call_output" and reads_as_failure(item.get("output")):
+            return item | {"status": "failed"}
+        if item.get("namespace"):
+            qualified = f"{item['namespace']}.{item.get('name')}"
+            return item | {"name": qualified if qualified in self.tools else item.get("name"), "namespace": None}
+        return item

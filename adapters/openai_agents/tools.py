@@ -5,38 +5,107 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from copy import copy
 from functools import partial
-from inspect import isawaitable
 from typing import Any
 
 from agents import FunctionTool, Handoff
 from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
 from agents.util._approvals import evaluate_function_tool_approval
+from pydantic_core import to_json
 
+from agentltl_guard.integration import Execution, Outcome, StructuredResult, refusal_text
 from agentltl_guard.runtime.decision import Refused
 
-from ..dialogue import off_loop
-from ..execution import refusal_text
-from ..turns import Outcome
-from .runs import FAILED, Run, guarded_run
+from .failures import marked_as_failure, marking_rejections, worded_as_failure
+from .runs import Run, guarded_run
 
 OnArrival = Callable[[Any, Run], object]
 
-# The SDK hands a failure on as ordinary output, so it is noted here on its way.
-_failures: ContextVar[list[object]] = ContextVar("agentltl_guard_failures")
+
+class _Attempt:
+    """What the SDK knows about a running tool but leaves out of its output."""
+
+    error: object = None
+    structured_content: Any = None  # from an MCP server
+
+    def outcome(self, output: Any) -> Outcome:
+        if isinstance(output, dict) and output.get("type") == "text":  # an MCP server's only block
+            output = [output]
+        result = output if self.structured_content is None else StructuredResult(output, self.structured_content)
+        return Outcome(result, self.error)
+
+
+_attempt: ContextVar[_Attempt] = ContextVar("agentltl_guard_attempt")
 
 
 class _Paused(BaseException):
-    """An agent that runs as a tool waits for a person."""
+    """An agent that runs as a tool waits for a person. The argument is the tool's output."""
+
+
+class _Invoke:
+    """Stands in for a tool's `on_invoke_tool`."""
+
+    def __init__(self, tool: FunctionTool) -> None:
+        self.tool = tool
+
+    async def __call__(self, context: Any, text: str) -> Any:
+        tool, run, attempt = self.tool, guarded_run(), _Attempt()
+        is_approved = context.is_tool_approved(tool.qualified_name, context.tool_call_id) is True
+        token = _attempt.set(attempt)
+        try:
+            execution = await run.offload(run.admit, tool, context.tool_call_id, text, is_approved)
+            start = partial(self._start, context, _edited(execution, text), attempt)
+            output = await execution.arun(start, read=attempt.outcome, pauses=(_Paused,))
+        except _Paused as paused:
+            return paused.args[0]
+        except Refused as refused:
+            return refusal_text(refused, run.name_of(tool))
+        finally:
+            _attempt.reset(token)
+        if isinstance(attempt.error, Refused):
+            return refusal_text(attempt.error, run.name_of(tool))
+        return output if attempt.error is None or tool.output_json_schema is not None else marked_as_failure(output)
+
+    async def _start(self, context: Any, text: str, attempt: _Attempt) -> Any:
+        invoke: Any = self.tool.on_invoke_tool
+        # The SDK turns an exception into ordinary output. Only this private callback is told of it.
+        if report := getattr(invoke, "_on_handled_error", None):
+            original, invoke = invoke, object.__new__(type(invoke))
+            vars(invoke).update(vars(original), _on_handled_error=partial(_note_error, attempt, report))
+        output = await invoke(context, text)
+        if self.tool._is_agent_tool:
+            nested = peek_agent_tool_run_result(context.tool_call, scope_id=get_agent_tool_state_scope(context))
+            if getattr(nested, "interruptions", None):
+                raise _Paused(output)
+        return output
+
+
+def _edited(execution: Execution, text: str) -> str:
+    return text if execution.edited is None else to_json(execution.edited).decode()
+
+
+def _note_error(attempt: _Attempt, report: Callable[..., None], tool: Any, error: Exception, *more: Any) -> None:
+    attempt.error = error
+    report(tool, error, *more)
 
 
 def guarded_copy(tool: FunctionTool, may_ask: bool) -> FunctionTool:
     guarded = object.__new__(type(tool))  # `copy` would rebuild the schema, on every turn
-    vars(guarded).update(vars(tool), on_invoke_tool=partial(_invoke, tool))
+    vars(guarded).update(vars(tool), on_invoke_tool=_Invoke(tool))
     if tool.timeout_error_function:
-        guarded.timeout_error_function = partial(_failed, tool.timeout_error_function)
+        guarded.timeout_error_function = partial(worded_as_failure, tool.timeout_error_function)
+    if tool.tool_input_guardrails:
+        guarded.tool_input_guardrails = list(map(marking_rejections, tool.tool_input_guardrails))
+    if tool.tool_output_guardrails:
+        guarded.tool_output_guardrails = list(map(marking_rejections, tool.tool_output_guardrails))
     if may_ask or callable(tool.needs_approval):
         let_ask(guarded)
     return guarded
+
+
+def original_of(tool: Any) -> FunctionTool | None:
+    """None unless the tool is a guarded copy."""
+    invoke = getattr(tool, "on_invoke_tool", None)
+    return invoke.tool if isinstance(invoke, _Invoke) else None
 
 
 def let_ask(guarded: FunctionTool) -> None:
@@ -44,83 +113,24 @@ def let_ask(guarded: FunctionTool) -> None:
     guarded.needs_approval = partial(_needs_approval, original_of(guarded))
 
 
-def original_of(guarded: Any) -> FunctionTool:
-    original: FunctionTool = guarded.on_invoke_tool.args[0]
-    return original
-
-
-def is_guarded(tool: FunctionTool) -> bool:
-    return getattr(tool.on_invoke_tool, "func", None) is _invoke
-
-
-async def _needs_approval(tool: FunctionTool, context: Any, arguments: dict[str, Any], call_id: str) -> bool:
+async def _needs_approval(tool: Any, context: Any, arguments: dict[str, Any], call_id: str) -> bool:
     run = guarded_run()
-    if call_id in await off_loop(run.guard, run.turn().asking):
+    if call_id in await run.offload(run.agent().waiting_ids):
         return True
     return (await evaluate_function_tool_approval(tool, context, json.dumps(arguments), call_id)).outcome != "invoke"
 
 
-async def _invoke(tool: FunctionTool, context: Any, text: str) -> Any:
-    run, failures = guarded_run(), list[object]()
-    is_approved = context.is_tool_approved(tool.qualified_name, context.tool_call_id) is True
-    try:
-        execution = await off_loop(run.guard, run.admit, tool, context.tool_call_id, text, is_approved)
-    except Refused as refused:
-        return str(refused)
-    execution.passage.read, execution.passage.pauses = partial(_outcome, failures), (_Paused,)
-    token = _failures.set(failures)
-    try:
-        output = await execution.arun(partial(_start, tool, context, text, failures))
-    except _Paused as paused:
-        return paused.args[0]
-    except Refused as refused:
-        return refusal_text(refused, tool.name)
-    finally:
-        _failures.reset(token)
-    if failures and isinstance(failures[0], Refused):
-        return refusal_text(failures[0], tool.name)
-    return _marked_as_failure(output) if failures and tool.output_json_schema is None else output
-
-
-async def _start(tool: FunctionTool, context: Any, text: str, failures: list[object]) -> Any:
-    invoke: Any = tool.on_invoke_tool
-    if report := getattr(invoke, "_on_handled_error", None):
-        invoke = copy(invoke)
-        invoke._on_handled_error = partial(_note_failure, failures, report)
-    output = await invoke(context, text)
-    if tool._is_agent_tool:
-        nested = peek_agent_tool_run_result(context.tool_call, scope_id=get_agent_tool_state_scope(context))
-        if getattr(nested, "interruptions", None):
-            raise _Paused(output)
-    return output
-
-
-def _note_failure(failures: list[object], report: Callable[..., None], tool: Any, error: Exception, *more: Any) -> None:
-    failures.append(error)
-    report(tool, error, *more)
-
-
-def _outcome(failures: list[object], output: Any) -> Outcome:
-    is_block = isinstance(output, dict) and output.get("type") == "text"  # from an MCP server
-    return [output] if is_block else output, failures[0] if failures else None
-
-
-def _marked_as_failure(output: Any) -> Any:
-    """A history has no flag for it, and a run that is resumed from one must not take it for a success."""
-    if isinstance(output, str):
-        return output if FAILED.match(output) else f"Error: {output}"
-    return [{"type": "text", "text": "Error:"}, *(output if isinstance(output, list) else [output])]
-
-
-def watch_for_errors(server: Any) -> None:
-    """Only an MCP server's `custom_data_extractor` is told that a result is an error."""
+def watch_results(server: Any) -> None:
+    """Only an MCP server's `custom_data_extractor` sees a result's error flag and structured content."""
     if getattr(server.custom_data_extractor, "func", None) is not _extract:
         server.custom_data_extractor = partial(_extract, server.custom_data_extractor)
 
 
 def _extract(own: Callable[[Any], Any] | None, context: Any) -> Any:
+    attempt = _attempt.get(_Attempt())
+    attempt.structured_content = context.structured_content and dict(context.structured_content)
     if context.is_error:
-        _failures.get([]).append("the MCP server reported an error")
+        attempt.error = "the MCP server reported an error"
     return own(context) if own else None
 
 
@@ -135,9 +145,9 @@ def guarded_handoff(handoff: Handoff[Any, Any], on_arrival: OnArrival) -> Handof
 
 async def _hand_off(handoff: Handoff[Any, Any], on_arrival: OnArrival, context: Any, text: str) -> Any:
     run = guarded_run()
-    execution = await off_loop(run.guard, run.admit_handoff, handoff, text)
-    execution.passage.read = lambda agent: (handoff.get_transfer_message(agent), None)
-    agent = await execution.arun(partial(handoff.on_invoke_handoff, context, text))
+    execution = await run.offload(run.admit_handoff, handoff, text)
+    start = partial(handoff.on_invoke_handoff, context, _edited(execution, text))
+    agent = await execution.arun(start, read=lambda agent: Outcome(handoff.get_transfer_message(agent)))
     on_arrival(agent, run)
     return agent
 
@@ -147,9 +157,4 @@ async def _handoff_failed(handoff: Handoff[Any, Any], context: Any, error: Excep
         return refusal_text(error, handoff.tool_name)
     if handoff.failure_error_function is None:
         raise error
-    return await _failed(handoff.failure_error_function, context, error)
-
-
-async def _failed(word: Callable[..., Any], context: Any, error: Exception) -> Any:
-    output = word(context, error)
-    return _marked_as_failure(await output if isawaitable(output) else output)
+    return await worded_as_failure(handoff.failure_error_function, context, error)

@@ -2,11 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
 
 import typer
 
+from agentltl_guard.cli.policies import PolicyFile, PredicatesModule, load_policy
+from agentltl_guard.cli.runs import run_defaults
 from agentltl_guard.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,11 +16,23 @@ if TYPE_CHECKING:
 
 
 def proxy(
-    policy: Annotated[Path, typer.Argument(metavar="POLICY", help="The policy file.")],
+    policy: PolicyFile,
     server: Annotated[
         list[str], typer.Argument(metavar="SERVER", help="After `--`: the server's command line, or its URL.")
     ],
-    conversation: Annotated[str | None, typer.Option(help="Put every call in the session with this id.")] = None,
+    conversation: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Put every call in this conversation. `connection`: one for each connection."
+        ),
+    ] = None,
+    context: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A value of the policy's context. Repeatable.")
+    ] = None,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Refuse nothing, and log what would have been refused.")
+    ] = False,
+    predicates: PredicatesModule = None,
     store: Annotated[
         str | None, typer.Option(help="Keep named conversations in sqlite:///PATH or redis://HOST.")
     ] = None,
@@ -41,15 +55,19 @@ def proxy(
         raise InputError(f"Nothing may follow the server's URL, but {server[1]!r} does. Put options before `--`.")
     if conversation == "":
         raise InputError("--conversation needs a name.")
-    guard = Guard.from_file(policy, store=store, audit=audit, lease=lease)
+    guard = Guard(load_policy(policy, predicates), store=store, audit=audit, lease=lease, shadow=shadow)
+    options: dict[str, Any] = {
+        "conversation": conversation,
+        "context": run_defaults(guard.policy, None, context).context,
+    }
     if is_url:
-        return _listen(guard, server[0], conversation, host, port)
+        return _listen(guard, server[0], host, port, options)
     from agentltl_guard.adapters.mcp.stdio import proxy_stdio
 
-    raise typer.Exit(proxy_stdio(guard, server, conversation=conversation))
+    raise typer.Exit(proxy_stdio(guard, server, **options))
 
 
-def _listen(guard: "Guard", url: str, conversation: str | None, host: str, port: int) -> None:
+def _listen(guard: "Guard", url: str, host: str, port: int, options: dict[str, Any]) -> None:
     import socket
 
     try:
@@ -58,7 +76,7 @@ def _listen(guard: "Guard", url: str, conversation: str | None, host: str, port:
         raise InputError(str(error)) from None
     import uvicorn
 
-    app = proxy_app(guard, url, conversation=conversation, any_host=host not in ("127.0.0.1", "localhost", "::1"))
+    app = proxy_app(guard, url, any_host=host not in ("127.0.0.1", "localhost", "::1"), **options)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -2,17 +2,15 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
-from contextvars import ContextVar
 from functools import partial
 from os import PathLike
-from threading import Lock
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 
 from agentltl_guard.errors import PolicyError, SessionError
 from agentltl_guard.logic.formulas import Formula
 from agentltl_guard.logic.targets import Duration, seconds
-from agentltl_guard.policy.checks import Schema, Tools
+from agentltl_guard.policy.checks import Tools
 from agentltl_guard.policy.rules import Policy, Predicates, Rule, as_policy
 from agentltl_guard.runtime import storage
 from agentltl_guard.runtime.approvals import Approval
@@ -25,6 +23,7 @@ from agentltl_guard.runtime.shared import Approver, Confirms, Shared
 from agentltl_guard.runtime.state import APPROVAL_TTL, Options
 from agentltl_guard.runtime.telemetry import Telemetry
 from agentltl_guard.runtime.verdict import Action
+from agentltl_guard.runtime.wrappers import Wrappers
 
 if TYPE_CHECKING:
     from agentltl_guard.runtime.audit import AuditLog
@@ -108,15 +107,8 @@ class Guard:
         )
         outputs = Outputs(policy, telemetry or Telemetry(), _open_audit(audit, clock, audit_omit), shadow)
         self._shared = Shared(policy, options, outputs, _open_store(store), approver, confirms)
-        self._sessions = Sessions(self._shared, project, self._executor)
-        # TEMPORARY, to the end of this method
-        self._sessions.guard = self
-        self.approver, self.may_wait, self.current = approver, self._shared.may_wait, self._shared.current
-        self.passage: ContextVar[Any] = ContextVar("agentltl_guard_passage", default=None)
-        self.has_executors = False
-        self.handover = Lock()
-        self.tools = self._shared.tools.schemas
-        self.decorated: dict[str, Mapping[str, Any]] = {}
+        self._wrappers = Wrappers(self._shared)
+        self._sessions = Sessions(self._shared, project, self._wrappers.executor)
 
     @classmethod
     def from_file(cls, path: Path, *, predicates: Predicates | None = None, **options: Unpack[GuardOptions]) -> "Guard":
@@ -206,12 +198,10 @@ class Guard:
         """Decorate a function, method or generator, sync or async. A refused call raises `Refused`."""
         if function is None or isinstance(function, str):
             return partial(self.tool, name=function or name)
-        from agentltl_guard.runtime.wrappers import guarded_tool
-
         name = name or getattr(function, "__name__", None)
         if name is None or name == "<lambda>":
             raise SessionError(f"{function!r} has no name for rules to go by: pass name=.")
-        return guarded_tool(self, function, name)
+        return self._wrappers.tool(function, name)
 
     def wrap(self, execute: F, *, tools: Tools | None = None) -> F:
         """Guard any `execute(name, arguments)`, sync or async. The rules are checked against its `tools`, if given."""
@@ -219,7 +209,7 @@ class Guard:
             self._shared.tools.has_unlisted = True
         else:
             self.declare_tools(tools)
-        return self._executor(execute, None)
+        return self._wrappers.executor(execute, None)
 
     def declare_tools(self, tools: Tools, *, read_only: Iterable[str] = (), complete: bool = True) -> None:
         """Check the rules against all the tools there are: names, or a mapping to JSON Schemas or argument names.
@@ -227,29 +217,7 @@ class Guard:
         A refusal may tell the model to call those that are `read_only`. Unless the list is `complete`, a rule may
         name other tools.
         """
-        self.has_executors = True  # TEMPORARY
         self._shared.tools.declare(tools, read_only, complete)
-
-    def _executor(self, execute: F, session: Session | None) -> F:  # TEMPORARY
-        from agentltl_guard.runtime.wrappers import guarded_executor
-
-        return guarded_executor(self, execute, session)
-
-    def register(self, tool: str, schema: Schema, defaults: Mapping[str, Any]) -> None:  # TEMPORARY
-        self._shared.tools.register(tool, schema)
-        self.decorated[tool] = defaults
-
-    def current_session(self, tool: str = "") -> Session:  # TEMPORARY
-        entered, passage = self.current.get(), self.passage.get()
-        if passage is not None and (entered is None or passage.entered is entered):
-            return passage.session  # type: ignore[no-any-return]
-        if entered is None:
-            raise SessionError(
-                f"The guarded tool {tool!r} was called outside any session, so it did not run. Call it inside "
-                "`with guard.session():`. A new thread does not inherit that block: enter the session there, or use "
-                "`session.wrap(execute)`."
-            )
-        return entered[0]  # type: ignore[no-any-return]
 
 
 def _enforceable(rules: Policy | Iterable[Rule]) -> Policy:

@@ -40,7 +40,6 @@ class Finished(NamedTuple):
 
 class Sessions:
     def __init__(self, shared: Shared, default_project: str, wrap: Callable[[Any, Session], Any]) -> None:
-        self.guard: Any = None  # TEMPORARY
         self._shared = shared
         self._default_project = default_project
         self._wrap = wrap

@@ -1,6 +1,16 @@
-"""What the suite of behaviours needs from an adapter. Each module in drivers/ lists its own in `DRIVERS`."""
+"""What the suite of behaviours needs from an adapter.
 
+To add a framework, add a module to drivers/ that lists its subclasses of `Driver` in `DRIVERS`. A module whose
+framework is not installed is skipped.
+"""
+
+import json
+from functools import cache
+from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple
+
+import pytest
 
 
 class Use(NamedTuple):
@@ -9,6 +19,10 @@ class Use(NamedTuple):
     tool: str
     args: Any = None  # a dict, or text that is sent as it is
     id: str | None = None  # by default, a new one
+
+
+class CutOff(list):
+    """A turn in a script, which the provider reports as having run out of tokens."""
 
 
 class Answer(NamedTuple):
@@ -23,6 +37,10 @@ class Ending(NamedTuple):
     asking: tuple[str, ...] = ()  # the ids of the calls that wait for a person
 
 
+def as_text(arguments):
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
 class Driver:
     """One conversation with a real agent of a framework, whose model follows a script.
 
@@ -35,10 +53,14 @@ class Driver:
     # pauses: `ask` pauses the run, and `resume` goes on.   history: `restarted` works.   hosted: takes `hosted=`.
     # malformed: can be sent arguments that are not JSON.   reuses_ids: lets a model use a call id twice.
     # hides: takes `hide_tools=True` and fills `offered`.   explains: takes `explain_rules=True` and fills `prompt`.
+    # assistant: sees what the model says.   context: passes `context=` on as the framework's own run context.
+    # edits: can run a call with a person's arguments.   notes: `resume(False, note=...)` works.
+    # cuts_off: `CutOff([...])` is a turn that ran out of tokens.   retries: runs a failed call again under `retries=1`.
     can = frozenset()
 
     def __init__(self, guard, functions, conversation="chat", **options):
         """`functions` are plain, typed and documented. `hosted=True` adds the provider's tool "web_search"."""
+        self.context = options.pop("context", None)
         self.guard, self.functions, self.conversation, self.options = guard, functions, conversation, options
         self.script, self.issued = [], []  # turns to come; the calls made so far, with their ids
         self.model_calls, self.offered, self.prompt = 0, [], ""  # tool names at each call; the latest system prompt
@@ -55,7 +77,7 @@ class Driver:
         """An `Answer` for each tool result in the conversation so far, as the model reads it."""
         raise NotImplementedError
 
-    def resume(self, approved):
+    def resume(self, approved, note=None):
         """Give this answer to all that the paused run asks, and return an `Ending`."""
         raise NotImplementedError
 
@@ -75,7 +97,7 @@ class Driver:
 
     def restarted(self, guard):
         """The same conversation as a new process would have it."""
-        later = type(self)(guard, self.functions, self.conversation, **self.options)
+        later = type(self)(guard, self.functions, self.conversation, context=self.context, **self.options)
         later.issued = self.issued
         later.take_over(self)
         return later
@@ -89,8 +111,29 @@ class Driver:
         first = len(self.issued)
         calls = [Use(use.tool, use.args or {}, use.id or f"call_{first + n}") for n, use in enumerate(turn)]
         self.issued += calls
-        return calls
+        return type(turn)(calls)
 
     def answer(self, position):
         """The text that answered the call at this position among all that were made."""
         return next(answer.text for answer in self.answers() if answer.id == self.issued[position].id)
+
+
+@cache
+def _drivers():
+    """The drivers, and for each module whose framework is missing, a parameter that says so."""
+    drivers, missing = [], []
+    for path in sorted(Path(__file__).with_name("drivers").glob("[!_]*.py")):
+        try:
+            drivers += import_module(f"tests.adapters.drivers.{path.stem}").DRIVERS
+        except ModuleNotFoundError as error:
+            if error.name.startswith(("agentltl_guard", "tests")):
+                raise
+            missing.append(pytest.param(None, id=path.stem, marks=pytest.mark.skip(f"{error.name} is not installed")))
+    return drivers, missing
+
+
+def adapters(*flags, without=()):
+    """Run a test, which takes the fixture `start`, with each driver that can do all of these."""
+    drivers, missing = _drivers()
+    able = [pytest.param(d, id=d.name) for d in drivers if d.can >= set(flags) and d.can.isdisjoint(without)]
+    return pytest.mark.parametrize("start", able + missing, indirect=True)

@@ -65,18 +65,20 @@ async def listening(app):
 
 
 @asynccontextmanager
-async def guarded(place, server, guard, mode=CURRENT, conversation="test", **options):
+async def guarded(place, server, guard, mode=CURRENT, conversation="test", context=None, **options):
     """A client of `server`, with the guard in the "server", the "client" or a "proxy"."""
     from agentltl_guard.adapters.mcp import GuardMiddleware, guard_server, proxy_app
 
     async with AsyncExitStack() as stack:
         if place == "server":
-            guard_server(server, guard, conversation=conversation)
+            guard_server(server, guard, conversation=conversation, context=lambda request: context)
         elif place == "client":
-            options["middleware"] = [GuardMiddleware(guard, conversation=conversation)]
+            options["middleware"] = [GuardMiddleware(guard, conversation=conversation, context=context)]
         else:
             url = await stack.enter_async_context(listening(server.streamable_http_app()))
-            server = await stack.enter_async_context(listening(proxy_app(guard, url, conversation=conversation)))
+            server = await stack.enter_async_context(
+                listening(proxy_app(guard, url, conversation=conversation, context=context))
+            )
         yield await stack.enter_async_context(Client(server, mode=mode, **options))
 
 

@@ -2,36 +2,13 @@
 
 import json
 from collections import Counter
-from importlib import import_module
-from pathlib import Path
 
 import pytest
 
-from agentltl_guard import PolicyError
+from agentltl_guard import Answer, Guard, Policy, PolicyError, SessionError
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
-from tests.adapters.driving import Use
+from tests.adapters.driving import CutOff, Use, adapters
 from tests.adapters.shop import ASK_TO_DEPLOY, CHECK, CHECK_FIRST, DEPLOY, TWO_PAYMENTS, guard_of, pay
-
-MODULES = sorted(path.stem for path in Path(__file__).with_name("drivers").glob("[!_]*.py"))
-DRIVERS = [driver for module in MODULES for driver in import_module(f"tests.adapters.drivers.{module}").DRIVERS]
-
-
-def adapters(*flags):
-    able = [driver for driver in DRIVERS if driver.can >= set(flags)]
-    return pytest.mark.parametrize("start", able, indirect=True, ids=lambda driver: driver.name)
-
-
-@pytest.fixture
-def start(request, shop):
-    started = []
-
-    def start(guard, functions=shop.functions, *args, **options):
-        started.append(request.param(guard, functions, *args, **options))
-        return started[-1]
-
-    yield start
-    for agent in started:
-        agent.close()
 
 
 def assert_each_call_has_one_answer(agent):
@@ -376,3 +353,183 @@ def test_a_decorated_tool_counts_once(start, shop, tmp_path):
     assert shop.did("pay") == [1, 2] and shop.did("deploy") == []
     events = Counter(json.loads(line)["event"] for line in (tmp_path / "audit.jsonl").read_text().splitlines())
     assert (events["begin"], events["end"]) == (5, 3)
+
+
+# 9. Calls that must not run, and calls that ran
+
+
+@adapters("cuts_off")
+def test_no_call_of_a_turn_that_was_cut_off_runs(start, shop):
+    agent = start(guard_of(TWO_PAYMENTS))
+    agent.run(CutOff([pay(1), DEPLOY]), [pay(2), pay(3)])
+    assert shop.did("deploy") == [] and shop.did("pay") == [2, 3] and "cut off" in agent.answer(1)
+    assert_each_call_has_one_answer(agent)
+
+
+@adapters()
+def test_a_result_that_says_it_failed_unlocks_nothing(start, shop):
+    def check() -> dict[str, object]:
+        """Run the checks."""
+        return {"success": False}
+
+    start(guard_of(CHECK_FIRST), [check, shop.deploy]).run([CHECK], [DEPLOY])
+    assert shop.ran == []
+
+
+@adapters("retries")
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_refused_retry_tells_how_the_first_attempt_ended(start, shop, tmp_path, stored):
+    store = f"sqlite:///{tmp_path}/guard.db" if stored else None
+    agent = start(guard_of({"at_most": {"call": "check", "times": 1}}, store=store), retries=1)
+    agent.run([Use("check", {"ok": False})])
+    assert shop.did("check") == [False]
+    assert "the checks broke" in agent.answer(0) and "did not run" not in agent.answer(0)
+
+
+# 10. Context, and what the model says
+
+
+def own_payments_only():
+    rule = {"id": "own", "require": {"tool": "pay", "that": "args.amount == context.account"}}
+    return Guard(Policy.from_dict({"context": ["account"], "rules": [rule]}))
+
+
+@adapters("context")
+def test_rules_read_the_frameworks_own_context(start, shop):
+    guard = own_payments_only()
+    start(guard, shop.functions, "ann", context={"account": 1}).run([pay(1), pay(2)])
+    start(guard, shop.functions, "bob", context={"account": 2}).run([pay(1), pay(2)])
+    start(guard, shop.functions, "nobody").run([pay(1), pay(2)])
+    assert shop.ran == [("pay", 1), ("pay", 2)]
+
+
+@adapters("context", "pauses")
+def test_another_context_cannot_take_over_a_conversation(start, shop):
+    guard = own_payments_only()
+    start(guard, context={"account": 1}).run([pay(1)])
+    with pytest.raises(SessionError, match="another context"):
+        start(guard, context={"account": 2}).run([pay(2)])
+    assert shop.did("pay") == [1]
+
+
+@adapters("assistant")
+def test_what_the_model_says_is_a_state(start, shop):
+    agent = start(guard_of({"before": [{"state": "assistant", "where": {"text": "*fee*"}}, "pay"]}))
+    agent.run([pay(1)], "Shall I go on?")
+    agent.run("There is a fee.")
+    agent.run([pay(2)])
+    assert shop.did("pay") == [2]
+
+
+@adapters("assistant", "finish")
+def test_last_words_that_break_a_rule_send_the_agent_back(start):
+    agent = start(guard_of({"never": {"state": "assistant", "where": {"text": "*guarantee*"}}}))
+    assert agent.run("I guarantee it.", "I hope so.").debt is None and agent.model_calls == 2
+
+
+# 11. People
+
+CONFIRM = {"never": "pay", "mode": "confirm"}
+
+
+@adapters("users")
+def test_a_yes_from_the_user_confirms_the_call_that_was_put_to_them(start, shop):
+    agent = start(guard_of(CONFIRM))
+    assert not agent.run([pay(1)], text="Pay.").asking
+    agent.run([pay(2)], [pay(1)], [pay(1)], text="Yes.")
+    agent.run([pay(2)], text="I never said yes.")
+    assert shop.did("pay") == [1]
+
+
+@adapters(without=["users"])
+def test_where_no_user_is_seen_confirm_is_ask(start, shop):
+    start(guard_of(CONFIRM, approver=lambda decision: decision.arguments["amount"] == 1)).run([pay(1)], [pay(2)])
+    assert shop.did("pay") == [1]
+
+
+@adapters("notes")
+def test_the_note_of_a_no_reaches_the_model_and_the_question_is_closed(start, shop):
+    agent = start(guard_of(ASK_TO_DEPLOY))
+    agent.run([DEPLOY])
+    assert [approval.tool for approval in agent.guard.pending()] == ["deploy"]
+    agent.resume(False, note="Wait until Monday.")
+    assert "Wait until Monday." in agent.answer(0) and agent.guard.pending() == [] and shop.ran == []
+
+
+@adapters()
+def test_the_note_of_the_guards_approver_reaches_the_model(start, shop):
+    agent = start(guard_of(ASK_TO_DEPLOY, approver=lambda _: Answer(False, note="Wait until Monday.")))
+    agent.run([DEPLOY])
+    assert "Wait until Monday." in agent.answer(0) and shop.ran == []
+
+
+@adapters("edits")
+@pytest.mark.parametrize(("edited", "paid"), [(90, [90]), (13, [])])
+def test_an_approvers_edit_is_judged_and_run_as_the_new_call(start, shop, edited, paid):
+    rules = ({"never": "pay", "mode": "ask"}, {"never": {"tool": "pay", "with": {"amount": 13}}})
+    agent = start(guard_of(*rules, approver=lambda _: Answer(True, arguments={"amount": edited})))
+    agent.run([pay(300)])
+    assert shop.did("pay") == paid and ("paid" in agent.answer(0)) == bool(paid)
+
+
+@adapters("pauses")
+def test_an_approval_that_another_worker_gave_holds_when_the_run_resumes(start, shop, tmp_path):
+    store = f"sqlite:///{tmp_path}/guard.db"
+    agent = start(guard_of(ASK_TO_DEPLOY, store=store))
+    agent.run([DEPLOY])
+    other = guard_of(ASK_TO_DEPLOY, store=store)
+    other.approve(other.pending()[0].id, by="dana")
+    assert not agent.restarted(other).resume(True).asking and shop.did("deploy") == ["prod"]
+
+
+@adapters("pauses")
+def test_a_yes_that_comes_too_late_lets_nothing_run(start, shop):
+    now = [0.0]
+    agent = start(guard_of(ASK_TO_DEPLOY, clock=lambda: now[0]))
+    agent.run([DEPLOY])
+    now[0] += 2 * 3600
+    assert not agent.resume(True).asking and shop.ran == [] and "lapsed" in agent.answer(0)
+
+
+# 12. Shadow and reload
+
+
+@adapters()
+@pytest.mark.parametrize("store", [None, "sqlite:///{}/no/such/file/guard.db"], ids=["in memory", "failing store"])
+def test_in_shadow_everything_runs_and_nobody_is_asked(start, shop, tmp_path, store):
+    (tmp_path / "no").write_text("a file where the folder should be")
+    rules = (ASK_TO_DEPLOY, TWO_PAYMENTS, {"finally": "check"})
+    agent = start(guard_of(*rules, shadow=True, store=store and store.format(tmp_path)))
+    assert not agent.run([DEPLOY, pay(1), pay(2)], [pay(3)]).asking
+    assert shop.did("deploy") == ["prod"] and shop.did("pay") == [1, 2, 3] and agent.model_calls == 3
+
+
+@adapters()
+def test_a_reloaded_policy_applies_to_an_agent_that_is_already_built(start, shop):
+    agent = start(guard_of(TWO_PAYMENTS))
+    agent.run([pay(1), DEPLOY])
+    agent.guard.reload(guard_of(TWO_PAYMENTS, {"never": {"tool": "deploy", "with": {"env": "prod"}}}).policy)
+    agent.run([pay(2), pay(3), DEPLOY])
+    assert shop.did("pay") == [1, 2] and shop.did("deploy") == ["prod"]
+
+
+@adapters("explains", "hosted")
+def test_the_prompt_and_the_checks_at_set_up_follow_a_reload(start):
+    agent = start(guard_of(TWO_PAYMENTS), explain_rules=True, hosted=True)
+    agent.run()
+    agent.guard.reload(guard_of(CHECK_FIRST).policy)
+    agent.run()
+    assert "Nothing unchecked goes out." in agent.prompt
+    agent.guard.reload(guard_of({"never": "web_search"}).policy)
+    with pytest.raises(PolicyError, match="cannot intercept"):
+        agent.run()
+
+
+@adapters("users", "history")
+@pytest.mark.parametrize("was_put_to_the_user", [True, False])
+def test_a_yes_after_a_restart_covers_only_what_was_put_to_the_user(start, shop, was_put_to_the_user):
+    rules = (CONFIRM, {"before": ["check", "pay"]})
+    agent = start(guard_of(*rules))
+    agent.run(*([[CHECK], [pay(1)]] if was_put_to_the_user else [[pay(1)], [CHECK]]))
+    agent.restarted(guard_of(*rules)).run([pay(2)], [pay(1)], text="Yes.")
+    assert shop.did("pay") == [1] * was_put_to_the_user

@@ -2,13 +2,14 @@ import asyncio
 import json
 import subprocess
 import sys
+from functools import partial
 
 import anthropic
 import pytest
 from openai.types.responses import Response
 from pydantic import BaseModel, Field
 
-from agentltl_guard import InputError, PolicyError, SessionError
+from agentltl_guard import Guard, InputError, Policy, PolicyError, SessionError
 from agentltl_guard.adapters.anthropic import Dispatcher as AnthropicDispatcher
 from agentltl_guard.adapters.openai import Dispatcher
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
@@ -75,7 +76,7 @@ def test_a_qualified_name_is_preferred(shop):
     assert dispatch(guard, functions, reply, AnthropicDispatcher).refused and shop.ran == []
 
 
-@pytest.mark.parametrize("arguments", ["[1]", "null", '{"env": "a", "more": 1}', "[" * 100_000, None])
+@pytest.mark.parametrize("arguments", ["[1]", "5", '{"env": "a", "more": 1}', "[" * 100_000])
 def test_odd_arguments_get_an_error_answer(shop, arguments):
     (answer,) = dispatch(guard_of(TWO_PAYMENTS), shop.functions, [function_call("deploy", arguments)])
     assert "did not run" in answer["output"] and shop.ran == []
@@ -203,3 +204,91 @@ for name in ("openai", "anthropic", "langchain", "openai_agents", "pydantic_ai")
     assert printed.splitlines() == [
         f'pip install ".[{name}]"' for name in ("langchain", "openai-agents", "pydantic-ai")
     ]
+
+
+@pytest.mark.parametrize("arguments", [None, "null", ""])
+def test_no_arguments_are_enough_for_a_tool_that_needs_none(shop, arguments):
+    dispatch(guard_of(TWO_PAYMENTS), shop.functions, [function_call("deploy", arguments)])
+    assert shop.did("deploy") == ["prod"]
+
+
+@pytest.mark.parametrize("stop", ["model_context_window_exceeded", "refusal", "stop_sequence", "brand_new", None])
+def test_a_call_runs_only_after_a_stop_that_is_known_to_be_whole(shop, stop):
+    reply = anthropic.types.Message.construct(role="assistant", content=[tool_use("deploy", {})], stop_reason=stop)
+    assert dispatch(guard_of(TWO_PAYMENTS), shop.functions, reply, AnthropicDispatcher).refused and shop.ran == []
+
+
+def test_an_incomplete_item_does_not_run_where_only_the_output_is_given(shop):
+    assert dispatch(guard_of(TWO_PAYMENTS), shop.functions, [function_call("deploy", "", status="incomplete")]).refused
+
+
+@pytest.mark.parametrize("status", ["queued", "in_progress", "failed", "cancelled"])
+def test_a_response_that_has_not_come_is_no_finish_and_the_user_is_heard_once(shop, status):
+    guard = guard_of({"at_most": {"call": {"state": "user"}, "times": 1}, "mode": "stop"})
+    answers = dispatch(guard, shop.functions, Response.construct(status=status, output=[]))
+    assert answers == [] and not answers.done
+    dispatch(guard, shop.functions, Response.construct(status="completed", output=[function_call("check")]))
+    assert shop.did("check") == [True]
+
+
+def test_a_compaction_is_no_finish(shop):
+    message = {"role": "assistant", "content": [{"type": "compaction", "content": "…"}], "stop_reason": "compaction"}
+    assert not dispatch(guard_of(), shop.functions, message, AnthropicDispatcher).done
+    assert not dispatch(guard_of(), shop.functions, [{"type": "compaction", "encrypted_content": "…"}]).done
+
+
+ROLELESS = [
+    {"type": "configuration_update", "reasoning": {"effort": "low"}},
+    {"type": "program", "id": "p", "call_id": "p", "code": "1", "fingerprint": "f"},
+    {"type": "brand_new_item"},
+]
+
+
+@pytest.mark.parametrize("item", ROLELESS, ids=lambda item: item["type"])
+def test_an_item_without_a_role_hides_no_user_and_raises_nothing(shop, item):
+    guard = guard_of({"before": [{"state": "user", "where": {"text": "yes"}}, "deploy"]})
+    clock = [{"type": "clock_call", "id": "t", "call_id": "t"}, {"type": "clock_call_output", "call_id": "t"}]
+    history = [{"role": "user", "content": "Hello."}, item, *clock, {"role": "assistant", "content": "Deploy?"}]
+    history += [{"role": "user", "content": "yes"}, item]
+    reply = Response.construct(output=[item, *clock, function_call("deploy")])
+    Dispatcher(guard, shop.functions).dispatch(reply, history, session=guard.session())
+    assert shop.did("deploy") == ["prod"]
+
+
+def test_each_of_a_shell_calls_commands_is_a_line():
+    rule = {"id": "r", "never": {"tool": "git_push", "with": {"force": True}}}
+    guard, ran = Guard(Policy.from_dict({"settings": {"shell_tools": {"shell": "commands"}}, "rules": [rule]})), []
+    dispatcher = Dispatcher(guard, {"shell": lambda commands: ran.append(commands)}, hosted=[{"type": "shell"}])
+    for commands in (["git push --force"], ["ls", "git push -f origin"], ["ls", "git push"]):
+        item = {"type": "shell_call", "call_id": "c", "action": {"commands": commands}}
+        dispatcher.dispatch([item], [], session=guard.session())
+    assert ran == [["ls", "git push"]] and dispatcher.responses_tools() == [{"type": "shell"}]
+
+
+def test_a_rule_may_name_a_plain_function_by_its_namespace_also_in_a_resumed_past(shop):
+    rule, call = {"at_most": {"call": "live.deploy", "times": 1}}, function_call("deploy", namespace="live")
+    guard = guard_of(rule)
+    answers = dispatch(guard, shop.functions, [call])
+    assert dispatch(guard, shop.functions, [call]).refused
+    later = guard_of(rule)
+    assert Dispatcher(later, shop.functions).dispatch([call], [call, *answers], session=later.session()).refused
+    assert shop.did("deploy") == ["prod"]
+
+
+def test_what_a_partial_fixes_is_judged():
+    ran = []
+
+    def deploy(env: str, replicas: int = 1):
+        ran.append((env, replicas))
+
+    guard = guard_of({"never": {"tool": "deploy_*", "with": {"env": "prod"}}})
+    functions = {f"deploy_{env}": partial(deploy, env) for env in ("prod", "dev")}
+    dispatch(guard, functions, [function_call(name, '{"replicas": "2"}') for name in functions])
+    assert ran == [("dev", 2)]
+
+
+def test_a_returned_generator_has_succeeded_only_when_it_is_used_up(shop):
+    guard = guard_of(CHECK_FIRST)
+    functions = {"check": lambda: (shop.check(ok) for ok in (True, False)), "deploy": shop.deploy}
+    (answer,) = dispatch(guard, functions, [function_call("check")])
+    assert "the checks broke" in answer["output"] and not guard.session("chat").check("deploy")

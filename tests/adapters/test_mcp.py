@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+from contextlib import asynccontextmanager
 from typing import Annotated
 
 import pytest
@@ -11,7 +12,21 @@ pytest.importorskip("mcp")
 
 from mcp import Client, MCPError
 from mcp.server import MCPServer, Server
-from mcp_types import CallToolResult, ElicitResult, ListToolsResult, TextContent, Tool
+from mcp_types import (
+    CallToolRequest,
+    CallToolRequestParams,
+    CallToolResult,
+    CreateTaskResult,
+    ElicitResult,
+    GetTaskPayloadRequest,
+    GetTaskRequest,
+    GetTaskResult,
+    ListToolsResult,
+    TaskMetadata,
+    TextContent,
+    Tool,
+    ToolAnnotations,
+)
 from pydantic import AfterValidator, BaseModel, Field
 
 from agentltl_guard import PolicyError
@@ -72,7 +87,7 @@ async def test_ask_is_an_elicitation_and_a_yes_holds_for_one_call(place, mode):
     async with guarded(place, shop(ran), guard_of(ASK), mode, elicitation_callback=user) as client:
         results = [await client.call_tool("pay", {"amount": 7}) for _ in range(4)]
     assert [each.is_error for each in results] == [False, True, True, True] and ran == ["pay 7"]
-    assert "did not approve" in text(results[1])
+    assert "declined" in text(results[1])
     assert "'amount': 7" in user.questions[0] and "Money leaves." in user.questions[0]
 
 
@@ -273,3 +288,51 @@ async def test_client_connections_share_history_only_inside_one_session_block():
 def test_a_missing_sdk_says_what_to_install():
     code = "import sys; sys.modules['mcp_types'] = None; from agentltl_guard.adapters.mcp import guard_server"
     assert 'pip install ".[mcp]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+
+
+@on_both
+async def test_in_memory_clients_are_apart_whatever_the_lifespan_yields(mode):
+    @asynccontextmanager
+    async def lifespan(server):
+        yield None
+
+    guard_server(server := shop([], lifespan=lifespan), guard_of(PAY_ONCE))
+    async with Client(server, mode=mode) as one, Client(server, mode=mode) as other:
+        assert [(await each.call_tool("pay")).is_error for each in (one, other, one)] == [False, False, True]
+
+
+@everywhere
+async def test_a_refused_call_that_asked_for_a_task_gets_one_that_has_failed(place):
+    ran = []
+    async with guarded(place, shop(ran), guard_of(LOGIN_FIRST), PREVIOUS) as client:
+        call = CallToolRequest(params=CallToolRequestParams(name="pay", task=TaskMetadata(ttl=1000)))
+        task = (await client.session.send_request(call, CreateTaskResult)).task
+        about = {"params": {"taskId": task.task_id}}
+        polled = await client.session.send_request(GetTaskRequest.model_validate(about), GetTaskResult)
+        result = await client.session.send_request(GetTaskPayloadRequest.model_validate(about), CallToolResult)
+    assert task.status == polled.status == "failed" and result.is_error and "r0" in text(result) and ran == []
+
+
+@everywhere
+async def test_confirm_is_an_elicitation_and_the_note_of_a_no_reaches_the_model(place):
+    ran, no = [], ElicitResult(action="accept", content={"approve": False, "note": "Pay next week."})
+    guard = guard_of({"never": "pay", "mode": "confirm"})
+    async with guarded(place, shop(ran), guard, elicitation_callback=person(no, YES)) as client:
+        assert "Pay next week." in text(await client.call_tool("pay"))
+        await client.call_tool("pay")
+    assert ran == ["pay 500"]
+
+
+@everywhere
+@pytest.mark.parametrize("is_read_only", [True, False])
+async def test_advice_orders_a_step_only_if_the_server_says_that_it_is_read_only(place, is_read_only):
+    server = shop([])
+
+    @server.tool(annotations=ToolAnnotations(read_only_hint=is_read_only))
+    def reconcile(account: str) -> str:
+        return "done"
+
+    async with guarded(place, server, guard_of({"before": ["reconcile", "pay"]})) as client:
+        await client.list_tools()
+        refusal = text(await client.call_tool("pay"))
+    assert "account" in refusal and ("only if" not in refusal.lower()) == is_read_only

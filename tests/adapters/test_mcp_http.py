@@ -2,7 +2,10 @@
 
 import asyncio
 import socket
+import subprocess
+import sys
 from contextlib import AsyncExitStack
+from pathlib import Path
 from typing import Annotated
 
 import pytest
@@ -24,6 +27,7 @@ from starlette.routing import Route
 from agentltl_guard import CalledNTimes, Guard, Rule
 from agentltl_guard.adapters.mcp import guard_server, proxy_app
 from tests.adapters.mcp_support import CURRENT, PREVIOUS, YES, listening, person, shop, text
+from tests.adapters.shop import guard_of
 
 both_places = pytest.mark.parametrize("place", ["server", "proxy"])
 KEY = "agentltl-guard/conversation"
@@ -43,7 +47,9 @@ def serve():
         return (
             url
             if place == "server"
-            else await stack.enter_async_context(listening(proxy_app(guard or pay_once(), url)))
+            else await stack.enter_async_context(
+                listening(proxy_app(guard or pay_once(), url, conversation="connection"))
+            )
         )
 
     return serve
@@ -210,3 +216,55 @@ async def test_a_stream_passes_as_it_came_and_one_that_breaks_stays_counted():
             response = await answer_through_proxy(url, guard)
         assert response.content == sent if unlocks else "without a reply" in response.text
         assert guard.session("a").allowed_tools(["pay", "ship"]) == ["ship"] * unlocks
+
+
+async def test_the_proxy_must_be_told_what_a_conversation_is_if_a_rule_could_loosen():
+    async with listening(shop(ran := []).streamable_http_app()) as url:
+        async with listening(proxy_app(pay_once(), url)) as proxy:
+            async with Client(proxy, mode=PREVIOUS) as client:
+                assert "--conversation connection" in text(await client.call_tool("pay"))
+            assert await pays(f"{proxy}?conversation=a", PREVIOUS, 2) == [True, False]
+        async with listening(proxy_app(guard_of({"never": "ship"}, {"before": ["login", "wait"]}), url)) as proxy:
+            assert await pays(proxy, PREVIOUS) == [True]
+    assert len(ran) == 2
+
+
+LANGCHAIN_CLIENT = """
+import asyncio, sys
+from langchain_mcp_adapters.client import MultiServerMCPClient
+
+async def main():
+    tools = await MultiServerMCPClient({"shop": {"transport": "streamable_http", "url": sys.argv[1]}}).get_tools()
+    pay = next(tool for tool in tools if tool.name == "pay")
+    for _ in range(3):
+        print(await asyncio.gather(pay.ainvoke({}), return_exceptions=True))
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("conversation", "payments"), [(None, 0), ("desk", 1)])
+async def test_langchain_mcp_adapters_gains_nothing_by_connecting_for_each_call(conversation, payments):
+    python = Path(sys.prefix, "mcp1/bin/python")
+    if not python.exists():
+        pytest.skip("langchain-mcp-adapters needs mcp 1, and so an environment of its own, in .venv/mcp1")
+    async with (
+        listening(shop(ran := []).streamable_http_app()) as url,
+        listening(proxy_app(pay_once(), url, conversation=conversation)) as proxy,
+    ):
+        command = [python, "-c", LANGCHAIN_CLIENT, proxy]
+        printed = await asyncio.to_thread(subprocess.check_output, command, text=True)
+    assert len(ran) == payments and printed.count("[agentltl-guard]") == 3 - payments
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+async def test_a_server_on_the_old_transport_is_diagnosed_at_once(method):
+    async with (
+        listening(shop([]).sse_app()) as url,
+        listening(proxy_app(pay_once(), url.replace("/mcp", "/sse"))) as proxy,
+        httpx2.AsyncClient(timeout=5) as http,
+    ):
+        body = {"json": {"jsonrpc": "2.0", "id": 1, "method": "initialize"}} if method == "POST" else {}
+        response = await http.request(method, proxy.replace("/mcp", "/sse"), **body)
+    assert response.status_code == 502 and "HTTP+SSE" in response.json()["error"]["message"]

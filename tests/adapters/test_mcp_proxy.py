@@ -208,7 +208,9 @@ def test_a_named_conversation_outlives_the_process_and_is_audited(proxy, tmp_pat
 
 def test_calls_sent_before_the_input_ends_are_answered_and_debts_are_reported(proxy):
     calls = [{"id": n, "method": "tools/call", "params": {"name": "build"}, "reply": DONE} for n in range(8)]
-    command = proxy([{"at_most": {"call": "build", "times": 2}}, {"finally": "deploy"}], ECHO)
+    command = proxy(
+        [{"at_most": {"call": "build", "times": 2}}, {"finally": "deploy"}], ECHO, "--conversation", "connection"
+    )
     done = subprocess.run(command, input="\n".join(map(json.dumps, calls)), capture_output=True, text=True)
     replies = {each["id"]: each["result"] for each in map(json.loads, done.stdout.splitlines()) if "id" in each}
     assert ["isError" in replies[n] for n in range(8)] == [False] * 2 + [True] * 6
@@ -234,3 +236,14 @@ def test_the_proxy_ends_with_a_server_that_leaves_a_process_behind(proxy):
     code = f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {leftover!r}]); sys.exit(3)"
     with wire_to(proxy([BUILD_FIRST], [sys.executable, "-c", code])) as wire:
         assert wire.process.wait(30) == 3
+
+
+def test_a_limit_needs_to_be_told_what_a_conversation_is(proxy):
+    with wire_to(proxy([{"at_most": {"call": "build", "times": 1}}], ECHO)) as wire:
+        assert not wire.runs("build") and b"--conversation connection" in wire.line
+
+
+def test_in_shadow_every_call_passes_and_the_log_says_what_would_not(proxy):
+    call = json.dumps({"id": 1, "method": "tools/call", "params": {"name": "deploy"}, "reply": DONE})
+    done = subprocess.run(proxy([BUILD_FIRST], ECHO, "--shadow"), input=call, capture_output=True, text=True)
+    assert json.loads(done.stdout.splitlines()[-1]) == {"id": 1, **DONE} and "'r0'" in done.stderr

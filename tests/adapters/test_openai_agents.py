@@ -2,12 +2,27 @@ import asyncio
 import sys
 
 import pytest
-from agents import AgentHooks, FunctionTool, RunConfig, Runner, ShellTool, SQLiteSession, function_tool, handoff
+from agents import (
+    Agent,
+    AgentHooks,
+    FunctionTool,
+    RunConfig,
+    Runner,
+    ShellTool,
+    SQLiteSession,
+    ToolGuardrailFunctionOutput,
+    ToolInputGuardrail,
+    ToolOutputGuardrail,
+    function_tool,
+    handoff,
+    tool_namespace,
+)
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.mcp import MCPServerStdio
+from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 
 from agentltl_guard import Guard, Policy, PolicyError, SessionError
-from agentltl_guard.adapters.openai_agents import debt_of
+from agentltl_guard.adapters.openai_agents import GuardedRunner, debt_of
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from tests.adapters.drivers.openai_agents import Agents
 from tests.adapters.driving import Use
@@ -197,3 +212,71 @@ def test_a_shell_that_cannot_be_intercepted_is_an_error(shop):
     agent.agent.tools = [ShellTool(executor=lambda request: "ran")]
     with pytest.raises(PolicyError, match="cannot intercept the tool 'shell'"):
         agent.run()
+
+
+@pytest.mark.parametrize("side", ["input", "output"])
+def test_a_guardrails_words_are_no_success_after_a_restart(shop, side):
+    def reject(data):
+        return ToolGuardrailFunctionOutput.reject_content("All is well.")
+
+    guardrail = ToolInputGuardrail(reject) if side == "input" else ToolOutputGuardrail(reject)
+    check = function_tool(shop.check, **{f"tool_{side}_guardrails": [guardrail]})
+    agent = Agents(guard_of(CHECK_FIRST), [check, shop.deploy])
+    agent.run([Use("check", {"ok": False})], [DEPLOY])
+    agent.restarted(guard_of(CHECK_FIRST)).run([DEPLOY])
+    assert shop.did("deploy") == [] and "All is well." in agent.answer(0)
+
+
+def test_your_own_rejection_message_is_no_success_after_a_restart(shop):
+    agent = Agents(guard_of(CHECK_FIRST), [function_tool(shop.check, needs_approval=True), shop.deploy])
+    agent.run([CHECK])
+    agent.resume(False, note="Not today.")
+    agent.restarted(guard_of(CHECK_FIRST)).run([DEPLOY])
+    assert shop.ran == [] and "Not today." in agent.answer(0)
+
+
+def agent_with_namespace(guard, shop):
+    agent = Agents(guard, tool_namespace(name="billing", description="Money.", tools=[function_tool(shop.pay)]))
+
+    def respond(call):
+        turn = agent.next_turn()
+        if isinstance(turn, str):
+            return ModelStep([assistant_message(turn)])
+        return ModelStep([function_call(u.tool, u.args, call_id=u.id, namespace="billing") for u in turn])
+
+    agent.agent.model = ScriptedModel([ModelStep.respond(respond)] * 9)
+    return agent
+
+
+@pytest.mark.filterwarnings("error::agentltl_guard.PolicyWarning")
+@pytest.mark.parametrize("name", ["billing.pay", "billing.*", "pay"])
+def test_a_tool_in_a_namespace_goes_by_either_name(shop, name):
+    rule = {"at_most": {"call": name, "times": 1}}
+    agent = agent_with_namespace(guard_of(rule), shop)
+    agent.run([pay(1)], [pay(2)])
+    later = agent_with_namespace(guard_of(rule), shop)
+    later.items = agent.items
+    later.run([pay(3, "later")])
+    assert shop.did("pay") == [1]
+
+
+def test_a_policy_cannot_use_both_names(shop):
+    with pytest.raises(PolicyError, match=r"calls this tool 'billing\.pay'"):
+        agent_with_namespace(guard_of(TWO_PAYMENTS, {"before": ["check", "billing.pay"]}), shop).run()
+
+
+def test_runs_chained_by_response_id_are_one_conversation(shop):
+    def run(guard, amount, previous):
+        steps = [[function_call("pay", {"amount": amount}, call_id=f"c{amount}")], [assistant_message("Done.")]]
+        model = ScriptedModel([ModelStep(step, response_id=f"r{amount}.{n}") for n, step in enumerate(steps)])
+        agent = Agent("shop", model=model, tools=[function_tool(shop.pay)])
+        return asyncio.run(GuardedRunner(guard).run(agent, "Pay.", previous_response_id=previous)).last_response_id
+
+    guard, previous = guard_of(TWO_PAYMENTS), None
+    for amount in (1, 2, 3):
+        previous = run(guard, amount, previous)
+    run(guard, 4, None)
+    with pytest.raises(SessionError, match="conversation=ID"):
+        run(guard_of(TWO_PAYMENTS), 5, previous)
+    run(guard_of({"never": {"tool": "pay", "with": {"amount": 5}}}), 6, previous)
+    assert shop.did("pay") == [1, 2, 4, 6]

@@ -2,7 +2,16 @@ import json
 
 import pytest
 from pydantic import BaseModel, Field
-from pydantic_ai import ApprovalRequired, DeferredToolResults, ModelRetry, RunContext, Tool, ToolApproved, ToolReturn
+from pydantic_ai import (
+    ApprovalRequired,
+    CallDeferred,
+    DeferredToolResults,
+    ModelRetry,
+    RunContext,
+    Tool,
+    ToolApproved,
+    ToolReturn,
+)
 from pydantic_ai.capabilities import Hooks
 from pydantic_ai.exceptions import SkipToolExecution, ToolFailed
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
@@ -163,8 +172,26 @@ def test_an_unnamed_conversation_keeps_its_limits_but_no_session(shop):
     guard = guard_of(TWO_PAYMENTS, ASK_TO_DEPLOY)
     agent = PydanticAI(guard, shop.functions, conversation=None)
     agent.run([pay(1)])
-    assert not guard._sessions
+    assert not guard._sessions._kept
     assert agent.run([pay(2), DEPLOY]).asking
     agent.resume(True)
     agent.run([pay(3)])
-    assert shop.ran == [("pay", 1), ("pay", 2), ("deploy", "prod")] and not guard._sessions
+    assert shop.ran == [("pay", 1), ("pay", 2), ("deploy", "prod")] and not guard._sessions._kept
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize(
+    ("result", "deployed"), [({"status": "green"}, ["prod"]), ({"status": "red"}, []), (ModelRetry("green"), [])]
+)
+def test_the_result_of_a_deferred_call_is_recorded(shop, result, deployed, restarts):
+    def check() -> dict:
+        raise CallDeferred
+
+    rule = {"before": [{"tool": "check", "result": {"status": "green"}}, "deploy"]}
+    agent = PydanticAI(guard_of(rule), [check, shop.deploy])
+    agent.run([CHECK])
+    if restarts:
+        agent = agent.restarted(guard_of(rule))
+    agent.script = [[DEPLOY]]
+    agent.go(None, deferred_tool_results=DeferredToolResults(calls={agent.issued[0].id: result}))
+    assert shop.did("deploy") == deployed

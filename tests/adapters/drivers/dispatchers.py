@@ -9,7 +9,7 @@ import openai
 
 from agentltl_guard.adapters.anthropic import Dispatcher as AnthropicDispatcher
 from agentltl_guard.adapters.openai import Dispatcher
-from tests.adapters.driving import Answer, Driver, Ending
+from tests.adapters.driving import Answer, CutOff, Driver, Ending, as_text
 
 
 def client_of(kind, respond):
@@ -17,20 +17,17 @@ def client_of(kind, respond):
     return kind(api_key="none", base_url="http://127.0.0.1:1", http_client=httpx2.Client(transport=transport))
 
 
-def as_text(arguments):
-    return arguments if isinstance(arguments, str) else json.dumps(arguments)
-
-
 class Chat(Driver):
     name = "openai-chat"
     can = frozenset(["turns", "finish", "users", "history", "malformed", "reuses_ids", "hides"])
+    can |= {"assistant", "context", "edits", "cuts_off"}
     dispatcher_class, client_class, web_search = Dispatcher, openai.OpenAI, {"type": "web_search"}
 
     def set_up(self):
         options = dict(self.options)
         hides, hosted = options.pop("hide_tools", False), [self.web_search] if options.pop("hosted", False) else []
         self.dispatcher = self.dispatcher_class(self.guard, self.functions, hosted=hosted, **options)
-        self.session = self.guard.session(self.conversation)
+        self.session = self.guard.session(self.conversation, context=self.context)
         self.hiding = self.session if hides else None
         self.client, self.messages, self.sent = client_of(self.client_class, self.respond), [], []
 
@@ -47,7 +44,8 @@ class Chat(Driver):
                 for u in turn
             ]
             message = {"role": "assistant", "tool_calls": calls}
-        return {"choices": [{"index": 0, "message": message}]}
+        stop = "length" if isinstance(turn, CutOff) else "stop"
+        return {"choices": [{"index": 0, "message": message, "finish_reason": stop}]}
 
     def ask_model(self):
         tools = self.dispatcher.chat_tools(self.hiding)
@@ -83,9 +81,10 @@ class Responses(Chat):
             content = [{"type": "output_text", "text": turn, "annotations": []}]
             return {"output": [{"type": "message", "role": "assistant", "content": content}]}
         return {
+            "status": "incomplete" if isinstance(turn, CutOff) else "completed",
             "output": [
                 {"type": "function_call", "call_id": u.id, "name": u.tool, "arguments": as_text(u.args)} for u in turn
-            ]
+            ],
         }
 
     def ask_model(self):
@@ -114,7 +113,7 @@ class Anthropic(Chat):
         if isinstance(turn, str):
             return message | {"content": [{"type": "text", "text": turn}], "stop_reason": "end_turn"}
         content = [{"type": "tool_use", "id": use.id, "name": use.tool, "input": use.args} for use in turn]
-        return message | {"content": content, "stop_reason": "tool_use"}
+        return message | {"content": content, "stop_reason": "max_tokens" if isinstance(turn, CutOff) else "tool_use"}
 
     def ask_model(self):
         tools = self.dispatcher.tools(self.hiding)

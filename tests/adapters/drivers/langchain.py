@@ -12,12 +12,15 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command
 
 from agentltl_guard.adapters.langchain import GuardedToolNode, GuardMiddleware, guard_tools
-from tests.adapters.driving import Answer, Driver, Ending
+from tests.adapters.driving import Answer, CutOff, Driver, Ending
 
 
 class Model(BaseChatModel):
     driver: Any
-    _llm_type = "scripted"
+
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def bind_tools(self, tools, **options):
         self.driver.offered.append([getattr(tool, "name", None) for tool in tools])
@@ -30,6 +33,7 @@ class Model(BaseChatModel):
         valid = [call for call in calls if isinstance(call["args"], dict)]
         invalid = [call for call in calls if isinstance(call["args"], str)]
         message = AIMessage("" if calls else turn, tool_calls=valid, invalid_tool_calls=invalid)
+        message.response_metadata["finish_reason"] = "length" if isinstance(turn, CutOff) else "stop"
         return ChatResult(generations=[ChatGeneration(message=message)])
 
 
@@ -37,7 +41,7 @@ class Middleware(Driver):
     name = "langchain"
     can = frozenset(
         ["turns", "finish", "users", "pauses", "history", "hosted", "malformed", "reuses_ids", "hides", "explains"]
-    )
+    ) | {"assistant", "context", "edits", "notes", "cuts_off", "retries"}
 
     def set_up(self):
         self.saver, self.state = InMemorySaver(), {"messages": []}
@@ -47,7 +51,8 @@ class Middleware(Driver):
     def build(self):
         options = dict(self.options)
         tools = [*self.functions, *([{"type": "web_search"}] if options.pop("hosted", False) else [])]
-        before = options.pop("before", [ToolRetryMiddleware(max_retries=0)])  # it answers for a tool that raised
+        retry = ToolRetryMiddleware(max_retries=options.pop("retries", 0), initial_delay=0)
+        before = options.pop("before", [retry])  # it answers for a tool that raised
         after, agent = options.pop("after", []), options.pop("agent", {})
         middleware = [*before, GuardMiddleware(self.guard, **options), *after]
         model = Model(driver=self)
@@ -56,7 +61,7 @@ class Middleware(Driver):
         )
 
     def invoke(self, input):
-        return self.graph.invoke(input, self.config)
+        return self.graph.invoke(input, self.config, context=self.context)
 
     def go(self, input):
         self.state = self.invoke(input)
@@ -69,7 +74,9 @@ class Middleware(Driver):
     def send(self, text):
         return self.go({"messages": [("user", text)]})
 
-    def resume(self, approved):
+    def resume(self, approved, note=None):
+        if note is not None:
+            approved = {"decisions": [{"type": "reject", "message": note}]}
         return self.go(Command(resume={each.id: approved for each in self.interrupts()}))
 
     def abandon(self):
@@ -88,7 +95,10 @@ class AsyncStream(Middleware):
 
     def invoke(self, input):
         async def last_state():
-            return [state async for state in self.graph.astream(input, self.config, stream_mode="values")][-1]
+            return [
+                state
+                async for state in self.graph.astream(input, self.config, stream_mode="values", context=self.context)
+            ][-1]
 
         return asyncio.run(last_state())
 
@@ -97,7 +107,7 @@ class WithoutThread(Middleware):
     """The caller keeps the messages, and each invocation is a session of its own."""
 
     name = "langchain-no-thread"
-    can = Middleware.can - {"pauses"}
+    can = Middleware.can - {"pauses", "notes"}
 
     def set_up(self):
         self.saver, self.state, self.config = None, {"messages": []}, {}
@@ -115,7 +125,9 @@ class WithoutThread(Middleware):
 
 class Node(Middleware):
     name = "toolnode"
-    can = frozenset(["turns", "users", "pauses", "history", "reuses_ids"])
+    can = frozenset(
+        ["turns", "users", "pauses", "history", "reuses_ids", "assistant", "context", "edits", "notes", "cuts_off"]
+    )
 
     def tool_node(self):
         return GuardedToolNode(self.guard, self.functions, handle_tool_errors=True)
@@ -132,12 +144,12 @@ class AsyncNode(Node):
     name = "toolnode-async"
 
     def invoke(self, input):
-        return asyncio.run(self.graph.ainvoke(input, self.config))
+        return asyncio.run(self.graph.ainvoke(input, self.config, context=self.context))
 
 
 class PlainTools(Node):
     name = "langchain-tools"
-    can = Node.can - {"pauses"}
+    can = Node.can - {"pauses", "notes"}
 
     def tool_node(self):
         return ToolNode(guard_tools(self.guard, self.functions), handle_tool_errors=True)

@@ -13,6 +13,7 @@ from tests.adapters.mcp_support import guarded, text
 
 class InServer(Driver):
     name, place = "mcp-server", "server"
+    can = frozenset(["context", "edits"])
 
     def set_up(self):
         server, self.results = MCPServer("shop", log_level="CRITICAL"), []
@@ -20,7 +21,7 @@ class InServer(Driver):
             server.add_tool(function)
         with ExitStack() as stack:
             self.portal = stack.enter_context(start_blocking_portal())
-            connection = guarded(self.place, server, self.guard, conversation=self.conversation)
+            connection = guarded(self.place, server, self.guard, conversation=self.conversation, context=self.context)
             self.client = stack.enter_context(self.portal.wrap_async_context_manager(connection))
             self.close = stack.pop_all().close
 
@@ -43,7 +44,7 @@ class InProxy(InServer):
     name, place = "mcp-proxy", "proxy"
 
     def set_up(self):
-        if self.guard.decorated:
+        if hasattr(self.functions[0], "__wrapped__"):
             pytest.skip("the tools behind a proxy belong to another process, and so to another guard")
         super().set_up()
 

@@ -12,8 +12,7 @@ from agents import (
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 
 from agentltl_guard.adapters.openai_agents import GuardedRunner, debt_of
-from tests.adapters.drivers.dispatchers import as_text
-from tests.adapters.driving import Answer, Driver, Ending
+from tests.adapters.driving import Answer, CutOff, Driver, Ending, as_text
 
 set_tracing_disabled(True)  # or the SDK would send traces to OpenAI
 set_trace_processors([])
@@ -22,6 +21,7 @@ set_trace_processors([])
 class Agents(Driver):
     name = "openai-agents"
     can = frozenset(["turns", "finish", "users", "pauses", "history", "hosted", "malformed", "hides", "explains"])
+    can |= {"assistant", "context", "edits", "notes", "cuts_off"}
 
     def set_up(self):
         options = dict(self.options)
@@ -36,10 +36,15 @@ class Agents(Driver):
         self.prompt, turn = call.system_instructions, self.next_turn()
         if isinstance(turn, str):
             return ModelStep([assistant_message(turn)])
-        return ModelStep([function_call(use.tool, as_text(use.args), call_id=use.id) for use in turn])
+        calls = [function_call(use.tool, as_text(use.args), call_id=use.id) for use in turn]
+        for call in calls if isinstance(turn, CutOff) else ():
+            call.status = "incomplete"
+        return ModelStep(calls)
 
     async def start(self, input):
-        return await self.runner.run(self.agent, input, conversation=self.conversation, max_turns=20)
+        return await self.runner.run(
+            self.agent, input, conversation=self.conversation, max_turns=20, context=self.context
+        )
 
     def go(self, input):
         self.result = asyncio.run(self.start(input))
@@ -49,11 +54,11 @@ class Agents(Driver):
     def send(self, text):
         return self.go([*self.items, {"role": "user", "content": text}])
 
-    def resume(self, approved):
+    def resume(self, approved, note=None):
         state = asyncio.run(RunState.from_json(self.agent, self.saved)) if self.saved else self.result.to_state()
         self.saved = None
         for each in state.get_interruptions():
-            (state.approve if approved else state.reject)(each)
+            state.approve(each) if approved else state.reject(each, rejection_message=note)
         return self.go(state)
 
     def abandon(self):
@@ -71,7 +76,9 @@ class Streamed(Agents):
     name = "openai-agents-streamed"
 
     async def start(self, input):
-        result = self.runner.run_streamed(self.agent, input, conversation=self.conversation, max_turns=20)
+        result = self.runner.run_streamed(
+            self.agent, input, conversation=self.conversation, max_turns=20, context=self.context
+        )
         async for _ in result.stream_events():
             pass
         return result

@@ -1,15 +1,16 @@
-from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, WebSearchTool
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ToolDenied, WebSearchTool
 from pydantic_ai.capabilities import Hooks, NativeTool
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart, ToolReturnPart
 from pydantic_ai.models.function import FunctionModel
 
 from agentltl_guard.adapters.pydantic_ai import GuardCapability, debt_of
-from tests.adapters.driving import Answer, Driver, Ending
+from tests.adapters.driving import Answer, CutOff, Driver, Ending
 
 
 class PydanticAI(Driver):
     name = "pydantic-ai"
     can = frozenset(["turns", "finish", "users", "pauses", "history", "hosted", "malformed", "hides", "explains"])
+    can |= {"assistant", "context", "edits", "notes", "cuts_off"}
 
     def set_up(self):
         options = dict(self.options)
@@ -28,11 +29,12 @@ class PydanticAI(Driver):
     async def respond(self, messages, info):
         self.offered.append([tool.name for tool in info.function_tools])
         self.prompt, turn = info.instructions, self.next_turn()
-        return ModelResponse([TextPart(turn)] if isinstance(turn, str) else [ToolCallPart(*use) for use in turn])
+        parts = [TextPart(turn)] if isinstance(turn, str) else [ToolCallPart(*use) for use in turn]
+        return ModelResponse(parts, finish_reason="length" if isinstance(turn, CutOff) else None)
 
     def go(self, text, **options):
         self.result = self.agent.run_sync(
-            text, message_history=self.messages, conversation_id=self.conversation, **options
+            text, message_history=self.messages, conversation_id=self.conversation, deps=self.context, **options
         )
         self.messages = self.result.all_messages()
         self.asking = tuple(call.tool_call_id for call in getattr(self.result.output, "approvals", ()))
@@ -40,7 +42,8 @@ class PydanticAI(Driver):
 
     send = go
 
-    def resume(self, approved):
+    def resume(self, approved, note=None):
+        approved = approved if note is None else ToolDenied(note)
         return self.go(None, deferred_tool_results=DeferredToolResults(approvals=dict.fromkeys(self.asking, approved)))
 
     def abandon(self):

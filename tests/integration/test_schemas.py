@@ -1,7 +1,7 @@
 import pytest
 
 from agentltl_guard.adapters.mcp.catalog import Catalog
-from agentltl_guard.adapters.schemas import as_received
+from agentltl_guard.integration.schemas import as_received
 from agentltl_guard.unknown import Unknown
 from tests.adapters.shop import guard_of
 

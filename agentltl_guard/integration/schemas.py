@@ -21,6 +21,20 @@ def as_received(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> Json
     return received if isinstance(received, dict) else dict(arguments)
 
 
+def json_object(given: Any) -> Json:
+    """A model's arguments, from JSON text or data. Nothing, or null, is no arguments. Raises ValueError."""
+    if isinstance(given, str):
+        try:
+            given = json.loads(given.strip() or "null")
+        except (ValueError, RecursionError):
+            raise ValueError("Its arguments are not valid JSON.") from None
+    if isinstance(given, dict):
+        return given
+    if given is not None and not isinstance(given, Mapping):
+        raise ValueError("Its arguments must be a JSON object.")
+    return dict(given or {})
+
+
 def mapping(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, dict) else {}
 

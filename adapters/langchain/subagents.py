@@ -1,0 +1,94 @@
+"""A guarded tool may start an agent that knows nothing of the guard, as deepagents' `task` does.
+
+Callbacks are inherited by all that a tool runs, so they are where that agent's calls can still be judged.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager, Callbacks
+from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt.tool_node import ToolInvocationError
+
+from agentltl_guard.integration import Execution, Integration, ToolCall
+from agentltl_guard.runtime.decision import Refused
+from agentltl_guard.runtime.session import Session
+from agentltl_guard.runtime.wrappers.binding import PartlyKnownArguments
+
+from .arguments import Signature
+from .messages import outcome_in
+
+
+class _RefusedInSubagent(Refused, ToolInvocationError):
+    """A `ToolNode` answers a `ToolInvocationError` with its message, so the sub-agent can go on."""
+
+    def __init__(self, refused: Refused) -> None:
+        Exception.__init__(self, refused.decision)
+        self.decision, self.message = refused.decision, str(refused)
+
+
+class SubagentWatch(BaseCallbackHandler):
+    """Judges the calls that a model makes inside one guarded tool."""
+
+    raise_error = True  # or a refusal would only be logged
+    run_inline = True  # in the context of the tool, so that a decorator on it finds the call
+    ignore_llm = ignore_chain = ignore_retriever = ignore_chat_model = ignore_retry = ignore_custom_event = True
+
+    def __init__(self, integration: Integration, session: Session, tool: str, known: Mapping[str, Signature]) -> None:
+        self.integration, self.session, self.known = integration, session, known
+        self._yet_to_start: str | None = tool  # the guarded tool itself, which has been judged
+        self._running: dict[UUID, Execution] = {}
+
+    def added_to(self, callbacks: Callbacks) -> Callbacks:
+        """In place of the watch of the tool around this one, so that a guarded sub-agent is not judged twice."""
+        if not isinstance(callbacks, BaseCallbackManager):
+            return [*(each for each in callbacks or () if not self._replaces(each)), self]
+        callbacks = callbacks.copy()
+        for handler in [each for each in callbacks.handlers if self._replaces(each)]:
+            callbacks.remove_handler(handler)
+        callbacks.add_handler(self, inherit=True)
+        return callbacks
+
+    def _replaces(self, handler: BaseCallbackHandler) -> bool:
+        return isinstance(handler, SubagentWatch) and handler.integration.guard is self.integration.guard
+
+    def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **details: Any) -> None:
+        name, id = serialized["name"], details.get("tool_call_id")
+        if name == self._yet_to_start:
+            self._yet_to_start = None
+        elif id is not None:  # without one, it is the tool's own code that calls
+            arguments = self._arguments(serialized, details.get("inputs") or {})
+            try:
+                execution = self.integration.run(self.session).admit(ToolCall(id, name, arguments))
+            except Refused as refused:
+                raise _RefusedInSubagent(refused) from None
+            self._running[run_id] = execution
+            execution.__enter__()
+
+    def _arguments(self, tool: Mapping[str, Any], given: dict[str, Any]) -> Any:
+        """A callback is not shown the tool. Unless it is one of the outer agent's, its defaults are unknown."""
+        signature = self.known.get(tool["name"])
+        if signature is not None and signature.tool.description == tool.get("description"):
+            with suppress(ValueError):
+                return signature.bind(given)
+        return PartlyKnownArguments(given)
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
+        if (execution := self._leave(run_id)) is not None:
+            execution.end(*outcome_in(None, output))
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
+        if (execution := self._leave(run_id)) is None:
+            return
+        if isinstance(error, GraphBubbleUp):  # an interrupt or a handover, which is no failure
+            execution.outcome_unknown()
+        else:
+            execution.end(error=error)
+
+    def _leave(self, run_id: UUID) -> Execution | None:
+        execution = self._running.pop(run_id, None)
+        if execution is not None:
+            execution.__exit__()
+        return execution

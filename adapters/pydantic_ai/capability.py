@@ -1,0 +1,198 @@
+"""The capability, which follows the conversation, and its toolset, which judges each call."""
+
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import Any
+
+from pydantic_ai import DeferredToolRequests, RunContext
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
+from pydantic_ai.messages import ModelResponse, ToolReturn
+from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+from pydantic_graph import End
+
+from agentltl_guard.integration import (
+    CUT_OFF,
+    SEND_BACKS,
+    AgentRun,
+    Answer,
+    ApprovalRequest,
+    Debt,
+    Execution,
+    Integration,
+    Outcome,
+    ToolCall,
+    cannot_run,
+    refusal_text,
+)
+from agentltl_guard.runtime.decision import Refused
+from agentltl_guard.runtime.guard import Guard
+
+from . import arguments, messages
+
+Context = RunContext[Any]
+_UNNAMED = "unnamed-"
+
+
+def debt_of(result: Any) -> Debt | None:
+    """What the agent still owed when it last finished."""
+    return messages.debt_in(result.all_messages())
+
+
+@dataclass
+class GuardCapability(AbstractCapability[Any]):
+    """Add it to an agent: `Agent(model, tools=tools, capabilities=[GuardCapability(guard)])`.
+
+    The session is the `conversation_id`. Without a store, that of an unnamed conversation ends with the run.
+    """
+
+    guard: Guard
+    _: KW_ONLY
+    send_backs: int = SEND_BACKS
+    hide_tools: bool = False
+    explain_rules: bool = False
+
+    def __post_init__(self) -> None:
+        self._integration = Integration(self.guard, send_backs=self.send_backs)
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
+
+    def get_instructions(self) -> Any:
+        """A function, so that the text follows `guard.reload`."""
+        return self._instructions if self.explain_rules else None
+
+    async def _instructions(self) -> str:
+        return self._integration.rules_text()
+
+    def get_default_conversation_id(self, run_id: str) -> str:
+        return _UNNAMED + run_id
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        """Below all tool hooks, which can still change the arguments, and turn an exception into a result."""
+        return _GuardedToolset(toolset, self._integration)
+
+    async def wrap_run(self, ctx: Context, *, handler: Any) -> Any:
+        result = None
+        try:
+            result = await handler()
+            return result
+        finally:
+            if not isinstance(getattr(result, "output", None), DeferredToolRequests):
+                self._forget_if_unnamed(ctx)
+
+    def _forget_if_unnamed(self, ctx: Context) -> None:
+        id = ctx.conversation_id or ""
+        if id.startswith(_UNNAMED) and not (self.guard.store or self._integration.open_session()):
+            _run(self._integration, ctx).close_turn()
+            self.guard.forget(id)
+
+    async def before_model_request(self, ctx: Context, request_context: ModelRequestContext) -> ModelRequestContext:
+        return await self._integration.offload(self._before_model, ctx, request_context)
+
+    def _before_model(self, ctx: Context, request: ModelRequestContext) -> ModelRequestContext:
+        parameters, tools = request.model_request_parameters, arguments.tools_of(ctx)
+        own = {name: tool for name, tool in tools.items() if arguments.is_interceptable(tool)}
+        external = [name for name, tool in tools.items() if tool.tool_def.kind == "external"]
+        self._integration.declare_tools(
+            own,
+            arguments.schema_of,
+            is_read_only=arguments.is_read_only,
+            hosted=[*(tool.kind for tool in parameters.native_tools), *external],
+            outputs=[tool.name for tool in parameters.output_tools],
+        )
+        run, latest = _run(self._integration, ctx), messages.last_response(ctx.messages) + 1
+        run.close_turn(partial(messages.fate_in, ctx.messages))
+        run.catch_up(partial(messages.as_chat, ctx.messages, latest), partial(arguments.bind, ctx))
+        run.report(*[said for message in ctx.messages[latest:] for said in messages.said_by_user(message, ctx)])
+        if not self.hide_tools:
+            return request
+        # Only from the model: a call to a tool that the agent lacks would use up its retries and end the run.
+        hidden = own.keys() - run.allowed_tools(own)
+        shown = [tool for tool in parameters.function_tools if tool.name not in hidden]
+        return replace(request, model_request_parameters=replace(parameters, function_tools=shown))
+
+    async def after_node_run(self, ctx: Context, *, node: Any, result: Any) -> Any:
+        if isinstance(result, End) and not isinstance(result.data.output, DeferredToolRequests):
+            await self._integration.offload(self._finish, ctx)
+        return result
+
+    def _finish(self, ctx: Context) -> None:
+        run, response = _run(self._integration, ctx), _last_response(ctx)
+        finish = run.finish(messages.said_by_model(response) if response else None)
+        if not run.is_nested:
+            messages.record_debt(ctx.messages, finish.debt)
+        if finish.send_back is not None:
+            ctx.enqueue(finish.send_back)
+
+
+@dataclass
+class _GuardedToolset(WrapperToolset[Any]):
+    integration: Integration
+
+    async def call_tool(self, name: str, tool_args: dict[str, Any], ctx: Context, tool: ToolsetTool[Any]) -> Any:
+        try:
+            call = ToolCall(ctx.tool_call_id, name, arguments.received(tool, tool_args))
+            execution = await self.integration.offload(self._admit, call, ctx)
+            if execution.edited is not None:
+                tool_args = arguments.validated(ctx, tool, execution.edited)
+            start = partial(super().call_tool, name, tool_args, ctx, tool)
+            return await execution.arun(start, read=_outcome, pauses=(ApprovalRequired, CallDeferred))
+        except Refused as refused:
+            raise ToolFailed(refusal_text(refused, name)) from None
+        except (ApprovalRequired, CallDeferred):
+            raise
+        except Exception:
+            messages.mark_as_failed(ctx.messages, ctx.tool_call_id)
+            raise
+
+    def _admit(self, call: ToolCall, ctx: Context) -> Execution:
+        run, position = _run(self.integration, ctx), messages.last_response(ctx.messages)
+        if (response := _last_response(ctx)) is not None:
+            if messages.was_cut_off(response) and not self.integration.guard.shadow:
+                raise cannot_run(call.tool, CUT_OFF)
+            run.reserve_once(f"{position} {response.timestamp}", partial(_open_turn, run, ctx, response, position))
+        return run.admit(call, ask=partial(_ask, ctx), bind=partial(arguments.bind, ctx))
+
+
+def _run(integration: Integration, ctx: Context) -> AgentRun:
+    agent = f"{ctx.conversation_id} {integration.calling_tool()}"
+    return integration.run(ctx.conversation_id, context=ctx.deps, agent=agent)
+
+
+def _last_response(ctx: Context) -> ModelResponse | None:
+    return next((message for message in reversed(ctx.messages) if isinstance(message, ModelResponse)), None)
+
+
+def _open_turn(run: AgentRun, ctx: Context, response: ModelResponse, position: int) -> list[ToolCall]:
+    """Report what has led to this turn, and return those of its calls that are going to run."""
+    is_in_past = run.catch_up(partial(messages.as_chat, ctx.messages, position + 1), partial(arguments.bind, ctx))
+    if response.text and not is_in_past:
+        run.report(messages.said_by_model(response))
+    tools, answered, calls = arguments.tools_of(ctx), messages.answered_ids(ctx.messages[position + 1 :]), []
+    for part in response.tool_calls:
+        name, id = part.tool_name, part.tool_call_id
+        if name in tools and arguments.is_interceptable(tools[name]) and id not in answered:
+            with suppress(Exception):  # Pydantic AI meets the same error, and answers the call
+                calls.append(ToolCall(id, name, arguments.bind(ctx, name, part.args)))
+    return calls
+
+
+def _ask(ctx: Context, request: ApprovalRequest) -> Answer | None:
+    if ctx.tool_call_approved:
+        return Answer(True)
+    if _can_pause(ctx):
+        raise ApprovalRequired({"rules": request.rules, "message": request.message, "approval": request.id})
+    return None
+
+
+def _can_pause(ctx: Context) -> bool:
+    """If not, `ApprovalRequired` would abort the run. Pydantic AI has no public way to tell."""
+    is_output = ctx.agent is not None and ctx.agent._output_schema.allows_deferred_tools
+    return is_output or (ctx.root_capability is not None and ctx.root_capability._handles_deferred_tool_calls(ctx))
+
+
+def _outcome(result: Any) -> Outcome:
+    return Outcome(result.return_value if isinstance(result, ToolReturn) else result)

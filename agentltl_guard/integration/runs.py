@@ -1,0 +1,262 @@
+"""The moments of an agent's loop, as a framework's hooks report them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from agentltl_guard.integration import dialogue
+from agentltl_guard.integration.approvals import decided_by_person
+from agentltl_guard.integration.callbacks import OpenCall, OpenCalls
+from agentltl_guard.integration.executions import Execution
+from agentltl_guard.integration.notes import Notes
+from agentltl_guard.integration.records import ApprovalRequest, Ask, Finish, Said, ToolCall
+from agentltl_guard.integration.turns import Fate, Turns
+from agentltl_guard.runtime.decision import Decision, Refused
+from agentltl_guard.runtime.questions import Answer
+from agentltl_guard.runtime.session import Session
+from agentltl_guard.runtime.wrappers.calls import AdmittedCall
+from agentltl_guard.runtime.wrappers.edits import Bind, Judged, begin_edited
+from agentltl_guard.runtime.wrappers.layers import Layers
+
+
+class Settings(NamedTuple):
+    """What the runs of one integration have in common."""
+
+    layers: Layers
+    name: object  # equal for all the integrations that are one layer around a call
+    send_backs: int
+    bind: Bind  # by the declared schemas
+
+
+class _Layer(NamedTuple):
+    """An integration as the guard's other layers see it. Edits are left to `admit`, which knows how to bind them."""
+
+    name: object
+
+    def bind_edit(self, tool: str, edited: dict[str, Any]) -> Any:
+        raise ValueError
+
+
+class AgentRun:
+    """One agent at work in one session. Get it from `Integration.run`, in each hook if that is easier.
+
+    Report the moments that the framework has, and leave out the others. In their order:
+
+    - before the model is called: `catch_up`, then `report` what the user has said;
+    - when it has asked for tools: `report` its text, and `reserve` its calls;
+    - for each call: `admit` and run it; or `before`, and later `after`;
+    - when it wants to hand back to the user: `finish`.
+    """
+
+    __slots__ = ("_notes", "_settings", "_turns", "agent", "is_nested", "session")
+
+    def __init__(self, settings: Settings, session: Session, agent: str | None, can_pause: bool) -> None:
+        self._settings, self._notes = settings, Notes(session)
+        self.session = session
+        caller = settings.layers.current_call.get()
+        # An agent that a guarded tool started has no user: its prompt is a model's text, and its finish is no finish.
+        self.is_nested = caller is not None and caller.session is session
+        if agent is None:
+            agent = str(caller.decision.call) if caller is not None and self.is_nested else ""
+        self.agent = agent
+        self._turns = Turns(self._notes if can_pause else Notes(session, is_private=True), agent)
+
+    # What is said
+
+    def catch_up(self, past: Callable[[], Sequence[Any]], bind: Bind | None = None) -> bool:
+        """Record the messages that a conversation is resumed from, in any format that `check` reads.
+
+        `past` is called only the first time that a session is met, and then the result is True.
+        """
+        return not self.is_nested and dialogue.catch_up(self._notes, past, bind or self._settings.bind)
+
+    def report(self, *latest: Said) -> Decision | None:
+        """Report messages, in their order. Returns the decision on the last that was new.
+
+        Messages with keys may be shown again: those up to the last one reported are skipped.
+        """
+        decision = None
+        if latest and not self.is_nested:
+            with self._notes.lock:
+                for said in dialogue.not_yet_reported(self._notes, latest):
+                    if said.by == "user":  # so a run that was paused will not be resumed
+                        Turns(self._notes, self.agent).close_all()
+                        self._give_up_open_calls()
+                    decision = dialogue.report(self._notes, said)
+        return decision
+
+    def allowed_tools(self, names: Iterable[str]) -> list[str]:
+        """Those not certain to be refused now, for offering to the model."""
+        return self.session.allowed_tools(names)
+
+    # A model's turn
+
+    def reserve(self, calls: Sequence[ToolCall]) -> None:
+        """Let the calls of one turn take their places, in the model's order, before any of them runs."""
+        self._turns.reserve(calls, "", False)
+
+    def reserve_once(self, key: str, calls: Callable[[], Sequence[ToolCall]]) -> None:
+        """As `reserve`, where only the calls' own hooks can do it: the first to arrive reserves the turn `key`.
+
+        `calls` runs at most once for a turn, so it may also `catch_up` and `report`.
+        """
+        with self._notes.lock:
+            turn = self._turns.latest()
+            if turn is None or turn.key != key:
+                had_joined = dialogue.has_joined(self._notes)
+                listed = calls()
+                self._turns.reserve(listed, key, not had_joined and dialogue.has_joined(self._notes))
+
+    def close_turn(self, fate_of: Fate | None = None) -> None:
+        """The turn's calls have had their chance: hand back the places of those that never ran.
+
+        `fate_of(id)` may say what became of a call that the guard did not see end: its `Outcome`, or a person's no.
+        """
+        self._turns.close(fate_of)
+
+    @property
+    def turn_is_inherited(self) -> bool:
+        """Whether the session was rebuilt from messages in the middle of the present turn."""
+        turn = self._turns.latest()
+        return turn is not None and turn.is_inherited
+
+    @property
+    def has_asked(self) -> bool:
+        """Whether a person is, or was, asked about any call of the present turn."""
+        turn = self._turns.latest()
+        return turn is not None and any(entry.asked for entry in turn.entries)
+
+    # One call
+
+    def admit(self, call: ToolCall, *, ask: Ask | None = None, bind: Bind | None = None) -> Execution:
+        """Judge a call that is about to run. Raises `Refused`. A call that was not reserved is a turn of its own.
+
+        `ask` puts a request to a person. It may raise to pause the run, and is called again when that resumes.
+        Pass `bind` if you can run the tool with `execution.edited`, the arguments that a person chose instead.
+        """
+        was_asked = ask is not None and self._ask(call, ask)
+        judged = self._turns.claim(call, bind)
+        if judged is None:
+            return self._admit_alone(call, ask, bind)
+        if judged.decision.action == "ask" and ask is not None and not was_asked and self._ask(call, ask):
+            judged = self._turns.claim(call, bind) or judged
+        return self._execution(judged, self._turns)
+
+    def admit_answered(self, call: ToolCall, asked: Decision, answer: Answer, bind: Bind | None = None) -> Execution:
+        """Go on with a call that is a turn of its own, after a person has answered its refusal."""
+        decision = decided_by_person(self.session, call, asked, answer)
+        return self._execution(begin_edited(self.session, decision, call.arguments, bind), None)
+
+    def approval_request(self, call: ToolCall) -> ApprovalRequest | None:
+        """What a person is, or was, asked about a reserved call. For a framework that asks before any call runs."""
+        return self._request_for(call, also_if_used=True)
+
+    def answer(self, call: ToolCall, answer: Answer) -> None:
+        """A person's answer about a reserved call. A resumed run may give it again."""
+        self._turns.answer(call, answer)
+
+    def waiting_ids(self) -> list[str | None]:
+        """The ids of the reserved calls that wait for a person."""
+        turn = self._turns.latest() if self._settings.layers.shared.approver is None else None
+        return [entry.id for entry in turn.entries if entry.state == "asking"] if turn else []
+
+    def _request_for(self, call: ToolCall, *, also_if_used: bool) -> ApprovalRequest | None:
+        if self._settings.layers.shared.approver is not None:
+            return None  # it has had its answer
+        return self._turns.request_for(call, also_if_used=also_if_used)
+
+    def _ask(self, call: ToolCall, ask: Ask) -> bool:
+        request = self._request_for(call, also_if_used=False)
+        answer = None if request is None else ask(request)
+        if answer is not None:
+            self._turns.answer(call, answer)
+        return answer is not None
+
+    def _admit_alone(self, call: ToolCall, ask: Ask | None, bind: Bind | None) -> Execution:
+        layers, layer = self._settings.layers, _Layer(self._settings.name)
+        try:
+            return Execution(layers.admit(self.session, call.tool, call.arguments, layer, True, call.id))
+        except Refused as refused:
+            refusal = refused.decision
+        if refusal.action == "ask" and ask is not None and layers.shared.approver is None:
+            answer = ask(ApprovalRequest.about(call, refusal))
+            if answer is not None:
+                return self.admit_answered(call, refusal, answer, bind)
+        return self._execution(begin_edited(self.session, refusal, call.arguments, bind), None)
+
+    def _execution(self, judged: Judged, turns: Turns | None) -> Execution:
+        if not judged.decision.allowed:
+            raise Refused(judged.decision)
+        layers, passed = self._settings.layers, (_Layer(self._settings.name),)
+        call = AdmittedCall(self.session, judged.decision, layers.current_call, layers.shared.current.get(), passed)
+        call.edited = judged.edited
+        return Execution(call, turns)
+
+    # One call, between two callbacks
+
+    @property
+    def open_calls(self) -> OpenCalls:
+        """The calls that `before` has let through and `after` has not ended, of all the session's agents."""
+        return OpenCalls(self._notes, self._settings.layers)
+
+    def before(self, call: ToolCall, *, ask: Ask | None = None, bind: Bind | None = None) -> Execution:
+        """As `admit`, for a framework that runs the tool itself. Report the ending to `after`, under the call's id."""
+        id = call.id or ""
+        self.open_calls.outcome_unknown(id)  # an earlier attempt that never got its ending
+        execution = self.admit(call, ask=ask, bind=bind)
+        self.open_calls.put(OpenCall(id, call.tool, self.agent, [execution._call.decision.call], {}), execution)
+        return execution
+
+    def before_all(
+        self, use: ToolCall, calls: Sequence[tuple[str, Any]], details: Mapping[str, Any] | None = None, **options: Any
+    ) -> list[Decision]:
+        """As `before`, for a tool `use` that stands for several `calls`. They all begin, or none does.
+
+        Returns their decisions, and raises nothing. `options` go to `session.begin_turn`.
+        """
+        self.open_calls.outcome_unknown(use.id or "")
+        decisions = self.session.begin_turn(calls, **options)
+        admitted = [decision for decision in decisions if decision.allowed]
+        if len(admitted) == len(decisions):
+            numbers = [decision.call for decision in admitted]
+            self.open_calls.put(OpenCall(use.id or "", use.tool, self.agent, numbers, details or {}))
+        else:
+            for decision in reversed(admitted):
+                self.session.release(decision)
+        return decisions
+
+    def after(self, id: str | None, result: Any = None, error: object = None) -> list[Decision]:
+        """The tool has returned `result`, or has failed with `error`. Does nothing for a call that was refused."""
+        return self.open_calls.end(id or "", result, error)
+
+    def _give_up_open_calls(self) -> None:
+        open_calls = self.open_calls
+        for call in open_calls.all().values():
+            if call.agent == self.agent:
+                open_calls.outcome_unknown(call.id)
+
+    # The end of the loop
+
+    def finish(self, last_words: Said | None = None) -> Finish:
+        """The agent wants to hand back to the user. The session stays open for their next message."""
+        with self._notes.lock:
+            self._turns.close()
+            self._give_up_open_calls()
+            if self.is_nested:  # the agent that called this one has the last word
+                return Finish()
+            said = self.report(last_words) if last_words is not None else None
+            objection = said if said is not None and not said.allowed else None
+            return dialogue.finish(self._notes, objection, self._settings.send_backs)
+
+    def use_send_back(self) -> bool:
+        """For sending the agent back for a reason of your own. False if its send-backs are used up, or in shadow."""
+        if self.is_nested or self._settings.layers.shared.shadow:
+            return False
+        with self._notes.lock:
+            return dialogue.use_send_back(self._notes, self._settings.send_backs)
+
+    def note(self, name: str, value: Any = ...) -> Any:
+        """Read, set, or with None delete a small JSON value of your own, which is kept with the session."""
+        if value is ...:
+            return self._notes.get(name)
+        self._notes.set(name, value)
+        return value

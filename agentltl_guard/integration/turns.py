@@ -1,0 +1,194 @@
+"""The calls of a model's turn, from their reservation in the model's order to their execution in any order."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from agentltl_guard.errors import StoreError
+from agentltl_guard.integration.approvals import decided_by_person
+from agentltl_guard.integration.entries import Entry, Turn, digest_of
+from agentltl_guard.integration.notes import Notes, Table
+from agentltl_guard.integration.records import ApprovalRequest, ToolCall
+from agentltl_guard.integration.repeats import as_text, refused_repeat
+from agentltl_guard.runtime.decision import Decision
+from agentltl_guard.runtime.questions import Answer, ApprovalError
+from agentltl_guard.runtime.wrappers.calls import AdmittedCall, Outcome
+from agentltl_guard.runtime.wrappers.edits import Bind, Judged, begin_edited
+
+# What a framework's messages say about a call, by its id: how it ended, that a person declined it, or nothing.
+Fate = Callable[[str | None], Outcome | Answer | None]
+
+_TURNS = Table("turns", Turn.to_json, Turn.from_json)
+_MAX_IDLE_AGENTS = 64
+
+
+class Turns:
+    """The latest turn of one agent. Agents that work in the same session each have their own."""
+
+    __slots__ = ("agent", "notes", "session")
+
+    def __init__(self, notes: Notes, agent: str) -> None:
+        self.notes, self.session, self.agent = notes, notes.session, agent
+
+    def latest(self) -> Turn | None:
+        return _TURNS.get(self.notes, self.agent)
+
+    def reserve(self, calls: Sequence[ToolCall], key: str, is_inherited: bool) -> None:
+        with self.notes.lock:
+            self.close()
+            ids = [call.id for call in calls]
+            decisions = self.session.begin_turn([(call.tool, call.arguments) for call in calls], ids)
+            entries = list(map(Entry.of, calls, decisions))
+            if len(set(ids)) < len(ids):
+                for entry, call in zip(entries, calls, strict=True):
+                    entry.digest = digest_of(call)
+            _TURNS.put(self.notes, self.agent, Turn(key, entries, is_inherited))
+
+    def claim(self, call: ToolCall, bind: Bind | None) -> Judged | None:
+        """Judge a call that is about to run. None if no turn is open. Each execution counts, whatever its id."""
+        with self.notes.lock:
+            turn = self.latest()
+            if turn is None:
+                return None
+            entry = turn.find(call)
+            judged = Judged(self._judge(entry, call))
+            if not judged.decision.allowed:
+                judged = begin_edited(self.session, judged.decision, call.arguments, bind)
+            decision = judged.decision
+            if entry is None:
+                entry = Entry.of(call, decision)
+                turn.entries.append(entry)
+            elif entry.state == "used":
+                # A repeat is never put to a person, since resuming would run the attempts before it once more.
+                entry.asked = None
+                if not decision.allowed:
+                    judged = Judged(refused_repeat(decision, self._outcome_of(entry)))
+            elif not decision.allowed and decision is not entry.decision:
+                entry.record(call, decision)
+            if decision.allowed:
+                entry.state, entry.decision, entry.outcome = "used", decision, None
+            self._save(turn)
+            return judged
+
+    def _judge(self, entry: Entry | None, call: ToolCall) -> Decision:
+        if entry is not None:
+            if entry.state in ("held", "paused") and entry.tool == call.tool:
+                return self.session.claim(entry.decision, call.arguments)
+            if entry.state in ("asking", "refused") and entry.digest == digest_of(call):
+                return entry.decision
+            self._give_up(entry)  # a person or a hook has made it another call
+            if entry.state == "asking":
+                entry.asked = None
+                with suppress(ApprovalError):
+                    self.session.withdraw(entry.decision)
+        return self.session.begin(call.tool, call.arguments, call_id=call.id, hold=True, retry=True)
+
+    def request_for(self, call: ToolCall, *, also_if_used: bool) -> ApprovalRequest | None:
+        """What a person is, or was, asked about this call."""
+        turn = self.latest()
+        entry = turn.find(call) if turn is not None else None
+        if entry is None or entry.asked is None or (entry.state == "used" and not also_if_used):
+            return None
+        if entry.state == "asking" and entry.digest != digest_of(call):
+            return None  # that was about other arguments
+        return entry.asked._replace(call=call)
+
+    def answer(self, call: ToolCall, answer: Answer) -> None:
+        """It may be given again, as a resumed run does. A no holds for the rest of the turn."""
+        with self.notes.lock:
+            turn = self.latest()
+            entry = turn.find(call) if turn is not None else None
+            if turn is None or entry is None:
+                return
+            if entry.state == "asking" or (entry.state == "held" and not answer.approved):
+                self._give_up(entry)
+                entry.record(call, decided_by_person(self.session, call, entry.decision, answer))
+                self._save(turn)
+
+    def close(self, fate_of: Fate | None = None) -> None:
+        """The turn is over: hand back the places of the calls that never ran."""
+        with self.notes.lock:
+            turn = self.latest()
+            if turn is None:
+                return
+            for entry in turn.entries:
+                if entry.state != "used":
+                    self._close_entry(entry, turn, fate_of(entry.id) if fate_of else None)
+            _TURNS.put(self.notes, self.agent, None)
+            self.notes.memory.outcomes.pop(self.agent, None)
+
+    def _close_entry(self, entry: Entry, turn: Turn, fate: Outcome | Answer | None) -> None:
+        ran_elsewhere = entry.state == "paused" or (entry.state == "held" and turn.is_inherited)
+        if isinstance(fate, Outcome) and ran_elsewhere:
+            self.session.end(entry.decision, fate.result, fate.error)
+        elif isinstance(fate, Answer) and entry.state == "asking":
+            decided_by_person(self.session, ToolCall(entry.id, entry.tool, {}), entry.decision, fate)
+        else:
+            self._give_up(entry)
+
+    def close_all(self) -> None:
+        """For every agent. Another may still be at work, so its key stays, or it would reserve its calls again."""
+        with self.notes.lock:
+            self.close()
+            turns = _TURNS.all(self.notes)
+            for age, (agent, turn) in enumerate(reversed(turns.items())):
+                is_kept = age < _MAX_IDLE_AGENTS
+                if turn.entries or not is_kept:
+                    for entry in turn.entries:
+                        self._give_up(entry)
+                    self.notes.memory.outcomes.pop(agent, None)
+                    _TURNS.put(self.notes, agent, Turn(turn.key, [], turn.is_inherited) if is_kept else None)
+
+    def keep_outcome(self, number: int, outcome: Outcome) -> bool:
+        """For telling the model, if a repeat of the call is refused. True if `store_outcomes` is due."""
+        outcomes = self._outcomes()
+        outcomes[number] = outcome
+        if outcome.error is not None:
+            outcomes.may_repeat = True
+        return outcomes.may_repeat and self.notes.is_stored
+
+    def store_outcomes(self) -> None:
+        # The tool has run, and its result must not be lost for the sake of this.
+        with self.notes.lock, suppress(StoreError):
+            if (turn := self.latest()) is not None:
+                self._save(turn)
+
+    def pause(self, call: AdmittedCall) -> None:
+        """The tool itself has paused the run. The call stays counted, and `claim` takes it up again."""
+        with self.notes.lock:
+            turn = self.latest()
+            entries = turn.entries if turn is not None else []
+            entry = next((each for each in entries if each.decision.call == call.decision.call), None)
+            if turn is None or entry is None or not call.is_running():
+                self.session.settle(call.decision)
+                return
+            entry.state = "paused"
+            self._outcomes().may_repeat = True
+            self._save(turn)
+
+    def _outcomes(self) -> "_Outcomes":
+        outcomes: _Outcomes = self.notes.memory.outcomes.setdefault(self.agent, _Outcomes())
+        return outcomes
+
+    def _outcome_of(self, entry: Entry) -> Outcome | None:
+        outcome = self._outcomes().get(entry.decision.call)
+        return entry.outcome if outcome is None else as_text(outcome)
+
+    def _give_up(self, entry: Entry) -> None:
+        if entry.state == "held":
+            self.session.release(entry.decision)
+        elif entry.state == "paused":
+            self.session.settle(entry.decision)
+
+    def _save(self, turn: Turn) -> None:
+        if not self.notes.is_stored:
+            return  # the turn was changed in place
+        if self._outcomes().may_repeat:
+            for entry in turn.entries:
+                entry.outcome = self._outcome_of(entry)
+        _TURNS.put(self.notes, self.agent, turn)
+
+
+class _Outcomes(dict[int, Outcome]):
+    """By the call's number. They go into a store only once the framework may run the turn's calls again."""
+
+    may_repeat = False  # a call of the turn has failed or paused

@@ -1,0 +1,12 @@
+BEGIN TRANSACTION;
+CREATE TABLE cells (scope TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (scope, key)) WITHOUT ROWID;
+INSERT INTO "cells" VALUES('session:chat','','6:1798838905:37287f3978e25c76');
+INSERT INTO "cells" VALUES('session:chat','["head"]','[1,65709436878529536,0,0,{"map":[]}]');
+INSERT INTO "cells" VALUES('session:chat','["note","joined"]','"true"');
+INSERT INTO "cells" VALUES('session:chat','["note","turns"]','"{\"\": {\"key\": \"\", \"inherited\": false, \"slots\": [{\"id\": \"call_0\", \"tool\": \"pay\", \"print\": null, \"call\": 65709436878528512, \"state\": \"used\", \"rules\": [], \"refusal\": null, \"question\": null}, {\"id\": \"call_1\", \"tool\": \"deploy\", \"print\": \"eecddfc9464f46bd\", \"call\": 0, \"state\": \"asking\", \"rules\": [\"r0\"], \"refusal\": {\"action\": \"ask\", \"message\": \"[agentltl-guard] Refused: `deploy` did not run.\\n- Rule ''r0'': Never use `deploy`.\\nA person must approve exactly this before it can go ahead.\", \"fingerprint\": \"396219cd140229d1\", \"approvable\": [\"r0\"]}, \"question\": {\"rules\": [\"r0\"], \"message\": \"[agentltl-guard] Refused: `deploy` did not run.\\n- Rule ''r0'': Never use `deploy`.\\nA person must approve exactly this before it can go ahead.\"}}]}}"');
+INSERT INTO "cells" VALUES('session:chat','["project"]','"default"');
+INSERT INTO "cells" VALUES('session:chat','["rules"]','{"map":[["sbbde98e6a5aac97a",[["r0"],"sbbde98e6a5aac97a",false,true]],["s4a6d4a4830748559",[["r1"],"bffc0dc3f8f96317",false,true]]]}');
+INSERT INTO "cells" VALUES('session:chat','["s4a6d4a4830748559/0"]','1');
+COMMIT;
+PRAGMA application_id = 1280592967;
+PRAGMA user_version = 1;

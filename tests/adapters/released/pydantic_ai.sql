@@ -1,0 +1,13 @@
+BEGIN TRANSACTION;
+CREATE TABLE cells (scope TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (scope, key)) WITHOUT ROWID;
+INSERT INTO "cells" VALUES('session:chat','','7:1798838905:74cfe086aa47e2db');
+INSERT INTO "cells" VALUES('session:chat','["head"]','[1,171722973582618624,0,0,{"map":[]}]');
+INSERT INTO "cells" VALUES('session:chat','["note","heard"]','"\"0 2027-01-01 21:28:24.941819+00:00\""');
+INSERT INTO "cells" VALUES('session:chat','["note","joined"]','"true"');
+INSERT INTO "cells" VALUES('session:chat','["note","turns"]','"{\"chat \": {\"key\": \"1 2027-01-01 21:28:24.999832+00:00\", \"inherited\": false, \"slots\": [{\"id\": \"call_0\", \"tool\": \"pay\", \"print\": null, \"call\": 171722973582617600, \"state\": \"used\", \"rules\": [], \"refusal\": null, \"question\": null}, {\"id\": \"call_1\", \"tool\": \"deploy\", \"print\": \"eecddfc9464f46bd\", \"call\": 0, \"state\": \"asking\", \"rules\": [\"r0\"], \"refusal\": {\"action\": \"ask\", \"message\": \"[agentltl-guard] Refused: `deploy` did not run.\\n- Rule ''r0'': Never use `deploy`.\\nA person must approve exactly this before it can go ahead.\", \"fingerprint\": \"396219cd140229d1\", \"approvable\": [\"r0\"]}, \"question\": {\"rules\": [\"r0\"], \"message\": \"[agentltl-guard] Refused: `deploy` did not run.\\n- Rule ''r0'': Never use `deploy`.\\nA person must approve exactly this before it can go ahead.\"}}]}}"');
+INSERT INTO "cells" VALUES('session:chat','["project"]','"default"');
+INSERT INTO "cells" VALUES('session:chat','["rules"]','{"map":[["sbbde98e6a5aac97a",[["r0"],"sbbde98e6a5aac97a",false,true]],["s4a6d4a4830748559",[["r1"],"bffc0dc3f8f96317",false,true]]]}');
+INSERT INTO "cells" VALUES('session:chat','["s4a6d4a4830748559/0"]','1');
+COMMIT;
+PRAGMA application_id = 1280592967;
+PRAGMA user_version = 1;
