@@ -85,7 +85,7 @@ class DecisionCounter:
         for counts, shadow in list(self._live.values()):
             totals.update({(action, shadow): count for action, count in counts.items()})
         return [
-            Observation(count, {f"{NAME}.action": action, f"{NAME}.shadow": shadow})
+            Observation(count, {f"{NAME}.action": action, **({f"{NAME}.shadow": True} if shadow else {})})
             for (action, shadow), count in totals.items()
             if count
         ]
@@ -113,13 +113,15 @@ class Emitter:
             with suppress(Exception):
                 self._violation_span(decision, self._fields(decision, violation, session), call_id)
             with suppress(Exception):
-                level: Literal["info", "warning"] = "warning" if decision.allowed or violation is None else "info"
-                log(level, "violation", tool=decision.tool[:_MAX_NAME], **self._fields(decision, violation, session))
+                fields = self._fields(decision, violation, session)
+                is_routine = violation is not None and (not decision.allowed or fields["approved"])
+                log("info" if is_routine else "warning", "violation", tool=decision.tool[:_MAX_NAME], **fields)
 
     def _fields(self, decision: Decision, violation: Violation | None, session: str | None) -> dict[str, Any]:
         fields: dict[str, Any] = {"cause": "undecidable"}
         if violation is not None:
             fields = {"rule": violation.rule, "mode": violation.mode, "cause": violation.cause}
+            fields["approved"] = violation.rule in decision._verdict.approved or None
         fields |= {
             "action": decision.action,
             "would": decision.would if decision.would != decision.action else None,
