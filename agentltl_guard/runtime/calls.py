@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from agentltl_guard.automata.cells import SWEEP_AT
 from agentltl_guard.automata.events import FAILURE, RETURNED, UNKNOWN_OUTCOME, Event
 from agentltl_guard.automata.machine import Breach
 from agentltl_guard.automata.plans import Plan
@@ -35,37 +36,33 @@ def begin(
     state.turn += new_turn
     call = state.last_call = state.last_call + CALL_NUMBER_STEP
     plan = state.program.calls[tool]
-    is_routine = state.fast and plan.direct and state.status is CLEAR and not state.questions
-    if is_routine and _admit_if_harmless(state, plan, tool, arguments, call, hold):
-        decision = Admitted()
-        decision._tool = tool
-        decision._call = call
-        return decision
-    return Decision(_decide(state, tool, arguments, Terms(call, state.turn, hold=hold, asked=asked)))
-
-
-def _admit_if_harmless(state: SessionState, plan: Plan, tool: str, arguments: Any, call: int, hold: bool) -> bool:
-    """The fast path. Nearly every call breaks nothing, and then this is all that `judge_call` would do."""
-    monitor = state.history.session
-    now = state.now() if state.timed else 0.0
-    try:
-        facts = plan.read(arguments) if plan.readers else plan.fixed
-        matters = hold or not plan.silent or not monitor.can_skip_events()
-        breaks = matters and monitor.apply(Event(CALL, call, now, facts), call if hold else None)
-        if breaks or (state.look_ahead and rules_in_conflict(state, now, facts, [(call, facts)])):
+    if state.fast and plan.direct and state.status is CLEAR and not state.questions:
+        # The fast path. Nearly every call breaks nothing, and then this is all that `judge_call` would do.
+        monitor = state.history.session
+        now = state.now() if state.timed else 0.0
+        try:
+            facts = plan.read(arguments) if plan.readers else plan.fixed
+            matters = hold or not plan.silent or not monitor.can_skip_events()
+            objection = matters and monitor.apply(Event(CALL, call, now, facts), call if hold else None)
+            if state.look_ahead and not objection:
+                objection = rules_in_conflict(state, now, facts, [(call, facts)])
+        except LimitError:
+            objection = True
+        except BaseException:
             monitor.revert()
-            return False
-    except BaseException as error:
+            raise
+        if not objection:
+            if monitor.undo:
+                if monitor.data.get(SWEEP_AT) and not monitor.has_held_calls():  # its ending may be skipped
+                    monitor.sweep_if_due(now)
+                monitor.undo.clear()
+            state.running[call] = _new_record(RunningCall, (tool, facts, state.turn, now, None, None))
+            decision = Admitted()
+            decision._tool = tool
+            decision._call = call
+            return decision
         monitor.revert()
-        if isinstance(error, LimitError):
-            return False
-        raise
-    if monitor.undo:
-        if not monitor.has_held_calls():  # the ending may be left out, and then would not sweep
-            monitor.sweep_if_due(now)
-        monitor.undo.clear()
-    state.running[call] = _new_record(RunningCall, (tool, facts, state.turn, now, None, None))
-    return True
+    return Decision(_decide(state, tool, arguments, Terms(call, state.turn, hold=hold, asked=asked)))
 
 
 def begin_turn(state: SessionState, calls: Iterable[tuple[str, Any]]) -> list[Decision]:

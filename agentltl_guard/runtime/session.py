@@ -56,6 +56,7 @@ class Session:
     __slots__ = (
         "__weakref__",
         "_active_at",
+        "_counts",
         "_direct",
         "_lock",
         "_open_blocks",
@@ -75,6 +76,7 @@ class Session:
         self._shared = shared
         self._registry = registry
         self._reporter = Reporter(shared.outputs, id)
+        self._counts = shared.outputs.counts
         self._lock = RLock()
         self._open_blocks = 0
         self._active_at = time.time()
@@ -115,10 +117,11 @@ class Session:
                 request = Request("call", tool, arguments, call_id)
                 decision = self._decide(request, _beginning(request, hold, new_turn=not retry))
             else:
-                self._active_at = time.time()
+                if self.id is not None:  # only those expire
+                    self._active_at = time.time()
                 decision = calls.begin(state, tool, arguments, hold, not retry)
                 if type(decision) is Admitted:
-                    self._shared.outputs.counts["allow"] += 1
+                    self._counts["allow"] += 1
                     return decision
                 request = Request("call", tool, arguments, call_id)
                 self._reporter.decided(request, decision, state.turn)
