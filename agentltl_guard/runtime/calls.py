@@ -6,7 +6,6 @@ from typing import Any
 from agentltl_guard.automata.cells import SWEEP_AT
 from agentltl_guard.automata.events import FAILURE, RETURNED, UNKNOWN_OUTCOME, Event
 from agentltl_guard.automata.machine import Breach
-from agentltl_guard.automata.plans import Plan
 from agentltl_guard.errors import LimitError, SessionError, StoreError
 from agentltl_guard.logic.core import CALL, END
 from agentltl_guard.logic.values import as_arguments
@@ -43,15 +42,14 @@ def begin(
         try:
             facts = plan.read(arguments) if plan.readers else plan.fixed
             matters = hold or not plan.silent or not monitor.can_skip_events()
-            objection = matters and monitor.apply(Event(CALL, call, now, facts), call if hold else None)
-            if state.look_ahead and not objection:
-                objection = rules_in_conflict(state, now, facts, [(call, facts)])
+            breaches = matters and monitor.apply(Event(CALL, call, now, facts), call if hold else None)
+            is_harmless = not (breaches or (state.look_ahead and rules_in_conflict(state, now, facts, [(call, facts)])))
         except LimitError:
-            objection = True
+            is_harmless = False
         except BaseException:
             monitor.revert()
             raise
-        if not objection:
+        if is_harmless:
             if monitor.undo:
                 if monitor.data.get(SWEEP_AT) and not monitor.has_held_calls():  # its ending may be skipped
                     monitor.sweep_if_due(now)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from agentltl_guard.policy.rules import MODES
-from agentltl_guard.runtime.attempts import argument_digests, fingerprint_of
+from agentltl_guard.runtime.attempts import fingerprint_of
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.encoding import to_json
 from agentltl_guard.runtime.questions import Question, unexpired, with_question
@@ -179,6 +179,3 @@ def stop_if_required(state: SessionState, violations: Violations) -> None:
     rules = [violation.rule for violation in violations if violation.mode == "stop"]
     if rules and state.options.enforces and not state.options.shadow:
         state.set_status(stopped=tuple(dict.fromkeys([*state.status.stopped, *rules])))
-
-
-argument_prints = argument_digests  # TEMPORARY

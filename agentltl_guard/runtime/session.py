@@ -90,7 +90,7 @@ class Session:
         if is_alone and self._shared.options.fast_paths and not self._shared.outputs.wants_every_call:
             self._direct = storage.state  # type: ignore[attr-defined]
 
-    guard = property(lambda self: self._registry.guard)  # TEMPORARY
+    guard = property(lambda self: self)  # TEMPORARY
 
     @property
     def policy(self) -> Policy:
