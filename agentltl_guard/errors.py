@@ -22,6 +22,10 @@ class PolicyError(InputError):
         return error
 
 
+class TextError(PolicyError):
+    """A formula or an expression is wrong. The message shows its text with the fault underlined."""
+
+
 class Unsatisfiable(PolicyError):
     """No run can satisfy a rule."""
 

@@ -1,0 +1,115 @@
+"""One spelling for each path, so that `./a.py`, `src/../a.py` and `/work/a.py` are the same value."""
+
+import glob as globbing
+import os
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from unicodedata import normalize
+
+from agentltl_guard.values.patterns import glob_matcher, name_words
+
+_PATH_WORDS = ("path", "file", "filename", "filepath", "pathname", "dir", "dirname", "directory", "folder", "cwd")
+_HOME = re.compile(r"\$(HOME|\{HOME\})(?=/|$)")
+_IS_URL = re.compile(r"[A-Za-z][\w+.-]*://").match
+_IS_BARE_NAME = re.compile(r"(?!\.\.?$)[\w .*?@:+-]*", re.ASCII).fullmatch  # it has no other relative spelling
+
+
+class Paths:
+    """How a policy reads paths. Relative ones start at `root`, or without one at the working directory."""
+
+    def __init__(self, root: str | None = None, arguments: Sequence[str] = ()) -> None:
+        """`arguments` are globs for the names of further arguments that hold paths."""
+        self.root = None if root is None else _normal(os.path.abspath(root))
+        self.arguments = tuple(arguments)
+
+    def holds_path(self, argument: str) -> bool:
+        """Whether the argument at this dotted path holds a file's path, going by its name."""
+        names = [name for name in argument.split(".") if name != "*" and not name.isdecimal()]
+        if not names:
+            return False
+        if any(map(glob_matcher(*self.arguments), (argument, names[-1]))):
+            return True
+        words = name_words(names[-1])
+        endings = ("".join(words[-1:]), "".join(words[-2:]))
+        return any(re.sub("ies$", "y", ending).removesuffix("s") in _PATH_WORDS for ending in endings)
+
+    def base(self) -> str:
+        if self.root is not None:
+            return self.root
+        try:
+            return _normal(os.getcwd())
+        except FileNotFoundError:  # the folder was deleted, so no relative path names a file
+            return "/"
+
+    def spelling(self, text: str) -> str:
+        """The absolute, normal form of a path. Empty text and URLs stay as they are. Links are not followed."""
+        return absolute(text, self.base())
+
+    def shown(self, text: str) -> str:
+        """A path as a message gives it: relative, if it lies under the base."""
+        return text.removeprefix(f"{self.base()}/")
+
+    def matcher(self, globs: Sequence[str]) -> Callable[[str], bool | None]:
+        """The test of `where`: whether text matches a glob, as written or as a path. None means that it may."""
+        globs = tuple(globs)
+        as_written = glob_matcher(*globs)
+        are_bare_names = all(map(_IS_BARE_NAME, globs))
+
+        def matches(text: str) -> bool | None:
+            if are_bare_names and _IS_BARE_NAME(text):
+                return bool(as_written(text))
+            seems_to = as_written(text)
+            if seems_to and (".." not in text or ".." not in text.split("/") or _IS_URL(text)):
+                return True
+            base = self.base()
+            if _path_matcher(globs, base)(absolute(text, base)):
+                return True
+            return None if seems_to else False  # "a/../secrets/key" is in secrets, and only seems to be in a
+
+        return matches
+
+
+def absolute(text: str, base: str) -> str:
+    """The one spelling of a path that starts at the folder `base`, if it is relative."""
+    if "://" in text and _IS_URL(text):
+        if not text.startswith("file:///"):
+            return text
+        text = text.removeprefix("file://")
+    if text.startswith(("~", "$")):
+        text = _with_home(text)
+    if not text:
+        return text
+    return _normal(text if text[0] == "/" or os.path.isabs(text) else f"{base}/{text}")
+
+
+def _with_home(text: str) -> str:
+    if home := _HOME.match(text):
+        text = f"~{text[home.end() :]}"
+    try:
+        return os.path.expanduser(text)
+    except ValueError:  # the name after ~ has a character that no user's name can
+        return text
+
+
+def _normal(path: str) -> str:
+    path = posixpath.normpath(normalize("NFC", path.replace(os.sep, "/")))
+    return path[1:] if path.startswith("//") else path
+
+
+@lru_cache(maxsize=1024)
+def _path_matcher(globs: tuple[str, ...], base: str) -> Callable[[str], object]:
+    """For absolute paths. A glob that starts with `*` fits any folder, and any other starts where a path would."""
+    floating = [normalize("NFC", glob) for glob in globs if glob.startswith("*")]
+    anchored = [absolute(glob, globbing.escape(base)) for glob in globs if not glob.startswith("*")]
+    # `*test*` must not match every file just because the base is /home/tester.
+    fits_base = [glob for glob in floating if glob_matcher(glob)(f"{base}/")]
+    matches_whole = glob_matcher(*anchored, *(glob for glob in floating if glob not in fits_base))
+    matches_rest = glob_matcher(*fits_base)
+
+    def matches(path: str) -> object:
+        rest = path[len(base) :] if path.startswith(f"{base}/") else path
+        return matches_whole(path) or matches_rest(rest)
+
+    return matches
