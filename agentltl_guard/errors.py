@@ -15,10 +15,12 @@ class PolicyError(InputError):
     """A rule or a policy is wrong."""
 
     rule: str | None = None
+    keys: tuple[str, ...] = ()  # where in the rule or the policy it is, such as ("let", "limit")
 
     def in_rule(self, rule: str) -> "PolicyError":
         error = type(self)(f"Rule {rule!r}: {self}")
         error.rule = rule
+        error.keys = self.keys
         return error
 
 

@@ -5,10 +5,10 @@
 """
 
 from agentltl_guard.expressions.compiler import compile_expression
-from agentltl_guard.expressions.program import Names, Program
 from agentltl_guard.expressions.environment import Environment, Interval, Table, Texts
 from agentltl_guard.expressions.fields import Fields
 from agentltl_guard.expressions.findings import Finding, explain
+from agentltl_guard.expressions.program import Names, Program
 from agentltl_guard.expressions.syntax import Expression
 from agentltl_guard.expressions.templates import Template
 

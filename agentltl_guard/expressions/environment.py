@@ -19,7 +19,6 @@ class Interval(NamedTuple):
     high: Number
 
 
-
 class Table:
     """What is remembered for each key. A key is a value's canonical text."""
 

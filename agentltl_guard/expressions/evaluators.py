@@ -204,7 +204,9 @@ def loop(clauses: Sequence[Clause], steps: int) -> Loop:
         for member in members:
             if unpacks:
                 parts = elements(env, member) or []
-                env.variables.update(zip(slots, parts if len(parts) == len(slots) else [None] * len(slots), strict=True))
+                env.variables.update(
+                    zip(slots, parts if len(parts) == len(slots) else [None] * len(slots), strict=True)
+                )
             else:
                 env.variables[slots[0]] = member
             belongs = True if condition is None else truth(condition(env))

@@ -100,7 +100,9 @@ class _Explainer:
         if is_about_presence and verdict is False:
             gaps = tuple(self._gaps(parts[0]))
         text = self.program.expression.text_of(node)
-        return Finding(text, verdict, operators, operands, tuple({gap.text: gap for gap in gaps}.values()), is_alternative)
+        return Finding(
+            text, verdict, operators, operands, tuple({gap.text: gap for gap in gaps}.values()), is_alternative
+        )
 
     def _operand(self, node: ast.expr) -> Operand:
         return Operand(self.program.expression.text_of(node), self.value(node), self.program.parts[node].sources)

@@ -10,7 +10,7 @@ from agentltl_guard.expressions.environment import MAX_STEPS, Environment
 from agentltl_guard.expressions.operators import truth
 from agentltl_guard.expressions.syntax import Expression
 from agentltl_guard.values.judges import Verdict
-from agentltl_guard.values.paths import Paths
+from agentltl_guard.values.paths import WORKING_DIRECTORY, Paths
 
 Evaluator = Callable[[Environment], Any]
 # Binds a comprehension's variables to each element in turn. It yields None where it is unknown whether one belongs.
@@ -34,7 +34,7 @@ class Names(NamedTuple):
     predicates: Mapping[str, Callable[..., object]] = MappingProxyType({})
     remembered: Mapping[str, Remembered] = MappingProxyType({})
     lets: Mapping[str, "Program"] = MappingProxyType({})
-    paths: Paths = Paths()
+    paths: Paths = WORKING_DIRECTORY
 
 
 class Part(NamedTuple):
@@ -76,6 +76,7 @@ def within_limits(evaluate: Evaluator, env: Environment) -> Any:
     try:
         return evaluate(env)
     except LimitError:
+        env.unreadable += 1
         return None
 
 

@@ -2,6 +2,7 @@
 
 import ast
 from collections import defaultdict
+from collections.abc import Iterable
 
 from agentltl_guard.expressions.fields import PRESENCE, WHOLE, Fields
 from agentltl_guard.expressions.program import Program
@@ -19,6 +20,14 @@ def fields_read(program: Program, wanted: Fields = WHOLE) -> Reads:
         deepest = max(pending, key=lambda each: each.depth)
         _Analysis(deepest, reads, pending).want(deepest.expression.tree, pending.pop(deepest))
     return dict(reads)
+
+
+def merged(several: Iterable[Reads]) -> Reads:
+    union: Reads = {}
+    for reads in several:
+        for name, fields in reads.items():
+            union[name] = union.get(name, PRESENCE) | fields
+    return union
 
 
 class _Analysis:
@@ -83,7 +92,9 @@ class _Analysis:
             needs = {"known": PRESENCE, "len": Fields(each=PRESENCE), "zip": Fields(each=_at_place(element, place))}
             self.want(operand, needs.get(function, WHOLE))
 
-    def _comprehension(self, node: ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp, wanted: Fields) -> None:
+    def _comprehension(
+        self, node: ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp, wanted: Fields
+    ) -> None:
         hidden = []  # for each clause, the outer variables that its own hide
         for clause in node.generators:
             names = _bound_names(clause)

@@ -12,7 +12,9 @@ _LETTER = rf"[^\W{_UNSPACED}]"
 _WORD = re.compile(rf"{_LETTER}+|[{_UNSPACED}]")
 # An address, a host name or a number goes on past these marks, if a letter or a digit follows them.
 _GOES_ON = re.compile(rf"{_LETTER}|[.@+%-]+{_LETTER}|(?<=\d),\d{{3}}(?!\d)").match
-_CAME_BEFORE = re.compile(rf"(?<={_LETTER})|(?<={_LETTER}[.@+%'-])|(?<={_LETTER}[.@+%-]{{2}})|(?<=\d,)\d{{3}}(?!\d)").match
+_CAME_BEFORE = re.compile(
+    rf"(?<={_LETTER})|(?<={_LETTER}[.@+%'-])|(?<={_LETTER}[.@+%-]{{2}})|(?<=\d,)\d{{3}}(?!\d)"
+).match
 
 
 def folded(text: str) -> str:

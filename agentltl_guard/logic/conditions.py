@@ -1,29 +1,33 @@
-"""Tests on one value, and the conditions that attach them to a path in the arguments or the result."""
+"""Conditions: tests on the value at one path in the arguments or the result."""
 
-import fnmatch
 import json
-import operator
 import os
-import posixpath
 import re
-from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from agentltl_guard.errors import PolicyError, did_you_mean
-from agentltl_guard.logic.values import canonical, number, plain
-from agentltl_guard.unknown import Globbed, Unknown
+from agentltl_guard.values import canonical, judges, number, plain
+from agentltl_guard.values.judges import ORDERINGS as ORDERINGS  # TEMPORARY
+from agentltl_guard.values.judges import Judge as Judge  # TEMPORARY
+from agentltl_guard.values.judges import any_of as any_of  # TEMPORARY
+from agentltl_guard.values.paths import WORKING_DIRECTORY, Paths
+from agentltl_guard.values.patterns import glob_matcher as glob_matcher  # TEMPORARY
+from agentltl_guard.values.patterns import is_glob as is_glob  # TEMPORARY
+from agentltl_guard.values.patterns import regex_searcher
 
-Judge = Callable[[Any], bool | None]  # None: the value cannot be judged
-
-ORDERINGS = {"gt": operator.gt, "ge": operator.ge, "lt": operator.lt, "le": operator.le}
 SYMBOLS = {"eq": "=", "ne": " != ", "gt": " > ", "ge": " >= ", "lt": " < ", "le": " <= "}
 OPERATORS = [*SYMBOLS, "in", "not_in", "regex", "glob", "exists"]
-_BARE_PATH = re.compile(r"[A-Za-z_]\w*(\.([A-Za-z_]\w*|\*))*", re.ASCII)
+_BARE_PATH = re.compile(r"(?!that$)[A-Za-z_]\w*(\.([A-Za-z_]\w*|\*))*", re.ASCII)
 
 
 class Var:
-    """A value that ties the calls of a rule together. It is universal unless `Exists` binds it."""
+    """A value that ties the calls of a rule together. The rule holds for every value, unless `Exists` binds it.
+
+    Example:
+        f = Var("f")
+        Before(Call("read", path=f), Call("write", path=f))
+    """
 
     def __init__(self, name: str) -> None:
         self.name = str(name).removeprefix("$")
@@ -56,10 +60,23 @@ class Condition:
     def __repr__(self) -> str:
         path = self.path if not self.path or _BARE_PATH.fullmatch(self.path) else literal_text(self.path)
         name, operand = self.tests[0]
-        if len(self.tests) == 1 and name in SYMBOLS and not isinstance(operand, dict) and (path or name == "eq"):
-            return f"{path}{SYMBOLS[name] if path else ''}{literal_text(operand)}"
+        if len(self.tests) == 1 and not isinstance(operand, dict):
+            if path and name in SYMBOLS:
+                return f"{path}{SYMBOLS[name]}{literal_text(operand)}"
+            if name == "eq":
+                return literal_text(operand)
         tests = ", ".join(f"{name}: {literal_text(operand)}" for name, operand in self.tests)
-        return f"{path}{'=' if path else ''}{{{tests}}}"
+        return f"{path}={{{tests}}}" if path else f"{{{tests}}}"
+
+
+class AnyValue(Condition):
+    """Holds wherever a variable would take a value, and binds none. It stands for a variable that nothing else uses."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path, {"ne": None})
+
+    def __repr__(self) -> str:
+        return f"{self.path}=$_"
 
 
 Conditions = Mapping[str, Any] | Iterable[Condition]
@@ -73,14 +90,16 @@ def conditions_from(given: Conditions, keywords: Mapping[str, Any]) -> tuple[Con
 
 
 def literal_text(value: Any) -> str:
+    """A value as formula text spells it."""
     if isinstance(value, list):
         return f"[{', '.join(map(literal_text, value))}]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{literal_text(key)}: {literal_text(item)}" for key, item in value.items()) + "}"
     if isinstance(value, str):
+        quoted = json.dumps(value, ensure_ascii=False)
         # In formula text \b and \f stay as written, for regexes.
         spelled = {"b": r"\u0008", "f": r"\u000c"}
-        return re.sub(r"\\(.)", lambda escape: spelled.get(escape[1], escape[0]), json.dumps(value, ensure_ascii=False))
+        return re.sub(r"\\(.)", lambda escape: spelled.get(escape[1], escape[0]), quoted) if "\\" in quoted else quoted
     return repr(value) if isinstance(value, Var) else str(canonical(value))
 
 
@@ -93,17 +112,26 @@ def _checked_test(path: str, name: str, operand: Any) -> Test:
     if canonical(operand) is None:
         raise PolicyError(f"{name!r} on {path!r} cannot compare with {operand!r}.")
     operand = _copied([operand] if name == "glob" and isinstance(operand, str) else operand)
-    if name in ORDERINGS and number(operand) is None:
-        raise PolicyError(f"{name!r} on {path!r} needs a number, got {operand!r}.")
-    if name in ("in", "not_in", "glob") and not isinstance(operand, list):
-        raise PolicyError(f"{name!r} on {path!r} needs a list, got {operand!r}.")
-    if name in ("glob", "regex") and not all(isinstance(x, str) for x in (operand if name == "glob" else [operand])):
-        raise PolicyError(f"{name!r} on {path!r} needs text, got {operand!r}.")
-    if name == "exists" and not isinstance(operand, bool):
-        raise PolicyError(f"'exists' on {path!r} is true or false, got {operand!r}.")
+    if needed := _needed_instead(name, operand):
+        raise PolicyError(f"{name!r} on {path!r} needs {needed}, got {operand!r}.")
     if name == "regex":
-        _regex(operand)
+        regex_searcher(operand)  # a bad one fails here, not at the first call
     return Test(name, operand)
+
+
+def _needed_instead(name: str, operand: Any) -> str:
+    """What a test needs, if the operand is not that."""
+    if name in ORDERINGS and number(operand) is None:
+        return "a number"
+    if name in ("in", "not_in", "glob") and not isinstance(operand, list):
+        return "a list"
+    if name == "glob" and not all(isinstance(glob, str) for glob in operand):
+        return "text"
+    if name == "regex" and not isinstance(operand, str):
+        return "text"
+    if name == "exists" and not isinstance(operand, bool):
+        return "true or false"
+    return ""
 
 
 def _copied(value: Any) -> Any:
@@ -113,96 +141,28 @@ def _copied(value: Any) -> Any:
     return [_copied(item) for item in value] if isinstance(value, list) else value
 
 
-def is_glob(name: str) -> bool:
-    return "*" in name or "?" in name or "[" in name
-
-
-@lru_cache(maxsize=4096)
-def glob_matcher(*globs: str) -> Callable[[str], object]:
-    if not any(map(is_glob, globs)):
-        return frozenset(globs).__contains__
-    return re.compile("|".join(map(fnmatch.translate, globs))).match
-
-
-@lru_cache(maxsize=1024)
-def _regex(pattern: str) -> Any:
-    import re2  # linear in the text, so a model cannot stall it
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern.encode(errors="replace"), options)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace")
-        raise PolicyError(f"Bad regex {pattern!r}: {cause}. RE2 has no look-around or back-references.") from None
-
-
-def judge_of(test: Test) -> Judge:
-    """The function that applies a test with a literal operand to one plain value."""
+def judge_of(test: Test, path: str = "", paths: Paths = WORKING_DIRECTORY) -> Judge:
+    """The function that applies a test with a literal operand to the plain value at this path."""
     name, operand = test
     if name in ORDERINGS:
-        compare, bound = ORDERINGS[name], number(operand) or 0
-        return lambda value: False if value is None else None if (n := number(value)) is None else compare(n, bound)
-    if name in ("eq", "in"):
-        return _one_of(operand if name == "in" else [operand])
-    if name in ("ne", "not_in"):
-        inside = _one_of(operand if name == "not_in" else [operand])
-        return lambda value: False if value is None else None if (found := inside(value)) is None else not found
+        return judges.ordered(name, operand)
+    if name == "glob":
+        return judges.globbed(operand, paths)
+    if name == "regex":
+        return judges.searched(operand)
     if name == "exists":
-        return lambda value: os.path.lexists(value) == operand if isinstance(value, str) else value is not None and None
-    return _globs(operand) if name == "glob" else _searches(_regex(operand))
+        return _on_disk(operand, paths)
+    literals = operand if name in ("in", "not_in") else [operand]
+    is_one = judges.one_of_paths(literals, paths) if paths.holds_path(path) else judges.one_of(literals)
+    return is_one if name in ("eq", "in") else judges.none_of(is_one)
 
 
-def any_of(verdicts: Iterable[bool | None]) -> bool | None:
-    seen = set(verdicts)
-    return True if True in seen else None if None in seen else False
-
-
-def _one_of(literals: list[Any]) -> Judge:
-    spellings = {str(canonical(literal)) for literal in literals if literal is not None}
-    numbers = {number(literal) for literal in literals if not isinstance(literal, str)} - {None}
-    has_boolean = any(isinstance(literal, bool) for literal in literals)
-    has_text = any(isinstance(literal, str) for literal in literals)
-
+def _on_disk(expected: bool, paths: Paths) -> Judge:
     def judge(value: Any) -> bool | None:
-        if value is None:
-            return None in literals
-        if isinstance(value, Unknown):
-            return None if any(map(value.may_equal, spellings)) else False
-        if isinstance(value, Globbed) and any(map(value.equals, spellings)):
-            return True
-        text = value if type(value) is str else canonical(value)
-        if text is None or text in spellings:
-            return None if text is None else True
-        exact = number(value) if numbers else None
-        if exact in numbers:
-            return None  # "5.0" is not 5, but the tool may read it so
-        same_type = exact is not None or (has_boolean and text in ("true", "false"))
-        return False if same_type or has_text or not (numbers or has_boolean) else None
-
-    return judge
-
-
-def _globs(globs: list[str]) -> Judge:
-    matches = glob_matcher(*globs)
-
-    def judge(value: Any) -> bool | None:
-        if isinstance(value, Unknown | Globbed):
-            return any_of(map(value.matches, globs))
-        text = None if value is None else canonical(value)
-        if text is None:
-            return False if value is None else None
-        # "a/../secrets/key" is in secrets, and only seems to be in a.
-        if "./" in f"{text}/" and "://" not in text and {".", ".."} & set(text.split("/")):
-            return True if matches(posixpath.normpath(text)) else None if matches(text) else False
-        return bool(matches(text))
-
-    return judge
-
-
-def _searches(regex: Any) -> Judge:
-    def judge(value: Any) -> bool | None:
-        text = canonical(value)
-        return False if value is None else None if text is None else bool(regex.search(text.encode(errors="replace")))
+        if isinstance(value, str):
+            # A disk may tell two Unicode spellings of one name apart.
+            as_written = os.path.join(paths.base(), value) if value else ""
+            return (os.path.lexists(as_written) or os.path.lexists(paths.spelling(value))) == expected
+        return False if value is None else None
 
     return judge

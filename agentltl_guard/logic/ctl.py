@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from agentltl_guard.errors import PolicyError
+from agentltl_guard.errors import PolicyError, TextError
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic.conditions import literal_text
 
@@ -66,7 +66,7 @@ def as_ctl(value: Operand) -> CtlFormula:
         return CtlFormula(literal_text(formula.value))
     if isinstance(formula, f.Not | f.And | f.Or | f.Implies):
         return CtlFormula(formula.symbol, *formula.operands)
-    if isinstance(formula, f.Pattern) and not formula.conditions:
+    if isinstance(formula, f.Pattern) and not formula.is_narrowed:
         steps = [CtlFormula("step", name=name) for name in formula.names]
         return steps[0] if len(steps) == 1 else CtlFormula("|", *steps)
     if isinstance(formula, f.Prefix | f.Infix):
@@ -110,18 +110,16 @@ def parse_ctl(text: str) -> CtlFormula:
 
 
 def _read(reader: "FormulaReader", node: "Syntax") -> CtlFormula:
-    from agentltl_guard.logic.syntax import TextError
-
     head, *parts = node.children or [""]
     head = head.children[0] if node.data == "indexed" else head
     try:
         if node.data in _CONNECTIVES:
             return CtlFormula(_CONNECTIVES[node.data], *(_read(reader, part) for part in node.children))
-        if node.data == "prefix" and head not in list("GFXYOH"):
+        if node.data == "prefix" and head not in list("GFXYOH") and len(parts) == 1:
             return CtlFormula("!" if len(head) == 1 else str(head), _read(reader, parts[0]))
         if node.data in ("call", "indexed") and len(parts) == 1 and parts[0].data == "infix":
-            keep, symbol, goal = parts[0].children
-            if head in ("A", "E", "AU", "EU") and symbol == "U":
+            keep, *symbols, goal = parts[0].children
+            if head in ("A", "E", "AU", "EU") and symbols == ["U"]:
                 head, parts = f"{head[0]}U", [keep, goal]
         named = {"AU": 2, "EU": 2, "always_reachable": 1, "never_foreclosed": 2}
         if node.data in ("call", "indexed") and head in named:

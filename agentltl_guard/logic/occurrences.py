@@ -13,14 +13,11 @@ from agentltl_guard.logic.formulas import (
     Formula,
     Globally,
     Next,
+    Recall,
     Succeeded,
     applied,
 )
-from agentltl_guard.logic.gauges import (
-    Earlier,
-    Exceeds,
-    Soon,
-)
+from agentltl_guard.logic.measures import Earlier, Exceeds, Soon
 from agentltl_guard.logic.shorthands import Shorthand, listed, whole_number
 from agentltl_guard.logic.targets import Target, permitting, restricting
 
@@ -32,6 +29,8 @@ def _counting(target: Formula, wanted: bool) -> Formula:
 
 
 class Called(Shorthand):
+    """A call of the target succeeds before the run completes. Under a negation, none even begins."""
+
     function = "called"
 
     def __init__(self, target: Target) -> None:
@@ -46,24 +45,37 @@ def _equal_to(arguments: dict[str, Any] | None) -> dict[str, Any]:
 
 
 class CalledWith(Called):
+    """`Called`, with exactly these values for some arguments: `CalledWith("deploy", {"env": "staging"})`."""
+
     def __init__(self, tool: str, arguments: dict[str, Any] | None = None, /, **keywords: Any) -> None:
         super().__init__(Call(tool, _equal_to(arguments), **keywords))
 
 
 class CalledWithResult(Called):
+    """`Called`, with this result or these fields in it: `CalledWithResult("test", {"failed": 0})`."""
+
     def __init__(self, tool: str, result: Any | Var, arguments: dict[str, Any] | None = None) -> None:
         expected = _equal_to(result if isinstance(result, dict) else {"": result})
         super().__init__(Succeeded(Call(tool, _equal_to(arguments)), expected))
 
 
 class CalledNTimes(Shorthand):
+    """Compares the number of calls with `n`. An upper bound counts beginnings, and a lower one successes.
+
+    Example:
+        CalledNTimes("search", 3, "<=")
+    """
+
     function = "called_n"
 
     def __init__(self, target: Target, n: int, op: str = "==") -> None:
         if op not in COMPARISONS:
             raise PolicyError(f"{op!r} is no comparison: use one of {', '.join(COMPARISONS)}.")
-        self.n, self.op = whole_number(n, "The number of calls"), op
+        self.n = whole_number(n, "The number of calls")
+        self.op = op
         super().__init__(target)
+        if op in ("<", "<=") and type(self) is CalledNTimes:
+            self.recall = Recall(f"called_n {op}", restricts=self.targets, counts_events=True)
 
     def _more_than(self, n: int, wanted: bool) -> Formula:
         return TRUE if n < 0 else Eventually(Exceeds(_counting(self.targets[0], wanted), n))
@@ -92,7 +104,8 @@ class InstanceBefore(Shorthand):
     function = "instance_before"
 
     def __init__(self, first: Target, n: int, then: Target, m: int) -> None:
-        self.n, self.m = whole_number(n, "An instance", 1), whole_number(m, "An instance", 1)
+        self.n = whole_number(n, "An instance", 1)
+        self.m = whole_number(m, "An instance", 1)
         super().__init__(first, then)
 
     def expand(self, wanted: bool) -> Formula:
@@ -113,13 +126,13 @@ class CalledInOrder(Shorthand):
 
     def expand(self, wanted: bool) -> Formula:
         # To count, a step must begin after the one before has succeeded.
-        marks = (
-            mark for target in self.targets for mark in dict.fromkeys([restricting(target), _counting(target, wanted)])
-        )
-        *earlier, last = marks
-        for mark in reversed(earlier):
-            last = mark & Next(Eventually(last))
-        return Eventually(last)
+        events: list[Formula] = []
+        for target in self.targets:
+            events += dict.fromkeys([restricting(target), _counting(target, wanted)])
+        sequence = events.pop()
+        for event in reversed(events):
+            sequence = event & Next(Eventually(sequence))
+        return Eventually(sequence)
 
     def __repr__(self) -> str:
         return applied(self.function, list(self.targets))

@@ -7,7 +7,7 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
-from agentltl_guard.errors import PolicyError, underlined
+from agentltl_guard.errors import PolicyError, TextError, underlined
 from agentltl_guard.logic.conditions import Var
 from agentltl_guard.logic.formulas import MAX_DEPTH
 
@@ -20,8 +20,8 @@ _GRAMMAR = r"""
 ?formula: disjunction | disjunction ("->" | "→" | "=>") formula -> implication
 ?disjunction: conjunction (("|" | "||" | "∨") conjunction)*
 ?conjunction: temporal (("&" | "&&" | "∧") temporal)*
-?temporal: unary | unary INFIX temporal -> infix
-?unary: primary | PREFIX unary -> prefix | QUANTIFIER VARIABLE ("," VARIABLE)* "." formula -> quantified
+?temporal: unary | unary INFIX BOUNDS? temporal -> infix
+?unary: primary | PREFIX BOUNDS? unary -> prefix | QUANTIFIER VARIABLE ("," VARIABLE)* "." formula -> quantified
 ?primary: "(" formula ")"
     | NAME -> name | STRING -> string | NUMBER -> number | VARIABLE -> variable
     | NAME "(" _listed{argument}? ")" -> call
@@ -34,6 +34,7 @@ _listed{item}: item ("," item)* ","?
 
 PREFIX.2: /[!¬~]|([GFXYOH]|[AE][GFX])\b/
 INFIX.2: /[UWRS]\b/
+BOUNDS.2: /\[\s*\d[^\[\]]*\]/
 QUANTIFIER.2: /(forall|exists)\b|[∀∃]/
 PATH.3: (/[\w*]+(\.[\w*]+)*/ | STRING) /(?=\s*([<>]|!=|=(?!>)))/
 KEY: NAME | STRING
@@ -53,10 +54,6 @@ _HINTS = {
     **dict.fromkeys("“”‘’", "Use straight quotes."),  # noqa: RUF001
     **dict.fromkeys("\"'", "Close the quote."),
 }
-
-
-class TextError(PolicyError):
-    """Its message shows the formula with the fault underlined."""
 
 
 @cache

@@ -1,18 +1,13 @@
 """Targets: the events that a shorthand speaks of, and the moment at which each counts."""
 
-import re
 from collections.abc import Callable, Sequence
-from datetime import timedelta
 
 from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic.formulas import Call, Ended, Failed, Formula, Or, Predicate, State, Succeeded, as_formula
-from agentltl_guard.logic.values import number
+from agentltl_guard.values.times import Duration as Duration  # TEMPORARY
+from agentltl_guard.values.times import seconds as seconds  # TEMPORARY
 
 Target = Formula | str | Sequence["Target"]
-Duration = float | str | timedelta
-
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_SPAN = r"(\d{1,15}(?:\.\d{1,15})?) ?(ms|min|[smhdw]) ?"
 
 
 def as_target(target: Target) -> Formula:
@@ -47,7 +42,9 @@ def restricting(target: Formula) -> Formula:
     """What restricts counts at once, unless only its result or its failure can tell."""
 
     def at_once(atom: Formula) -> Formula:
-        return atom.call if isinstance(atom, Ended) and not (atom.conditions or isinstance(atom, Failed)) else atom
+        if isinstance(atom, Ended) and not atom.is_narrowed and not isinstance(atom, Failed):
+            return atom.call
+        return atom
 
     return _each(target, at_once)
 
@@ -59,15 +56,3 @@ def ending(target: Formula) -> Formula:
 def calls_of(target: Formula) -> list[Call | Predicate]:
     atoms = (atom.call if isinstance(atom, Ended) else atom for atom in alternatives(target))
     return [atom for atom in atoms if isinstance(atom, Call | Predicate)]
-
-
-def seconds(duration: Duration | None) -> float | None:
-    """A duration given as seconds, a timedelta, or text such as `90s`, `10m` or `1h30m`."""
-    if duration is None:
-        return None
-    if isinstance(duration, str) and re.fullmatch(f"({_SPAN})+", duration):
-        duration = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_SPAN, duration))
-    total = number(duration.total_seconds() if isinstance(duration, timedelta) else duration)
-    if total is None or total <= 0:
-        raise PolicyError(f"{duration!r} is no duration: write it like 90s, 10m, 1h or 2d.")
-    return float(total)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from agentltl_guard.errors import PolicyError, did_you_mean
+from agentltl_guard.errors import PolicyError, TextError, did_you_mean
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic import occurrences as o
 from agentltl_guard.logic import shorthands as s
 from agentltl_guard.logic.conditions import Condition
-from agentltl_guard.logic.syntax import Reader, Syntax, TextError, unquoted
+from agentltl_guard.logic.syntax import Reader, Syntax, unquoted
 from agentltl_guard.logic.targets import Target
 
 _OPERATORS: dict[str, Callable[..., f.Formula]] = {
@@ -30,7 +30,8 @@ def _branch_called(right: Target, wrong: Target | None = None) -> f.Formula:
 _FUNCTIONS: dict[str, tuple[Callable[..., f.Formula], str]] = {
     "First": (f.First, "First(a)"),
     "running": (f.Running, "running(a)"),
-    "never": (s.Never, "never(a)"),
+    "never": (s.Never, 'never(a) or never(a, after=b, until=c, within="10m")'),
+    "only": (s.Only, "only(a, b)"),
     "require": (s.Require, "require(a(x=1))"),
     "before": (s.Before, 'before(a, b, since=c, within="10m")'),
     "after": (s.After, "after(b, a)"),
@@ -53,13 +54,19 @@ _MATCHERS: dict[str, Callable[..., f.Formula]] = {
     **{kind.function: kind for kind in (f.Ended, f.Succeeded, f.Failed)},
     "now": f.Call,
     "state": f.State,
-    "called_with": lambda name, conditions: o.Called(f.Call(name, conditions)),
-    "called_with_result": lambda name, conditions: o.Called(f.Succeeded(name, conditions)),
+    "called_with": lambda *given, **tests: o.Called(f.Call(*given, **tests)),
+    "called_with_result": lambda *given, **tests: o.Called(f.Succeeded(*given, **tests)),
 }
+_FURTHER_TESTS = ("that", "unless", "optional")  # written like functions among an atom's conditions
+_TARGET_OPTIONS = ("since", "after", "until")
 
 
 def parse(text: str, predicates: Mapping[str, Callable[..., object]] | None = None) -> f.Formula:
-    """`predicate("name")` in the text stands for that entry of `predicates`."""
+    """The formula that the text spells. `predicate("name")` in it stands for that entry of `predicates`.
+
+    Example:
+        parse('G(deploy(env="prod") -> O[1h] succeeded(test))')
+    """
     reader = FormulaReader(text, predicates or {})
     return reader.formula(reader.tree)
 
@@ -85,8 +92,7 @@ class FormulaReader(Reader):
         if node.data == "prefix" and parts[0] not in _OPERATORS:
             raise PolicyError(f"{parts[0]} is CTL, which only `verify` can check: write the rule as `ctl`.")
         if node.data in ("prefix", "infix", *_OPERATORS):
-            symbol = next((part for part in parts if isinstance(part, str)), node.data)
-            return _OPERATORS[symbol](*(self.formula(part) for part in parts if not isinstance(part, str)))
+            return self._operator(node)
         if node.data == "string":
             return f.Call(self.value(node))
         if node.data == "name" and parts[0].lower() in ("true", "false"):
@@ -95,25 +101,63 @@ class FormulaReader(Reader):
             raise PolicyError("Expected a formula here.")
         return self._applied(str(parts[0]), parts[1:])
 
+    def _operator(self, node: Syntax) -> f.Formula:
+        symbol, *bounds = [part for part in node.children if isinstance(part, str)] or [node.data]
+        operands = [self.formula(part) for part in node.children if not isinstance(part, str)]
+        if not bounds:
+            return _OPERATORS[symbol](*operands)
+        if symbol not in ("O", "H", "S"):
+            raise PolicyError("Only O, H and S take a bound in time. For a deadline, use `finally` with `within`.")
+        ends = tuple(end.strip() for end in bounds[0][1:-1].split(","))
+        return _OPERATORS[symbol](*operands, within=ends if len(ends) > 1 else ends[0])
+
     def _applied(self, name: str, arguments: list[Syntax]) -> f.Formula:
         has_subject = bool(arguments) and arguments[0].data != "keyword"
         if name == "predicate" and len(arguments) == 1:
             return self._predicate(str(self.value(arguments[0])))
+        if name == "that" and has_subject:
+            return f.that(self._expression_text(arguments))
         if name in _MATCHERS and has_subject:
-            subject = self.value(arguments[0]) if arguments[0].data in ("string", "list") else None
-            subject = self.formula(arguments[0]) if subject is None else subject
-            if name in ("now", "state") and isinstance(subject, f.Pattern) and not subject.conditions:
-                subject = subject.names
             reads_result = name not in ("now", "state", "called_with")
-            return _MATCHERS[name](subject, tuple(self._condition(each, reads_result) for each in arguments[1:]))
+            return self._atom(_MATCHERS[name], self._subject(name, arguments[0]), arguments[1:], reads_result)
         if name in _FUNCTIONS and has_subject:
             return self._function(name, arguments)
-        if has_subject:
+        if has_subject and _further_test(arguments[0]) is None:
             hint = did_you_mean(name, [*_FUNCTIONS, *_MATCHERS, *(key for key in _OPERATORS if len(key) == 1)])
             hint = hint or (f" Did you mean {name.upper()!r}?" if name.upper() in _OPERATORS else "")
             raise PolicyError(f"{name!r} is no function, and a tool's arguments need names: {name}(x=1).{hint}")
-        conditions = [self._condition(argument, False) for argument in arguments]
-        return (f.State if name in f.BUILT_IN_STATES else f.Call)(name, conditions)
+        return self._atom(f.State if name in f.BUILT_IN_STATES else f.Call, name, arguments, False)
+
+    def _subject(self, function: str, node: Syntax) -> Any:
+        if node.data in ("string", "list"):
+            return self.value(node)
+        subject = self.formula(node)
+        if function in ("now", "state") and isinstance(subject, f.Pattern) and not subject.is_narrowed:
+            return subject.names
+        return subject
+
+    def _atom(self, build: Callable[..., f.Formula], subject: Any, nodes: list[Syntax], is_ending: bool) -> f.Formula:
+        conditions = []
+        tests: dict[str, Any] = {}
+        for node in nodes:
+            name = _further_test(node)
+            given = node.children[2:] if node.data == "keyword" else node.children[1:]
+            if name is None:
+                conditions.append(self._condition(node, is_ending))
+            elif name in tests:
+                raise self.error(node, f"`{name}` is given twice.")
+            elif name == "that":
+                tests[name] = self._expression_text(given)
+            elif name == "optional" and is_ending:
+                raise self.error(node, "`optional` names arguments, so it goes inside the call.")
+            else:
+                tests[name] = [self.formula(each) if name == "unless" else self.value(each) for each in given]
+        return build(subject, tuple(conditions), **tests)
+
+    def _expression_text(self, nodes: list[Syntax]) -> str:
+        if len(nodes) != 1 or nodes[0].data != "string":
+            raise PolicyError('`that` takes one expression in quotes, like that("args.amount <= 100").')
+        return str(self.value(nodes[0]))
 
     def _predicate(self, name: str) -> f.Formula:
         if name not in self.predicates:
@@ -135,7 +179,7 @@ class FormulaReader(Reader):
         given = [self._operand(argument) for argument in arguments if argument.data != "keyword"]
         keywords = [argument.children for argument in arguments if argument.data == "keyword"]
         options = {
-            str(key): self._operand(value) if key == "since" else self.value(value)
+            str(key): self._operand(value) if key in _TARGET_OPTIONS else self.value(value)
             for key, comparison, value in keywords
             if comparison == "="
         }
@@ -155,3 +199,10 @@ class FormulaReader(Reader):
         if node.data == "list":
             return [self.formula(part) for part in parts]
         return self.value(node) if node.data == "number" else self.formula(node)
+
+
+def _further_test(node: Syntax) -> str | None:
+    """Which of `that(...)`, `unless(...)` and `optional(...)` this is, if any. `that="..."` is the first too."""
+    if node.data == "keyword":
+        return "that" if node.children[:2] == ["that", "="] else None
+    return str(node.children[0]) if node.data == "call" and node.children[0] in _FURTHER_TESTS else None

@@ -12,4 +12,14 @@ from agentltl_guard.values.data import (
     values_at,
 )
 
-__all__ = ["EXACT", "PartlyKnownArguments", "as_arguments", "call_digest", "canonical", "check_nesting", "number", "plain", "values_at"]
+__all__ = [
+    "EXACT",
+    "PartlyKnownArguments",
+    "as_arguments",
+    "call_digest",
+    "canonical",
+    "check_nesting",
+    "number",
+    "plain",
+    "values_at",
+]

@@ -5,7 +5,6 @@ A verdict is True, False, or None when the value cannot be judged. A missing val
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -91,8 +90,8 @@ def none_of(is_one: Judge) -> Judge:
     return lambda value: False if value is None else negated(is_one(value))
 
 
-def ordered(ordering: str, bound: Decimal) -> Judge:
-    compare = ORDERINGS[ordering]
+def ordered(ordering: str, limit: Any) -> Judge:
+    compare, bound = ORDERINGS[ordering], number(limit)
 
     def judge(value: Any) -> Verdict:
         if value is None:

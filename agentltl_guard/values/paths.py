@@ -113,3 +113,6 @@ def _path_matcher(globs: tuple[str, ...], base: str) -> Callable[[str], object]:
         return matches_whole(path) or matches_rest(rest)
 
     return matches
+
+
+WORKING_DIRECTORY = Paths()

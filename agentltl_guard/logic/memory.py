@@ -1,0 +1,191 @@
+"""`remember`: what expressions can know of the past. This says what to keep; the automata keep it."""
+
+import ast
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from agentltl_guard.errors import PolicyError
+from agentltl_guard.expressions import Environment, Expression, Fields, Names, Program, compile_expression
+from agentltl_guard.expressions.access import ValueSet, elements, key_of
+from agentltl_guard.expressions.compiler import ITEM
+from agentltl_guard.expressions.fields import PRESENCE, WHOLE
+from agentltl_guard.expressions.operators import as_number
+from agentltl_guard.expressions.program import within_limits
+from agentltl_guard.expressions.reads import Reads, fields_read, merged
+from agentltl_guard.expressions.search import texts_in
+from agentltl_guard.expressions.syntax import as_expression
+from agentltl_guard.logic.checks import Reader
+from agentltl_guard.logic.formulas import Ended, Formula, State, Succeeded, free_variables
+from agentltl_guard.logic.targets import Target, alternatives, as_target
+from agentltl_guard.values.times import Duration, seconds
+
+Kind = Literal["record", "total", "texts"]
+
+
+class Remember:
+    """One source of an entry under a policy's `remember`: the latest record, a total, or texts.
+
+    Args:
+        source: A target. Its successful endings, or its states, are recorded.
+        key: An expression. The entry is then a table, with one record, total or set of texts for each key.
+        value: An expression for what is kept: the `result`, a state's `data` or the `item`, unless given.
+        each: An expression for a list. There is one record for each element, which is `item`.
+        forget: A target. When it begins, what is kept under its key is dropped.
+        within: A duration after which a record, or a part of a total, expires.
+        sum: An expression to add up, in place of `value`. `count=True` adds 1.
+        text: An expression whose strings are kept for searching with `in`, in place of `value`.
+
+    Example:
+        Policy(rules, remember={"order": Remember("get_order", key="args.id", forget="modify_order")})
+    """
+
+    def __init__(
+        self,
+        source: Target,
+        *,
+        key: Expression | str | None = None,
+        value: Expression | str | None = None,
+        each: Expression | str | None = None,
+        forget: Target | None = None,
+        within: Duration | None = None,
+        sum: Expression | str | None = None,
+        count: bool = False,
+        text: Expression | str | None = None,
+    ) -> None:
+        given = [each for each in (value, sum, "1" if count else None, text) if each is not None]
+        if len(given) > 1:
+            raise PolicyError("An entry keeps one thing: give only one of `value`, `sum`, `count` and `text`.")
+        self.kind: Kind = "total" if count or sum is not None else "record" if text is None else "texts"
+        self.target = as_target(source)
+        self.forget = None if forget is None else as_target(forget)
+        self.within = seconds(within)
+        self.key = None if key is None else as_expression(key)
+        self.each = None if each is None else as_expression(each)
+        self.value = as_expression(given[0] if given else self._default_value())
+        self._check()
+
+    def _default_value(self) -> str:
+        if self.each is not None:
+            return ITEM
+        are_states = {isinstance(atom, State) for atom in alternatives(self.target)}
+        if len(are_states) > 1:
+            raise PolicyError("A tool gives a `result` and a state `data`, so each needs a source of its own.")
+        return "data" if True in are_states else "result"
+
+    def _check(self) -> None:
+        for target in self.targets:
+            if variables := free_variables(target):
+                raise PolicyError(f"`remember` has no variables, so ${min(variables)} ties nothing. Use `key`.")
+        for atom in alternatives(self.target):
+            if isinstance(atom, Ended) and not isinstance(atom, Succeeded) and self.kind == "record":
+                raise PolicyError("Only a call that succeeded gives a record.")
+        if self.each is not None and self.key is None and self.kind == "record":
+            raise PolicyError("`each` gives several records, so it needs a `key` to tell them apart.")
+
+    @property
+    def targets(self) -> list[Formula]:
+        return [self.target] if self.forget is None else [self.target, self.forget]
+
+    def __repr__(self) -> str:
+        options = {"key": self.key, self.kind: self.value, "each": self.each, "forget": self.forget}
+        given = [f"{name}={str(value)!r}" for name, value in options.items() if value is not None]
+        return f"Remember({', '.join([str(self.target), *given])}, within={self.within})"
+
+
+class Entry(NamedTuple):
+    """What one event adds to a memory."""
+
+    key: str | None  # None if the memory has no keys, or this one is unknown
+    value: Any  # the fields that rules read, an amount, or a list of folded texts; None if it is unknown
+
+
+class Source(Reader):
+    """A `Remember`, compiled."""
+
+    def __init__(self, declared: Remember, names: Names) -> None:
+        self.kind = declared.kind
+        self.target = declared.target
+        self.forget = declared.forget
+        self.within = declared.within
+        has_item = declared.each is not None
+        self.each = None if declared.each is None else compile_expression(declared.each, names)
+        self.key = None if declared.key is None else compile_expression(declared.key, names, has_item=has_item)
+        self.value = compile_expression(declared.value, names, has_item=has_item)
+        self.programs = [program for program in (self.each, self.key, self.value) if program is not None]
+        self.keep_only(WHOLE)
+
+    def keep_only(self, kept: Fields) -> None:
+        """Say which fields of a record the policy reads."""
+        self.kept = kept if self.kind == "record" else WHOLE
+        parts: list[Reads] = [fields_read(self.value, self.kept)]
+        if self.key is not None:
+            parts.append(fields_read(self.key))
+        if self.each is not None:
+            parts.append(fields_read(self.each, Fields(each=merged(parts).get(ITEM, PRESENCE))))
+        self.reads = merged(parts)
+
+    def entries(self, env: Environment) -> list[Entry]:
+        if self.each is None:
+            return [self._entry(env)]
+        each, unreadable = self.each, env.unreadable
+        items = within_limits(lambda env: elements(env, each.run(env)), env)
+        if items is None:
+            # A list that is merely missing holds no record and no text, but leaves an amount open.
+            return [Entry(None, None)] if self.kind == "total" or env.unreadable > unreadable else []
+        entries = []
+        for env.variables[ITEM] in items:
+            entries.append(self._entry(env))
+        return entries
+
+    def _entry(self, env: Environment) -> Entry:
+        unreadable = env.unreadable
+        value = self.value.evaluate(env)
+        if isinstance(value, ValueSet):
+            value = list(value.values())
+        if self.kind == "total":
+            value = self._amount(value)
+        elif self.kind == "texts":
+            value = texts_in(value) if env.unreadable == unreadable else None
+        else:
+            value = self.kept.keep(value)
+        return Entry(self._key(env), value)
+
+    def _amount(self, value: Any) -> Any:
+        """A model must not make room under a limit with a negative amount. Only `sum: -args.n` takes away."""
+        amount = as_number(value)
+        if amount is None or self.value.sources.isdisjoint(["args", ITEM]) or self.reads_result:
+            return amount
+        tree = self.value.expression.tree
+        takes_away = isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.USub)
+        return amount if (amount <= 0 if takes_away else amount >= 0) else None
+
+    def _key(self, env: Environment) -> str | None:
+        key = None if self.key is None else self.key.evaluate(env)
+        text: str | None = key if type(key) is str else within_limits(lambda env: key_of(env, key), env)
+        return text
+
+    def forgotten_key(self, env: Environment) -> str | None:
+        """The key that a beginning call of `forget` names. None stands for all keys."""
+        return None if self.key is None or ITEM in self.key.sources else self._key(env)
+
+
+class Memory:
+    """One entry under `remember`, with all its sources."""
+
+    definitions: Any  # the Definitions for its sources' targets; the vocabulary sets it, and the fingerprint
+    fingerprint: str  # its state is stored under this
+
+    def __init__(self, name: str, declared: Sequence[Remember], names: Names) -> None:
+        self.name = name
+        self.declared = declared
+        self.kind = declared[0].kind
+        self.keyed = declared[0].key is not None
+        if any(each.kind != self.kind or (each.key is not None) != self.keyed for each in declared):
+            raise PolicyError("Its sources must agree: all with a `key` or none, and all records, totals or texts.")
+        self.sources = [Source(each, names) for each in declared]
+        self.programs: list[Program] = [program for source in self.sources for program in source.programs]
+
+    def keep_only(self, read: Fields) -> None:
+        """`read` is what expressions read of the entry as a whole."""
+        for source in self.sources:
+            source.keep_only(read.under_any() if self.keyed else read)
