@@ -291,7 +291,7 @@ class _Compiler:
         if name == "known" and len(operands) == 1:
             return evaluators.known(operands[0])
         pattern = self.constants.get(node.args[1]) if name != "known" and len(operands) == 2 else None
-        patterns = pattern if name == "glob" and isinstance(pattern, list) else [pattern]
+        patterns: list[Any] = pattern if name == "glob" and isinstance(pattern, list) else [pattern]
         if not all(isinstance(each, str) for each in patterns):
             fixed = "" if name == "known" else " The pattern is fixed text, so that no tool or model can choose it."
             raise self.error(node, f"These arguments do not fit. Write it like {_SPECIAL_FORMS[name]}.{fixed}")

@@ -111,10 +111,10 @@ class _Explainer:
         """The nearest parts below a node that have a value of their own, outside any loop."""
         if node in self.program.loops:
             return [node.generators[0].iter]  # type: ignore[attr-defined]
-        found = []
+        found: list[Any] = []
         for child in ast.iter_child_nodes(node):
             found += [child] if child in self.program.parts else self._operands(child)
-        return found  # type: ignore[return-value]
+        return found
 
     def _gaps(self, node: ast.expr) -> Iterator[Gap]:
         if node in self.program.lets:

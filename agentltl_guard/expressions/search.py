@@ -39,7 +39,7 @@ def occurs(needle: str, text: str) -> bool:
 
 def texts_in(value: Any) -> list[str] | None:
     """All the strings and numbers in a value, folded, keys included. None if a part of it cannot be read."""
-    texts = []
+    texts: list[str] = []
     pending = [value]
     for _ in range(MAX_VALUES):
         if not pending:

@@ -51,6 +51,7 @@ class Formula:
     overlap_is_useless = False  # running calls at once never satisfies it where running them in turn would not
     triggers: "tuple[Formula, ...] | None" = None  # the targets whose events set it off
     recall: Recall | None = None
+    measured_path: str | None = None  # the argument that it adds up, or whose different values it counts
     wording = ""  # in place of the sentence made from its parts
 
     def __init__(self, *operands: "Formula | str") -> None:
@@ -58,6 +59,11 @@ class Formula:
         self.depth = 1 + max((operand.depth for operand in self.operands), default=0)
         if self.depth > MAX_DEPTH:
             raise PolicyError(f"The formula is nested more than {MAX_DEPTH} levels deep.")
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether this formula itself, apart from its operands, reads the clock."""
+        return False
 
     def walk(self) -> "Iterator[Formula]":
         """This formula and all its parts, from left to right."""
@@ -162,9 +168,9 @@ class Pattern(Atom):
         conditions: Conditions = (),
         /,
         *,
-        that: Expression | str | None = None,
-        unless: Exceptions = (),
-        optional: str | Sequence[str] = (),
+        that: Any = None,  # TEMPORARY types
+        unless: Any = (),
+        optional: Any = (),
         **keywords: Any,
     ) -> None:
         self.names = tuple(name) if isinstance(name, list | tuple) else (name,)
@@ -381,6 +387,10 @@ def _grouped(formula: Formula) -> str:
 class Operator(Formula):
     symbol: str
     bounds: Bounds | None = None
+
+    @property
+    def is_timed(self) -> bool:
+        return self.bounds is not None
 
     @property
     def bounded_symbol(self) -> str:

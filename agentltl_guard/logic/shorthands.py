@@ -11,6 +11,7 @@ from agentltl_guard.logic.formulas import (
     TRUE,
     And,
     Atom,
+    Bounds,
     Call,
     Ended,
     Eventually,
@@ -65,6 +66,10 @@ class Shorthand(Formula):
         self.targets = tuple(map(as_target, given))
         self.options = {name: value for name, value in options.items() if value is not None}
         super().__init__(*self.targets, *(value for value in self.options.values() if isinstance(value, Formula)))
+
+    @property
+    def is_timed(self) -> bool:
+        return "within" in self.options
 
     def expand(self, wanted: bool) -> Formula:
         """`wanted` is false under a negation, where being called is a ban and no longer a prerequisite."""
@@ -152,7 +157,10 @@ class Never(Shorthand):
         # A call that must have succeeded starts the ban when it has, and holds it while it may still do so.
         pending = [atom for atom in alternatives(self.after) if isinstance(atom, Succeeded) and not atom.is_narrowed]
         none_pending = [absence for atom in pending for absence in _none_running(atom)]
-        return Globally(banned >> And(~Earlier(not_lifted, self.after, within=self.within), *none_pending))
+        starts = either([atom if atom in pending else restricting(atom) for atom in alternatives(self.after)])
+        in_force = Earlier(not_lifted, starts)
+        in_force.bounds = None if self.within is None else Bounds(0, self.within)  # TEMPORARY
+        return Globally(banned >> And(~in_force, *none_pending))
 
 
 class Require(Shorthand):
@@ -172,8 +180,8 @@ class Require(Shorthand):
             is_predicate = isinstance(atom.call if isinstance(atom, Ended) else atom, Predicate)
             if is_predicate or (isinstance(atom, Pattern) and not (atom.conditions or atom.that)):
                 raise PolicyError(f"`require` needs conditions on {atom}. To require the call itself, use `finally`.")
-        atoms: list[Any] = list(alternatives(self.targets[0]))
-        self._starts: list[Pattern] = [atom.call if isinstance(atom, Ended) else atom for atom in atoms]
+        atoms = alternatives(self.targets[0])
+        self._starts: list[Any] = [atom.call if isinstance(atom, Ended) else atom for atom in atoms]
         self._endings = [atom for atom in atoms if isinstance(atom, Ended)]
         self.triggers = tuple(type(start)(start.names, unless=start.unless) for start in self._starts)
 
@@ -308,6 +316,7 @@ class AtMost(Shorthand):
             raise PolicyError(f"`total` must be a number, 0 or more; got {total!r}.")
         self.limit: int | Decimal = limit
         self.sum = sum
+        self.measured_path = sum or distinct
         self.distinct = distinct
         self.identical = bool(identical)
         self.within = seconds(within)
@@ -337,7 +346,7 @@ class AtMost(Shorthand):
             reset=None if self.since is None else permitting(self.since),
             sum=self.sum,
             distinct=self.distinct,
-            identical=self.identical,
+            **dict[str, Any]({"identical": True} if self.identical else {}),  # TEMPORARY
             window=self.within,
             reserves=True,
         )

@@ -3,20 +3,32 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from agentltl_guard.errors import closest, did_you_mean
-from agentltl_guard.logic.conditions import Condition, glob_matcher, is_glob
-from agentltl_guard.logic.formulas import BUILT_IN_STATES, Call, Formula
-from agentltl_guard.logic.shorthands import AtMost
-from agentltl_guard.logic.targets import calls_of
-from agentltl_guard.policy.rules import FILE_TOOLS, Policy
-from agentltl_guard.tool_names import tool_name
+from agentltl_guard.logic.formulas import Call, Ended, Formula
+from agentltl_guard.policy.json_schemas import Reached, Schema, schemas_at, schemas_read
+from agentltl_guard.policy.mentions import NamedCall, atoms_behind
+from agentltl_guard.policy.rules import Policy
+from agentltl_guard.policy.slips import MISSPELLING
+from agentltl_guard.values.patterns import glob_matcher, is_glob, name_words
+from agentltl_guard.values.results import FAILURE_FIELDS
 
-Schema = Mapping[str, Any]  # the JSON Schema of a tool's arguments; without "properties", any argument is possible
+__all__ = [
+    "RESULT_SCHEMA",
+    "Mismatch",
+    "Schema",
+    "Tools",
+    "as_schemas",
+    "named_calls",
+    "near_misses",
+    "schemas_at",
+    "unknown_arguments",
+    "unknown_tools",
+]
+
 Tools = Mapping[str, Schema | Collection[str] | None] | Iterable[str]
 
-_SLIP = 0.86  # how alike two names must be for one to count as a misspelling of the other
+RESULT_SCHEMA = "outputSchema"  # the key under which the schema of a tool's arguments may hold that of its result
 
 
 @dataclass(frozen=True)
@@ -34,108 +46,89 @@ class Mismatch:
 
 def as_schemas(tools: Tools) -> dict[str, Schema]:
     """Tools given as names, or as a mapping from name to a JSON Schema, to argument names or to None."""
-    given = tools if isinstance(tools, Mapping) else dict.fromkeys([tools] if isinstance(tools, str) else tools)
-    return {
-        name: {} if each is None else each if isinstance(each, Mapping) else {"properties": dict.fromkeys(each, True)}
-        for name, each in given.items()
-    }
+    if not isinstance(tools, Mapping):
+        return {name: {} for name in ([tools] if isinstance(tools, str) else tools)}
+    return {name: _as_schema(given) for name, given in tools.items()}
 
 
-def named_calls(policy: Policy) -> Iterator[tuple[str, str, tuple[Condition, ...]]]:
-    """Each rule id with a tool or glob that it names, and the conditions on its arguments."""
-    states = policy.states.union(BUILT_IN_STATES)
-    for rule in policy.rules:
-        for part in rule.formula.walk() if isinstance(rule.formula, Formula) else ():
-            calls = [(part, part.conditions)] if isinstance(part, Call) else []
-            if isinstance(part, AtMost) and (measure := part.sum or part.distinct):
-                calls = [
-                    (c, (Condition(measure, 0 if part.sum else None),))
-                    for c in calls_of(part.targets[0])
-                    if isinstance(c, Call)
-                ]
-            for call, conditions in calls:
-                yield from ((rule.id, name, conditions) for name in call.names if name not in states)
+def _as_schema(given: Schema | Collection[str] | None) -> Schema:
+    if given is None:
+        return {}
+    return given if isinstance(given, Mapping) else {"properties": dict.fromkeys(given, True)}
+
+
+def named_calls(policy: Policy) -> list[NamedCall]:  # TEMPORARY: use policy.named_calls
+    return policy.named_calls
 
 
 def unknown_tools(policy: Policy, tools: Collection[str]) -> Iterator[Mismatch]:
     has_shell = not policy.shell_tools.keys().isdisjoint(tools)
     known = [*tools, *(policy.splitter.tool_names() if has_shell else ())]
-    for rule, name in dict.fromkeys((rule, name) for rule, name, _ in named_calls(policy)):
-        if not any(map(glob_matcher(name), known)):
-            hint = did_you_mean(name, known)
-            if hint or not has_shell:  # behind a shell, any program is a tool
-                message = f"There is no tool {name!r}, so that part of the rule never applies.{hint}"
-                yield Mismatch(rule, name, message, closest(name, known))
+    for rule, name in dict.fromkeys((call.rule, call.tool) for call in policy.named_calls):
+        if any(map(glob_matcher(name), known)):
+            continue
+        meant = closest(name, known)
+        if meant or not has_shell:  # behind a shell, any program is a tool
+            message = f"There is no tool {name!r}, so that part of the rule never applies.{did_you_mean(name, known)}"
+            yield Mismatch(rule, name, message, meant)
+
+
+@dataclass(frozen=True)
+class _Path:
+    """A path that a rule reads. One of the tools at least must have it."""
+
+    rule: str
+    tools: tuple[str, ...]
+    steps: tuple[str, ...]
+    in_result: bool
+    in_expression: bool
+
+    def followed(self, schema: Schema) -> Reached:
+        root = _result_schema(schema) if self.in_result else schema
+        return schemas_read(root, self.steps) if self.in_expression else schemas_at(root, ".".join(self.steps))
 
 
 def unknown_arguments(policy: Policy, tools: Mapping[str, Schema], *, complete: bool) -> Iterator[Mismatch]:
-    """A glob is only judged against the `complete` set of tools, where one match with the argument is enough."""
-    has_shell = not policy.shell_tools.keys().isdisjoint(tools)
-    for rule, name, conditions in named_calls(policy):
-        judged = not is_glob(name) or (complete and not has_shell)
-        schemas = [schema for tool, schema in tools.items() if glob_matcher(name)(tool)] if judged else []
-        for condition in conditions if schemas else ():
-            found = [schemas_at(schema, condition.path) for schema in schemas]
-            if not any(reached for reached, _ in found):
-                hint = did_you_mean(condition.path, sorted({path for _, near in found for path in near}))
-                yield Mismatch(rule, name, f"The tool {name!r} has no argument {condition.path!r}.{hint}")
+    """Arguments, and fields of results, that the schemas rule out. A glob needs the `complete` set of tools."""
+    judges_globs = complete and policy.shell_tools.keys().isdisjoint(tools)
+    for path in _paths(policy):
+        if not judges_globs and not tools.keys() >= set(path.tools):
+            continue
+        is_named = glob_matcher(*path.tools)
+        reached = [path.followed(schema) for tool, schema in tools.items() if is_named(tool)]
+        if not reached or any(each.schemas for each in reached):
+            continue
+        name, text = " or ".join(dict.fromkeys(path.tools)), ".".join(path.steps).removesuffix(".*")
+        nearby = sorted({known for each in reached for known in each.nearby})
+        problem = f"The result of {name!r} has no field" if path.in_result else f"The tool {name!r} has no argument"
+        yield Mismatch(path.rule, name, f"{problem} {text!r}.{did_you_mean(text, nearby)}", closest(text, nearby))
 
 
-def misspelt_commands(policy: Policy) -> Iterator[Mismatch]:
-    """Behind a shell any program is a tool, so only a near miss of a known command is suspect."""
-    from difflib import get_close_matches
-
-    known = policy.splitter.tool_names()
-    for rule, name, conditions in named_calls(policy):
-        arguments = FILE_TOOLS.get(name) or policy.splitter.arguments_of(tool_name(name))
-        if isinstance(arguments, list):
-            for path in {condition.path for condition in conditions} - {"*", *arguments}:
-                yield Mismatch(
-                    rule, name, f"The command {name!r} has no argument {path!r}.{did_you_mean(path, arguments)}"
-                )
-        elif arguments is None and not is_glob(name) and tool_name(name) not in known:
-            for close in get_close_matches(name, [*known, *FILE_TOOLS, *policy.shell_tools], 1, 0.86):
-                yield from [Mismatch(rule, name, f"There is no command {name!r}. Did you mean {close!r}?")] * (
-                    close != name
-                )
-
-
-def schemas_at(root: Schema, path: str) -> tuple[list[Schema], list[str]]:
-    """The schemas that a dotted path can lead to, and the paths that exist where it ends or goes astray."""
-    schemas, near, walked = [root], [], ""
-    for name in path.split("."):
-        options = [option for schema in schemas for option in _variants(schema, root, 0)]
-        near = [f"{walked}{known}" for option in options for known in option.get("properties", ())]
-        schemas = [child for option in options for child in _children(option, name)]
-        if not schemas:
-            break
-        walked += f"{name}."
-    return [option for schema in schemas for option in _variants(schema, root, 0)], near
+def _paths(policy: Policy) -> list[_Path]:
+    paths = [
+        _Path(call.rule, (call.tool,), tuple(condition.path.split(".")), in_result=False, in_expression=False)
+        for call in policy.named_calls
+        for condition in call.conditions
+    ]
+    for rule in policy.rules:
+        atoms = atoms_behind(rule.formula, policy.definitions[rule.id]) if isinstance(rule.formula, Formula) else ()
+        for atom in atoms:
+            if isinstance(atom, Ended) and isinstance(atom.call, Call):
+                for steps in (tuple(condition.path.split(".")) for condition in atom.conditions if condition.path):
+                    paths.append(_Path(rule.id, atom.call.names, steps, in_result=True, in_expression=False))
+    for field in policy.fields_read():
+        if field.kind in ("tool", "result") and field.names:
+            paths.append(_Path(field.rule, field.names, field.path, field.kind == "result", in_expression=True))
+    # A schema describes a success, so it need not list the fields of a failure.
+    return [path for path in dict.fromkeys(paths) if not (path.in_result and path.steps[0] in FAILURE_FIELDS)]
 
 
-def _variants(schema: Any, root: Schema, depth: int) -> Iterator[Schema]:
-    """References followed, unions opened, and lists replaced by their elements."""
-    if not isinstance(schema, Mapping) or depth > 8:
-        yield {}
-    elif isinstance(reference := schema.get("$ref"), str):
-        target: Any = root
-        for name in reference.split("/")[1:]:
-            target = target.get(name) if isinstance(target, Mapping) else None
-        yield from _variants(target, root, depth + 1)
-    elif "properties" not in schema and (options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")):
-        yield from (each for option in options for each in _variants(option, root, depth + 1))
-    elif schema.get("type") == "array" or "items" in schema:
-        yield from _variants(schema.get("items"), root, depth + 1)
-    else:
-        yield schema
-
-
-def _children(schema: Schema, name: str) -> list[Any]:
-    properties, extra = schema.get("properties"), schema.get("additionalProperties")
-    if properties is None:
-        return [] if schema.get("type") in ("string", "number", "integer", "boolean", "null") else [extra]
-    listed = list(properties.values()) if name == "*" else [properties[name]] if name in properties else []
-    return listed or ([extra] if extra or name == "*" else [])
+def _result_schema(schema: Schema) -> Schema:
+    """MCP servers wrap a result that is no object as {"result": ...}. Text may be JSON, which can hold anything."""
+    result = schema.get(RESULT_SCHEMA) or {}
+    if list(result.get("properties", ())) == ["result"] and isinstance(result["properties"]["result"], Mapping):
+        result = {"$defs": result.get("$defs", {}), **result["properties"]["result"]}
+    return {} if result.get("type") == "string" else result
 
 
 def near_misses(policy: Policy, tool: str, arguments: Collection[str], known: Collection[str]) -> Iterator[Mismatch]:
@@ -143,33 +136,29 @@ def near_misses(policy: Policy, tool: str, arguments: Collection[str], known: Co
 
     `known` are the tools that are known to exist: those declared, and those of earlier calls.
     """
-    calls = list(named_calls(policy))
-    is_named = any(name == tool for _, name, _ in calls)
-    for rule, name, conditions in calls:
-        if name == tool:
-            read = {condition.path.partition(".")[0] for condition in conditions}
-            for wanted in sorted(read - {"*", *arguments}):
-                for given in arguments:
-                    if given not in read and _looks_like_argument(wanted, given):
-                        message = f"The rule reads {wanted!r} of {tool!r}, but a call came with {given!r} instead."
-                        yield Mismatch(rule, name, f"{message} Did you mean {given!r}?", given)
-        elif not is_named and name not in known and not is_glob(name) and _looks_like(name, tool):
-            message = f"The rule names the tool {name!r}, but a call of {tool!r} came. Did you mean {tool!r}?"
-            yield Mismatch(rule, name, message, tool)
-
-
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+    named = dict.fromkeys((call.rule, call.tool) for call in policy.named_calls)
+    if not any(name == tool for _, name in named):
+        for rule, name in named:
+            if name not in known and not is_glob(name) and _looks_like(name, tool):
+                message = f"The rule names the tool {name!r}, but a call of {tool!r} came. Did you mean {tool!r}?"
+                yield Mismatch(rule, name, message, tool)
+    paths = [path for path in _paths(policy) if tool in path.tools and not path.in_result]
+    unread = set(arguments) - {path.steps[0] for path in paths}
+    for rule, wanted in dict.fromkeys((path.rule, path.steps[0]) for path in paths):
+        for given in sorted(unread, key=str) if wanted not in arguments else ():
+            if _looks_like_argument(wanted, str(given)):
+                message = f"The rule reads {wanted!r} of {tool!r}, but a call came with {given!r} instead."
+                yield Mismatch(rule, tool, f"{message} Did you mean {given!r}?", given)
 
 
 def _looks_like(written: str, arrived: str) -> bool:
     """The same but for a slip of the keys, the style of joining words, or a prefix such as `mcp__db__`."""
-    spelling = "".join(_words(written))
-    bare = re.split(r"__|[./:]", arrived)[-1]
-    return closest(spelling, ["".join(_words(arrived)), "".join(_words(bare))], _SLIP) is not None
+    without_prefix = re.split(r"__|[./:]", arrived)[-1]
+    spellings = ["".join(name_words(name)) for name in (arrived, without_prefix)]
+    return bool(closest("".join(name_words(written)), spellings, MISSPELLING))
 
 
 def _looks_like_argument(written: str, arrived: str) -> bool:
     """As for tools, or one name is part of the other, as `path` is of `file_path`."""
-    ours, theirs = set(_words(written)), set(_words(arrived))
+    ours, theirs = set(name_words(written)), set(name_words(arrived))
     return _looks_like(written, arrived) or bool(ours and theirs and (ours <= theirs or theirs <= ours))

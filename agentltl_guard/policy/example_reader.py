@@ -1,10 +1,9 @@
 """From one entry under `examples` in a policy file to an example."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from agentltl_guard.errors import PolicyError, did_you_mean
-from agentltl_guard.logic.targets import seconds
+from agentltl_guard.values.times import seconds, timestamp
 from agentltl_guard.policy.documents import Document, Location
 from agentltl_guard.policy.examples import Example, ExampleStep, StepKind
 from agentltl_guard.policy.schema import ExampleSpec, StepSpec, checked
@@ -40,12 +39,9 @@ def read_example(document: Document, at: Location, entry: Any, rule_ids: list[st
                 raise document.error(step_at, f"No call {step.label!r} is running here: `begin` it first.")
             running.remove(step.label)
         steps.append(step)
-    try:
-        now = datetime.fromisoformat(spec.now) if isinstance(spec.now, str) else spec.now
-    except ValueError:
-        raise document.error((*at, "now"), "Expected a time such as 2024-05-15T15:00:00.") from None
-    if isinstance(now, datetime):
-        now = now.replace(tzinfo=now.tzinfo or UTC).timestamp()
+    now = timestamp(spec.now) if isinstance(spec.now, str) else spec.now
+    if now is None and spec.now is not None:
+        raise document.error((*at, "now"), "Expected a time such as 2024-05-15T15:00:00.")
     return Example(spec.name, tuple(steps), spec.context, now)
 
 

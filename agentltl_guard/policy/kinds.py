@@ -1,157 +1,128 @@
-"""From one entry of a policy file to a rule."""
+"""From one entry under `rules` or `remember` to what it declares."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
 
-from agentltl_guard.errors import PolicyError
-from agentltl_guard.logic import formulas as f
-from agentltl_guard.logic import shorthands as s
-from agentltl_guard.logic.conditions import OPERATORS, SYMBOLS, Condition, Var
-from agentltl_guard.logic.targets import either
+from agentltl_guard.logic import shorthands
+from agentltl_guard.logic.formulas import Branching, Formula
+from agentltl_guard.logic.memory import Remember
 from agentltl_guard.policy import schema
-from agentltl_guard.policy.documents import MAX_NESTING, Document, Location
-from agentltl_guard.policy.rules import FILE_TOOLS, Predicates, Rule
-from agentltl_guard.policy.schema import KINDS, Narrowing, checked
+from agentltl_guard.policy.documents import Document, Location
+from agentltl_guard.policy.schema import KINDS, checked, keys_of
+from agentltl_guard.policy.settings import Predicates
+from agentltl_guard.policy.targets import Placed, TargetReader
 
-_ENDINGS: dict[object, type[f.Ended]] = {None: f.Succeeded, True: f.Succeeded, False: f.Failed, "any": f.Ended}
-_SHAPES: dict[str, tuple[type[schema.Spec], Callable[..., f.Formula]]] = {
-    "before": (schema.BeforeSpec, s.Before),
-    "at_most": (schema.AtMostSpec, s.AtMost),
-    "finally": (schema.FinallySpec, s.Finally),
+
+class RuleEntry(NamedTuple):
+    """The arguments of a `Rule`, and where it was written."""
+
+    id: str
+    formula: Formula | Branching
+    options: dict[str, Any]
+    document: Document
+    at: Location
+    kind: str
+
+
+class _Kind(NamedTuple):
+    build: Callable[..., Formula]
+    spec: type[schema.Spec] | None = None  # of its form with named parts
+    takes_target: bool = True  # it can be given one target, with no named parts
+    is_narrowed: bool = False  # by tests that stand beside the rule's id
+
+
+_KINDS = {
+    "never": _Kind(lambda call, **rest: shorthands.Never(call, **rest), schema.NeverSpec, is_narrowed=True),
+    "require": _Kind(shorthands.Require, is_narrowed=True),
+    "only": _Kind(shorthands.Only),
+    "before": _Kind(shorthands.Before, schema.BeforeSpec, takes_target=False),
+    "at_most": _Kind(shorthands.AtMost, schema.AtMostSpec, takes_target=False, is_narrowed=True),
+    "finally": _Kind(shorthands.Finally, schema.FinallySpec),
 }
+_TARGET_KEYS = ("call", "first", "then", "since", "after", "until")
 
 
-class RuleReader:
-    def __init__(self, document: Document, at: Location, entry: Any, predicates: Predicates) -> None:
-        self.document, self.at, self.entry, self.predicates = document, at, entry, predicates
-        self.spec = checked(schema.RuleSpec, entry, document, at, KINDS)
-        self.id = str(self.spec.id)
+def read_rule(
+    document: Document, at: Location, entry: Any, predicates: Predicates, result_names: Collection[str]
+) -> RuleEntry:
+    spec = checked(schema.RuleSpec, entry, document, at)
+    reader = TargetReader(document, f"Rule {str(spec.id)!r}", result_names)
+    kinds = [key for key in entry if key in KINDS]
+    if len(kinds) != 1:
+        problem = f"It has both {' and '.join(kinds[:2])}; make them two rules." if kinds else "It has no kind."
+        raise reader.fault((*at, *kinds[1:2]), f"{problem} A rule has one of {', '.join(KINDS)}.")
+    [kind] = kinds
+    narrowing = [key for key in entry if key in keys_of(schema.Narrowing)]
+    if narrowing and not (kind in _KINDS and _KINDS[kind].is_narrowed):
+        raise reader.fault((*at, narrowing[0]), f"Put `{narrowing[0]}` inside the targets of `{kind}`.")
 
-    @contextmanager
-    def placed(self, at: Location) -> Iterator[None]:
-        try:
-            yield
-        except PolicyError as error:
-            raise self.document.error(at, str(error if error.rule else error.in_rule(self.id))) from None
-
-    def fault(self, at: Location, message: str) -> PolicyError:
-        return self.document.error(at, f"Rule {self.id!r}: {message}")
-
-    def rule(self, defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> Rule:
-        kinds = [key for key in self.entry if key in KINDS]
-        if len(kinds) != 1:
-            problem = f"It has both {' and '.join(kinds[:2])}; make them two rules." if kinds else "It has no kind."
-            raise self.fault((*self.at, *kinds[1:2]), f"{problem} A rule has one of {', '.join(KINDS)}.")
-        [self.kind] = kinds
-        self.narrows = bool(self.spec.model_fields_set & set(Narrowing.model_fields))
-        if self.narrows and self.kind not in ("never", "require", "at_most"):
-            raise self.fault(self.at, f"Put `with`, `where` and `exists` inside the targets of `{self.kind}`.")
-        formula = self._formula(self.kind, self.entry[self.kind], (*self.at, self.kind))
-        own = {name: value for name in schema.Options.model_fields if (value := getattr(self.spec, name)) is not None}
-        for name, value in own.items():
-            with self.placed((*self.at, name)):
-                Rule(self.id, formula, **{name: value})
-        with self.placed(self.at):
-            return Rule(self.id, formula, **{**defaults, **own, **overrides})
-
-    def _formula(self, kind: str, given: Any, at: Location) -> f.Formula | f.Branching:
-        if kind in ("ltl", "ctl"):
-            from agentltl_guard.logic.ctl import parse_ctl
-            from agentltl_guard.logic.text import parse
-
-            if not isinstance(given, str):
-                raise self.fault(at, "Expected a formula as text, in quotes.")
-            with self.placed(at):
-                return parse(given, self.predicates) if kind == "ltl" else parse_ctl(given)
-        options: dict[str, Any] = {}
-        build: Callable[..., f.Formula]
-        if kind in ("before", "exclusive") and isinstance(given, list):
-            if len(given) < 2 or (kind == "before" and len(given) > 2):
-                raise self.fault(at, f"`{kind}` takes two targets. Put alternatives in a list of their own.")
-            build = s.Before if kind == "before" else s.Exclusive
-            targets = [self._target(item, (*at, index)) for index, item in enumerate(given)]
-        elif kind == "exclusive":
-            raise self.fault(at, "`exclusive` takes a list of two targets.")
-        elif kind in _SHAPES and (kind != "finally" or _has_timing(given)):
-            spec, build = _SHAPES[kind]
-            targets, options = [], dict(checked(spec, given, self.document, at))
-            for name in {"first", "then", "call", "since"} & given.keys():
-                options[name] = self._target(given[name], (*at, name), narrowed=name == "call")
-        else:
-            build = {"never": s.Never, "require": s.Require, "finally": s.Finally}[kind]
-            targets = [self._target(given, at, narrowed=True)]
-        with self.placed(at):
-            return build(*targets, **options)
-
-    def _target(self, given: Any, at: Location, narrowed: bool = False) -> f.Formula:
-        if isinstance(given, list) and given and len(at) < MAX_NESTING:
-            if all(isinstance(name, str) and name not in f.BUILT_IN_STATES for name in given):
-                return self._target({"tool": given}, at, narrowed)
-            return either([self._target(item, (*at, index), narrowed) for index, item in enumerate(given)])
-        if isinstance(given, str):
-            meanings = ("tool", "state") if given in f.BUILT_IN_STATES and self.kind != "exclusive" else ("tool",)
-            return either([self._target({meaning: given}, at, narrowed) for meaning in meanings])
-        if not isinstance(given, Mapping):
-            raise self.fault(at, "Expected a target: a tool's name, a list of targets, or {tool: ..., with: ...}.")
-        spec = checked(schema.TargetSpec, given, self.document, at)
-        ends = "result" in given or "succeeded" in given
-        if (spec.tool is None) == (spec.state is None) or (ends and spec.tool is None):
-            raise self.fault(at, 'A target has either `tool` ("*" for any) or `state`, and only a tool has an outcome.')
-        names = spec.state if spec.tool is None else spec.tool
-        for name in [names] if isinstance(names, str) else names or ():
-            if name != name.strip() or "(" in name or ", " in name:
-                raise self.fault(at, f"{name!r} is no name. Put several in [brackets], and arguments under `with`.")
-        conditions = self._conditions(spec, at) + (self._conditions(self.spec, self.at) if narrowed else [])
-        result = self._result(given["result"], (*at, "result")) if "result" in given else ()
-        with self.placed(at):
-            pattern = (f.State if spec.tool is None else f.Call)(names or (), conditions)
-            return _ENDINGS[spec.succeeded](pattern, result) if ends else pattern
-
-    def _result(self, given: Any, at: Location) -> tuple[Condition, ...]:
-        if isinstance(given, Mapping) and not all(key in OPERATORS for key in given):
-            return tuple(
-                self._condition(path, self._tests(item, (*at, path)), (*at, path)) for path, item in given.items()
-            )
-        return (self._condition("", self._tests(given, at), at),)
-
-    def _conditions(self, spec: Narrowing, at: Location) -> list[Condition]:
-        listed = [(path, self._tests(item, (*at, "with", path)), "with") for path, item in spec.with_.items()]
-        bound = {path: tests for path, tests, _ in listed if isinstance(tests.get("eq"), Var)}
-        for path, globs in spec.where.items():
-            globs = [str(glob) if type(glob) is int else glob for glob in (globs if type(globs) is list else [globs])]
-            if path in bound:  # the glob picks the elements that the variable stands for
-                bound[path]["glob"] = globs
-            else:
-                listed.append((path, {"glob": globs}, "where"))
-        if spec.exists is not None:
-            paths = [tests for _, tests, _ in listed if "glob" in tests] or list(bound.values())
-            tool = getattr(spec, "tool", None)
-            if not paths:
-                name = FILE_TOOLS.get(tool, "paths") if isinstance(tool, str) else None
-                if name is None:
-                    raise self.fault((*at, "exists"), "`exists` needs a `where` glob or a variable to pick the path.")
-                listed += [] if name in spec.with_ else [(name, {}, "exists")]
-                paths = [tests for path, tests, _ in listed if path == name]
-            for tests in paths:
-                tests["exists"] = spec.exists
-        return [self._condition(path, tests, (*at, key, path)) for path, tests, key in listed]
-
-    def _condition(self, path: str, tests: dict[str, Any], at: Location) -> Condition:
-        with self.placed(at):
-            return Condition(str(path), tests)
-
-    def _tests(self, given: Any, at: Location) -> dict[str, Any]:
-        if not isinstance(given, Mapping):
-            return {"eq": self._operand(given, at)}
-        return {name: self._operand(item, (*at, name)) if name in SYMBOLS else item for name, item in given.items()}
-
-    def _operand(self, given: Any, at: Location) -> Any:
-        if isinstance(given, str) and given.lower() in ("yes", "no", "on", "off") and self.document.is_unquoted(at):
-            raise self.fault(at, f"YAML readers disagree on {given}. Write true or false, or put it in quotes.")
-        return Var(given) if isinstance(given, str) and re.fullmatch(r"\$[A-Za-z_]\w*", given, re.ASCII) else given
+    options = {key: value for key, value in entry.items() if key in keys_of(schema.Options) and value is not None}
+    options["let"] = reader.lets(spec.let, (*at, "let"))
+    reader.names_states = kind not in ("exclusive", "only")
+    formula: Formula | Branching
+    if kind in ("ltl", "ctl"):
+        formula = _parsed(reader, kind, entry[kind], (*at, kind), predicates)
+    else:
+        formula = _built(reader, kind, entry[kind], (*at, kind), Placed(spec, at) if narrowing else None)
+    return RuleEntry(str(spec.id), formula, options, document, at, kind)
 
 
-def _has_timing(given: Any) -> bool:
-    return isinstance(given, Mapping) and not given.keys().isdisjoint(schema.FinallySpec.model_fields)
+def _parsed(reader: TargetReader, kind: str, given: Any, at: Location, predicates: Predicates) -> Formula | Branching:
+    from agentltl_guard.logic.ctl import parse_ctl  # the parser takes time to load, and most policies need none
+    from agentltl_guard.logic.text import parse
+
+    if not isinstance(given, str):
+        raise reader.fault(at, "Expected a formula as text, in quotes.")
+    with reader.placed(at):
+        return parse(given, predicates) if kind == "ltl" else parse_ctl(given)
+
+
+def _built(reader: TargetReader, name: str, given: Any, at: Location, beside: Placed | None) -> Formula:
+    if name == "exclusive" or (name == "before" and isinstance(given, list)):
+        return _of_several(reader, name, given, at)
+    kind = _KINDS[name]
+    if kind.spec is None or (kind.takes_target and not _has_keys_of(kind.spec, given)):
+        target = reader.target(given, at, beside)
+        with reader.placed(at):
+            return kind.build(target)
+    checked(kind.spec, given, reader.document, at)
+    parts = dict(given)
+    for key in _TARGET_KEYS:
+        if key in given:
+            parts[key] = reader.target(given[key], (*at, key), beside if key == "call" else None)
+    with reader.placed(at):
+        return kind.build(**parts)
+
+
+def _of_several(reader: TargetReader, name: str, given: Any, at: Location) -> Formula:
+    if not isinstance(given, list) or len(given) < 2 or (name == "before" and len(given) > 2):
+        raise reader.fault(at, f"`{name}` takes a list of two targets. Put alternatives in a list of their own.")
+    targets = [reader.target(item, (*at, index)) for index, item in enumerate(given)]
+    with reader.placed(at):
+        return shorthands.Before(*targets) if name == "before" else shorthands.Exclusive(*targets)
+
+
+def _has_keys_of(spec: type[schema.Spec], given: Any) -> bool:
+    return isinstance(given, Mapping) and not given.keys().isdisjoint(keys_of(spec))
+
+
+def read_remember(document: Document, at: Location, entry: Any, result_names: Collection[str]) -> list[Remember]:
+    """An entry is one source or a list of them."""
+    reader = TargetReader(document, f"In `remember.{at[-1]}`", result_names)
+    if isinstance(entry, list) and entry:
+        return [_source(reader, (*at, index), source) for index, source in enumerate(entry)]
+    return [_source(reader, at, entry)]
+
+
+def _source(reader: TargetReader, at: Location, given: Any) -> Remember:
+    checked(schema.RememberSpec, given, reader.document, at)
+    parts = dict(given)
+    for key in given:
+        if key in ("from", "forget"):
+            # A source reads either `data` or `args`, so a bare `user` cannot also be a tool there.
+            is_state = key == "from" and given[key] in ("user", "assistant", "changed")
+            parts[key] = reader.target({"state": given[key]} if is_state else given[key], (*at, key))
+        elif key not in ("within", "count"):
+            parts[key] = reader.expression(given[key], (*at, key))
+    with reader.placed(at):
+        return Remember(parts.pop("from"), **parts)

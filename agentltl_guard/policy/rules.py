@@ -1,62 +1,59 @@
 """A rule, and a policy of rules."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from agentltl_guard.automata.compiler import compile_formula
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.program import Program
-from agentltl_guard.errors import PolicyError, did_you_mean
-from agentltl_guard.logic.conditions import glob_matcher
-from agentltl_guard.logic.formulas import Branching, Formula
-from agentltl_guard.logic.values import number
+from agentltl_guard.errors import PolicyError, PolicyWarning, Unsatisfiable, did_you_mean
+from agentltl_guard.logic.core import digest
+from agentltl_guard.logic.definitions import Definitions, Lets, Vocabulary
+from agentltl_guard.logic.formulas import BUILT_IN_STATES, Atom, Branching, Call, Ended, Formula, State
+from agentltl_guard.logic.memory import Remember
+from agentltl_guard.logic.shorthands import whole_number
 from agentltl_guard.policy.examples import Example
-from agentltl_guard.policy.slips import warn_of_slips
+from agentltl_guard.policy.mentions import FieldRead, NamedCall, atoms_behind, calls_named, fields_named
+from agentltl_guard.policy.mistakes import check_for_mistakes
+from agentltl_guard.policy.settings import FILE_TOOLS, MODES, SCOPES, SHELL_TOOLS, Mode, Predicates, Scope
+from agentltl_guard.policy.slips import misspelt_commands, slips
+from agentltl_guard.values import number
+from agentltl_guard.values.paths import Paths
+from agentltl_guard.values.patterns import glob_matcher
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # these load on first use, since most policies need none of them
     from agentltl_guard.automata.searches.lookahead import LookAhead
     from agentltl_guard.automata.searches.neighbours import Neighbours
+    from agentltl_guard.policy.loading import Loaded
     from agentltl_guard.shell import Splitter
 
-Mode = Literal["stop", "block", "ask", "retry", "warn", "log"]  # TEMPORARY: "confirm" joins once Action has it
-Scope = Literal["session", "project"]
-Predicates = Mapping[str, Callable[[str, Mapping[str, Any]], object]]
+__all__ = ["FILE_TOOLS", "MODES", "Mode", "Policy", "Predicates", "Rule", "as_policy", "policy_from_file"]
 
-MODES: tuple[Mode, ...] = ("stop", "block", "ask", "confirm", "retry", "warn", "log")  # type: ignore[assignment]
-SHELL_TOOLS = {"Bash": "command", "bash": "command"}
-FILE_TOOLS = {
-    **dict.fromkeys(["Read", "Write", "Edit", "MultiEdit"], "file_path"),
-    "NotebookEdit": "notebook_path",
-    "Grep": "path",
-    "Glob": "path",
-}
-
-
-def check_choice(what: str, value: object, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise PolicyError(f"{value!r} is no {what}: use {', '.join(choices)}.{did_you_mean(str(value), list(choices))}")
-
-
-def _check_retries(retries: object) -> None:
-    if isinstance(retries, bool) or not isinstance(retries, int) or retries < 0:
-        raise PolicyError(f"`retries` must be a whole number, 0 or more; got {retries!r}.")
-
-
-def _parsed(text: str) -> Formula | Branching:
-    from agentltl_guard.logic.ctl import parse_ctl
-    from agentltl_guard.logic.text import parse
-
-    unquoted = re.sub(r"([\"']).*?\1", "", text[:10_000])
-    is_ctl = re.search(r"\b([AE][GFXU]|always_reachable|never_foreclosed)\b|\b[AE]\[", unquoted)
-    return parse_ctl(text) if is_ctl else parse(text)
+_REFUSING_MODES = tuple(mode for mode in MODES if mode != "log")
 
 
 class Rule:
-    """A formula, or formula text, with an id. `why` and `fix` are shown to the model when it is refused."""
+    """A formula, or formula text, with an id.
+
+    Args:
+        why: The reason for the rule, which the model is shown.
+        fix: What to do about a refusal, in place of the generated advice.
+        message: What was found, in place of the generated sentence. It may hold {expressions}.
+        let: Named expressions for this rule alone, each of which can use those before it.
+        mode: What a violation leads to, if not what the policy says.
+        weight: Its share in a recorded run's score.
+        scope: Whether it reads the events of one session, or of all in a project.
+        retries: The refusals in the mode `retry`, if not as many as the policy says.
+
+    Example:
+        Rule("tested", Before("test", "push", since="edit"), why="What is pushed should be what was tested.")
+    """
 
     def __init__(
         self,
@@ -66,6 +63,7 @@ class Rule:
         why: str = "",
         fix: str = "",
         message: str = "",
+        let: Lets | None = None,
         mode: Mode | None = None,
         weight: float = 1,
         scope: Scope = "session",
@@ -73,116 +71,219 @@ class Rule:
     ) -> None:
         if not isinstance(id, str) or not id.strip():
             raise PolicyError(f"A rule needs an id as text, got {id!r}.")
-        self.id, self.why, self.fix, self.mode, self.scope, self.retries = id, why, fix, mode, scope, retries
+        self.id = id
+        self.why = why
+        self.fix = fix
         self.message = message
-        try:
-            if isinstance(formula, str):
-                formula = _parsed(formula)
-            if not isinstance(formula, Formula | Branching):
-                raise PolicyError(f"Expected a formula or formula text, got {formula!r}.")
-            check_choice("mode", "block" if mode is None else mode, MODES)
-            check_choice("scope", scope, ("session", "project"))
-            _check_retries(0 if retries is None else retries)
-            exact_weight = number(weight)
-            if exact_weight is None or exact_weight < 0:
-                raise PolicyError(f"`weight` must be a number, 0 or more; got {weight!r}.")
-        except PolicyError as error:
-            raise error.in_rule(id) from None
-        self.formula, self.weight = formula, float(exact_weight)
+        self.let = dict(let or {})
+        self.mode = mode
+        self.scope = scope
+        with _in_rule(id):
+            self.formula = _as_rule_formula(formula)
+            self.weight = _as_weight(weight)
+            self.retries = None if retries is None else whole_number(retries, "`retries`")
+            _check_choice("mode", "block" if mode is None else mode, MODES)
+            _check_choice("scope", scope, SCOPES)
 
-    def describe(self) -> str:
+    def describe(self, mode: Mode | None = None) -> str:
         """In plain words, with its `why`. A long list of targets would drown a message, so it is cut."""
         from agentltl_guard.logic.words import sentence
 
-        words = sentence(self.formula) if isinstance(self.formula, Formula) else f"{self.formula}."
+        if isinstance(self.formula, Formula):
+            words = sentence(self.formula, mode or self.mode or "block")
+        else:
+            words = f"{self.formula}."
         most = 400 if self.why else 1200
-        return f"{words if len(words) <= most else words[:most] + '…'} {self.why.strip()}".rstrip()
+        if len(words) > most:
+            words = f"{words[:most]}…"
+        return f"{words} {self.why.strip()}".rstrip()
 
     def __repr__(self) -> str:
         return f"Rule({self.id!r}, {str(self.formula)!r})"
 
 
 class Policy:
-    """Rules with their settings, checked and compiled. Guards and scorers can share one."""
+    """Rules with their settings, checked and compiled. Guards and scorers can share one.
+
+    The options are the keys and settings of a policy file, which `from_file` reads.
+
+    Example:
+        Policy(
+            [Rule("pending", Require(Call("cancel", that='order[args.id].status == "pending"')))],
+            remember={"order": Remember("get_order", key="args.id")},
+        )
+    """
 
     def __init__(
         self,
         rules: Iterable[Rule],
         *,
+        let: Lets | None = None,
+        remember: Mapping[str, Remember | Sequence[Remember]] | None = None,
+        context: Iterable[str] = (),
+        predicates: Predicates | None = None,
+        states: Iterable[str] = (),
+        examples: Iterable[Example] = (),
         mode: Mode = "block",
         retries: int = 3,
         finish_retries: int = 3,
         announce: bool = True,
         failed_when: str | Sequence[str] = (),
-        states: Iterable[str] = (),
+        read_only: str | Sequence[str] = (),
+        paths: str | Sequence[str] = (),
+        root: str | None = None,
         shell_tools: Mapping[str, str] | None = None,
         tools: Mapping[str, Any] | None = None,
-        root: str | None = None,
-        read_only: str | Sequence[str] = (),
-        context: Iterable[str] = (),
-        examples: Iterable[Example] = (),
     ) -> None:
-        """`shell_tools` maps more shell tools to their argument, `tools` adds commands, `root` is the project."""
-        check_choice("mode", mode, MODES)
-        _check_retries(retries)
-        self.rules, self.mode, self.retries = tuple(rules), mode, retries
-        self.finish_retries, self.announce = finish_retries, announce
-        self.failed_when = (failed_when,) if isinstance(failed_when, str) else tuple(failed_when)
-        self.states = frozenset([states] if isinstance(states, str) else states)
-        self.shell_tools, self.tools, self.root = {**SHELL_TOOLS, **(shell_tools or {})}, dict(tools or {}), root
-        self.read_only = (read_only,) if isinstance(read_only, str) else tuple(read_only)
-        self.context = (context,) if isinstance(context, str) else tuple(context)
+        _check_choice("mode", mode, MODES)
+        self.rules = _checked_rules(rules)
+        self.let = dict(let or {})
+        self.remember = dict(remember or {})
+        self.context = _as_texts(context)
+        self.predicates = dict(predicates or {})
+        self.states = frozenset(_as_texts(states))
         self.examples = tuple(examples)
-        ids: set[str] = set()
-        for rule in self.rules:
-            if not isinstance(rule, Rule):
-                raise PolicyError(f"Expected Rule(id, formula), got {rule!r}.")
-            if rule.id in ids:
-                raise PolicyError("Two rules have this id.").in_rule(rule.id)
-            ids.add(rule.id)
-        self.program  # noqa: B018  (a faulty rule fails here, not at the first call)
+        self.mode = mode
+        self.retries = whole_number(retries, "`retries`")
+        self.finish_retries = finish_retries
+        self.announce = announce
+        self.failed_when = _as_texts(failed_when)
+        self.read_only = _as_texts(read_only)
+        self.paths = Paths(root, _as_texts(paths))
+        self.root = root
+        self.shell_tools = {**SHELL_TOOLS, **(shell_tools or {})}
+        self.tools = dict(tools or {})
+        self._check()
+
+    def _check(self) -> None:
+        """A faulty rule fails here, not at the first call."""
+        for rule, formula, definitions in self._linear_rules():
+            with _in_rule(rule.id):
+                check_for_mistakes(formula, definitions, self.states)
+        self.program  # noqa: B018
         if self.tools:
             self.splitter  # noqa: B018
-        warn_of_slips(self.rules, self.states)
+        for rule, formula, _ in self._linear_rules():
+            for slip in slips(formula, self.states):
+                warnings.warn(f"Rule {rule.id!r}: {slip}", PolicyWarning, stacklevel=3)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any], *, predicates: Predicates | None = None) -> "Policy":
-        from agentltl_guard.policy.loading import policy_from_dict
+        """From the data of a policy file. `predicates` are the functions that its rules call by name."""
+        from agentltl_guard.policy.documents import Document
+        from agentltl_guard.policy.loading import load
 
-        return policy_from_dict(data, predicates or {})
+        return _built(load(Document(data), predicates or {}))
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], *, predicates: Predicates | None = None) -> "Policy":
-        from agentltl_guard.policy.loading import policy_from_file
-
+        """From a YAML or JSON file. It loads whole or not at all, and a `PolicyError` shows the place."""
         return policy_from_file(path, predicates or {})
 
     def only(self, rules: Iterable[Rule]) -> "Policy":
         """Some of the rules, with the same settings and automata."""
         policy = copy(self)
         policy.rules = tuple(rules)
-        policy.machines = {rule.id: self.machines[rule.id] for rule in policy.rules if rule.id in self.machines}
-        return self if policy.rules == self.rules else policy
+        if policy.rules == self.rules:
+            return self
+        kept = [rule.id for rule in policy.rules if rule.id in self.machines]
+        policy.machines = {id: self.machines[id] for id in kept}
+        policy.definitions = {id: self.definitions[id] for id in kept}
+        return policy
+
+    def describe(self) -> str:
+        """The rules as plain sentences, for a system prompt."""
+        enforced = (rule for rule in self.rules if self.mode_of(rule) != "log")
+        lines = (f"- {rule.describe(self.mode_of(rule))}" for rule in enforced)
+        return "\n".join(["Follow these rules. A tool call that breaks one is refused and does not run.", *lines])
+
+    def mode_of(self, rule: Rule) -> Mode:
+        return rule.mode or self.mode
 
     def is_read_only(self, tool: str) -> bool:
         """Whether the policy says that this tool changes nothing."""
         return bool(glob_matcher(*self.read_only)(tool))
 
-    def mode_of(self, rule: Rule) -> Mode:
-        return rule.mode or self.mode
+    @cached_property
+    def digest(self) -> str:
+        """A short text that changes with any rule, definition or setting."""
+        rules = [sorted(vars(rule).items()) for rule in self.rules]
+        definitions = [self.let, self.remember, self.context, sorted(self.states), self.tools]
+        settings = [self.mode, self.retries, self.finish_retries, self.announce, self.failed_when, self.read_only]
+        return digest(rules, definitions, settings, self.paths.arguments, self.root, self.shell_tools)
+
+    # What the rules name
+
+    def _linear_rules(self) -> Iterator[tuple[Rule, Formula, Definitions]]:
+        for rule in self.rules:
+            if isinstance(rule.formula, Formula):
+                yield rule, rule.formula, self.definitions[rule.id]
+
+    @cached_property
+    def _atoms(self) -> list[Atom]:
+        return [atom for _, formula, definitions in self._linear_rules() for atom in atoms_behind(formula, definitions)]
+
+    @cached_property
+    def named_calls(self) -> list[NamedCall]:
+        """Each tool or glob that a rule names, with the conditions on its arguments."""
+        states = self.states.union(BUILT_IN_STATES)
+        calls: list[NamedCall] = []
+        for rule, formula, definitions in self._linear_rules():
+            calls += calls_named(rule.id, formula, definitions)
+        return [call for call in calls if call.tool not in states]
+
+    def fields_read(self) -> list[FieldRead]:
+        """The fields of arguments, results, states and the context that expressions read."""
+        fields: list[FieldRead] = []
+        for rule, formula, definitions in self._linear_rules():
+            fields += fields_named(rule.id, formula, definitions)
+        return list(dict.fromkeys(fields))
+
+    @cached_property
+    def _named_states(self) -> frozenset[str]:
+        return self.states.union(*(atom.names for atom in self._atoms if isinstance(atom, State)))
+
+    def names_state(self, name: str) -> bool:
+        """Whether the policy names this state itself, and not just through a glob."""
+        return name in self._named_states
+
+    @cached_property
+    def _tools_with_read_results(self) -> tuple[str, ...]:
+        endings = (atom for atom in self._atoms if isinstance(atom, Ended) and atom.is_narrowed)
+        targets: list[Formula] = list(endings)
+        for definitions in self.definitions.values():
+            sources = (source for memory in definitions.memories.values() for source in memory.sources)
+            targets += (source.target for source in sources if source.reads_result)
+        calls = (part for target in targets for part in target.walk() if not part.operands)
+        return tuple({name for call in calls for name in (call.names if isinstance(call, Call) else ["*"])})
+
+    def reads_result(self, tool: str) -> bool:
+        """Whether a rule may read more of this tool's result than whether it says that it failed."""
+        return bool(self.failed_when or glob_matcher(*self._tools_with_read_results)(tool))
+
+    # The rules, compiled
+
+    @cached_property
+    def definitions(self) -> dict[str, Definitions]:
+        """By rule id, without the branching-time rules."""
+        vocabulary = Vocabulary(self.let, self.remember, self.context, self.predicates, self.paths, self.states)
+        definitions = {}
+        for rule in self.rules:
+            if isinstance(rule.formula, Formula):
+                with _in_rule(rule.id):
+                    definitions[rule.id] = Definitions([rule.formula], vocabulary, rule.let, rule.message)
+        vocabulary.keep_only_what_is_read(definitions.values())
+        return definitions
 
     @cached_property
     def machines(self) -> dict[str, Machine]:
         """By rule id, without the branching-time rules. Rules that say the same share one machine."""
         by_name: dict[str, Machine] = {}
         machines = {}
-        for rule in self.rules:
-            if isinstance(rule.formula, Formula):
-                try:
-                    machine = compile_formula(rule.formula, self.states, rule.scope, rule.id)
-                except PolicyError as error:
-                    raise error.in_rule(rule.id) from None
-                machines[rule.id] = by_name.setdefault(machine.name, machine)
+        for rule, formula, _definitions in self._linear_rules():
+            with _in_rule(rule.id):
+                machine = compile_formula(formula, self.states, rule.scope, rule.id)
+            machines[rule.id] = by_name.setdefault(machine.name, machine)
         return machines
 
     @cached_property
@@ -212,11 +313,11 @@ class Policy:
     @cached_property
     def restricts_commands(self) -> bool:
         """Whether a shell line that cannot be read might hide a call that some rule would refuse."""
-        machines = self.machines_in(*MODES[:-1])
-        sensors = (sensor for machine in machines for sensor in machine.atoms.calls)
-        return any(machine.stepwise for machine in machines) or any(
-            set(s.names) - self.shell_tools.keys() for s in sensors
-        )
+        for machine in self.machines_in(*_REFUSING_MODES):
+            names = {name for sensor in machine.atoms.calls for name in sensor.names}
+            if machine.stepwise or names - self.shell_tools.keys():
+                return True
+        return False
 
     @cached_property
     def look_ahead(self) -> "LookAhead | None":
@@ -234,7 +335,7 @@ class Policy:
         """Among the rules that can refuse a call."""
         from agentltl_guard.automata.searches.neighbours import Neighbours
 
-        return Neighbours(self.machines_in(*MODES[:-1]))
+        return Neighbours(self.machines_in(*_REFUSING_MODES))
 
     @cached_property
     def splitter(self) -> "Splitter":
@@ -242,13 +343,8 @@ class Policy:
 
         return Splitter(self.tools)
 
-    def describe(self) -> str:
-        """The rules as plain sentences, for a system prompt."""
-        lines = (f"- {rule.describe()}" for rule in self.rules if self.mode_of(rule) != "log")
-        return "\n".join(["Follow these rules. A tool call that breaks one is refused and does not run.", *lines])
-
     def __getstate__(self) -> dict[str, Any]:
-        """Automata are caches, so a worker process builds its own."""
+        """What is compiled is a cache, so a worker process builds its own."""
         return {name: value for name, value in vars(self).items() if not hasattr(Policy, name)}
 
 
@@ -256,3 +352,82 @@ def as_policy(policy: Policy | Iterable[Rule]) -> Policy:
     if isinstance(policy, str | PathLike | Mapping) or not isinstance(policy, Policy | Iterable):
         raise PolicyError("Expected a Policy or a list of rules. Use Policy.from_file or Policy.from_dict to load one.")
     return policy if isinstance(policy, Policy) else Policy(policy)
+
+
+def policy_from_file(
+    path: str | PathLike[str], predicates: Predicates, unsatisfiable: list[PolicyError] | None = None
+) -> Policy:
+    """Given a list, rules that no run can satisfy go there and are left out. That is for lint alone."""
+    from agentltl_guard.policy.documents import read_document
+    from agentltl_guard.policy.loading import load
+
+    loaded = load(read_document(path), predicates)
+    while True:
+        try:
+            return _built(loaded)
+        except Unsatisfiable as error:
+            if unsatisfiable is None or error.rule is None:
+                raise
+            unsatisfiable.append(error)
+            del loaded.rules[error.rule]
+
+
+def _built(loaded: "Loaded") -> Policy:
+    try:
+        rules = [Rule(id, entry.formula, **entry.options) for id, entry in loaded.rules.items()]
+        policy = Policy(rules, **loaded.options)
+    except PolicyError as error:
+        raise loaded.placed(error) from None
+    if policy.root:
+        own = [call for call in policy.named_calls if loaded.rules[call.rule].document is loaded.document]
+        for rule, message in dict.fromkeys(misspelt_commands(own, policy.splitter, policy.shell_tools)):
+            warnings.warn(f"In rule {rule!r}: {message}", PolicyWarning, stacklevel=2)
+    return policy
+
+
+@contextmanager
+def _in_rule(id: str) -> Iterator[None]:
+    try:
+        yield
+    except PolicyError as error:
+        raise error.in_rule(id) from None
+
+
+def _checked_rules(given: Iterable[Rule]) -> tuple[Rule, ...]:
+    rules: dict[str, Rule] = {}
+    for rule in given:
+        if not isinstance(rule, Rule):
+            raise PolicyError(f"Expected Rule(id, formula), got {rule!r}.")
+        if rule.id in rules:
+            raise PolicyError("Two rules have this id.").in_rule(rule.id)
+        rules[rule.id] = rule
+    return tuple(rules.values())
+
+
+def _as_rule_formula(given: object) -> Formula | Branching:
+    if isinstance(given, Formula | Branching):
+        return given
+    if not isinstance(given, str):
+        raise PolicyError(f"Expected a formula or formula text, got {given!r}.")
+    from agentltl_guard.logic.ctl import parse_ctl
+    from agentltl_guard.logic.text import parse
+
+    unquoted = re.sub(r"([\"']).*?\1", "", given[:10_000])
+    is_ctl = re.search(r"\b([AE][GFXU]|always_reachable|never_foreclosed)\b|\b[AE]\[", unquoted)
+    return parse_ctl(given) if is_ctl else parse(given)
+
+
+def _as_weight(given: object) -> float:
+    weight = number(given)
+    if weight is None or weight < 0:
+        raise PolicyError(f"`weight` must be a number, 0 or more; got {given!r}.")
+    return float(weight)
+
+
+def _as_texts(given: str | Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _check_choice(what: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise PolicyError(f"{value!r} is no {what}: use {', '.join(choices)}.{did_you_mean(str(value), choices)}")

@@ -91,7 +91,7 @@ def none_of(is_one: Judge) -> Judge:
 
 
 def ordered(ordering: str, limit: Any) -> Judge:
-    compare, bound = ORDERINGS[ordering], number(limit)
+    compare, bound = ORDERINGS[ordering], number(limit) or 0
 
     def judge(value: Any) -> Verdict:
         if value is None:

@@ -49,7 +49,7 @@ def as_record(value: Any) -> Record | None:
 @lru_cache(maxsize=256)
 def _names_by_alias(model: type) -> dict[str, str]:
     fields = {**getattr(model, "__pydantic_fields__", {}), **getattr(model, "model_computed_fields", {})}
-    names = {}
+    names: dict[str, str] = {}
     for name, field in fields.items():
         accepted = getattr(field, "validation_alias", None)
         aliases = [field.alias, getattr(field, "serialization_alias", None), *getattr(accepted, "choices", [accepted])]
