@@ -3,10 +3,10 @@
 from typing import Any
 
 from agentltl_guard.errors import PolicyError, did_you_mean
-from agentltl_guard.values.times import seconds, timestamp
 from agentltl_guard.policy.documents import Document, Location
 from agentltl_guard.policy.examples import Example, ExampleStep, StepKind
 from agentltl_guard.policy.schema import ExampleSpec, StepSpec, checked
+from agentltl_guard.values.times import seconds, timestamp
 
 _VERDICT = ("expect", "broken", "says", "not_says")
 _KEYS_OF_KIND: dict[StepKind, tuple[str, ...]] = {

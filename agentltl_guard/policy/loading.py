@@ -118,7 +118,9 @@ class _Loader:
         self.declarations["tools"] |= file.tools or {}
         self.declarations["let"] |= reader.lets(file.let or {}, ("let",))
         for name, entry in (file.remember or {}).items():
-            self.declarations["remember"][name] = read_remember(document, ("remember", name), entry, reader.result_names)
+            self.declarations["remember"][name] = read_remember(
+                document, ("remember", name), entry, reader.result_names
+            )
         return reader.result_names
 
     def _use(self, document: Document, at: Location, entry: Any, overrides: Mapping[str, Any]) -> list[str]:

@@ -240,6 +240,8 @@ def _problem(faults: Sequence[Any]) -> str:
         return f"The key {name!r} is missing."
     if first["type"] == "literal_error":
         choices = first["ctx"]["expected"].replace(" or ", ", ").replace("'", "")
-        return f"{first['input']!r} is no {name}: use {choices}.{did_you_mean(str(first['input']), choices.split(', '))}"
+        return (
+            f"{first['input']!r} is no {name}: use {choices}.{did_you_mean(str(first['input']), choices.split(', '))}"
+        )
     wanted = (fault["msg"].removeprefix("Input should be ") for fault in faults if fault["input"] is first["input"])
     return f"{name!r} should be {' or '.join(dict.fromkeys(wanted))}."
