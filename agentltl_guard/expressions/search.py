@@ -9,7 +9,7 @@ from agentltl_guard.values.data import MAX_VALUES, canonical, is_unreadable, pla
 # Chinese, Japanese and Thai put no space between words, so each of their characters counts as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"[^\W{_UNSPACED}]"
-_WORD = re.compile(rf"{_LETTER}+|[{_UNSPACED}]")
+_WORD = re.compile(rf"{_LETTER}+(?:[.@+%-]{{1,2}}{_LETTER}+)*|[{_UNSPACED}]")
 # An address, a host name or a number goes on past these marks, if a letter or a digit follows them.
 _GOES_ON = re.compile(rf"{_LETTER}|[.@+%-]+{_LETTER}|(?<=\d),\d{{3}}(?!\d)").match
 _CAME_BEFORE = re.compile(

@@ -346,7 +346,7 @@ class AtMost(Shorthand):
             reset=None if self.since is None else permitting(self.since),
             sum=self.sum,
             distinct=self.distinct,
-            **dict[str, Any]({"identical": True} if self.identical else {}),  # TEMPORARY
+            identical=self.identical,
             window=self.within,
             reserves=True,
         )

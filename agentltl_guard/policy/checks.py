@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from agentltl_guard.errors import closest, did_you_mean
 from agentltl_guard.logic.formulas import Call, Ended, Formula
@@ -31,8 +31,7 @@ Tools = Mapping[str, Schema | Collection[str] | None] | Iterable[str]
 RESULT_SCHEMA = "outputSchema"  # the key under which the schema of a tool's arguments may hold that of its result
 
 
-@dataclass(frozen=True)
-class Mismatch:
+class Mismatch(NamedTuple):
     """A name in a rule that fits no tool."""
 
     rule: str
@@ -73,8 +72,7 @@ def unknown_tools(policy: Policy, tools: Collection[str]) -> Iterator[Mismatch]:
             yield Mismatch(rule, name, message, meant)
 
 
-@dataclass(frozen=True)
-class _Path:
+class _Path(NamedTuple):
     """A path that a rule reads. One of the tools at least must have it."""
 
     rule: str

@@ -280,10 +280,14 @@ class Policy:
         """By rule id, without the branching-time rules. Rules that say the same share one machine."""
         by_name: dict[str, Machine] = {}
         machines = {}
-        for rule, formula, _definitions in self._linear_rules():
+        for rule, formula, definitions in self._linear_rules():
+            more: Any = [definitions] if compile_formula.__code__.co_argcount > 4 else []  # TEMPORARY
             with _in_rule(rule.id):
-                machine = compile_formula(formula, self.states, rule.scope, rule.id)
-            machines[rule.id] = by_name.setdefault(machine.name, machine)
+                machine: Any = compile_formula(formula, self.states, rule.scope, rule.id, *more)
+            shared: Any = by_name.setdefault(machine.name, machine)
+            if more:
+                shared.memories |= machine.memories  # one rule's message may read more than another's
+            machines[rule.id] = shared
         return machines
 
     @cached_property

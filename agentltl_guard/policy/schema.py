@@ -17,7 +17,8 @@ _NOT_SUPPORTED = ("formula", "report", "unparseable")
 _AGENTLTL_SWITCHES = ("retry_counting", "scan_output", "memory_first")
 
 # A part that its own reader checks later. Checking each mapping by itself lets an error name one cause, and its place.
-Nested = SkipValidation
+T = TypeVar("T")
+Nested = Annotated[T, SkipValidation()]
 
 Names = str | list[str]
 Number = int | float | Decimal
@@ -53,7 +54,7 @@ class TargetSpec(Narrowing):
     succeeded: Literal[True, False, "any"] | None = key("How the call ended.")
 
 
-Target = TypeAliasType("Target", "str | TargetSpec | list[Target]")  # type: ignore[misc]
+Target = TypeAliasType("Target", "str | TargetSpec | list[Target]")
 
 
 class NeverSpec(Spec):

@@ -36,16 +36,11 @@ class Paths:
         return any(re.sub("ies$", "y", ending).removesuffix("s") in _PATH_WORDS for ending in endings)
 
     def base(self) -> str:
-        if self.root is not None:
-            return self.root
-        try:
-            return _normal(os.getcwd())
-        except FileNotFoundError:  # the folder was deleted, so no relative path names a file
-            return "/"
+        return self.root or _working_directory()
 
     def spelling(self, text: str) -> str:
         """The absolute, normal form of a path. Empty text and URLs stay as they are. Links are not followed."""
-        return absolute(text, self.base())
+        return _spelling(text, self.root or _working_directory())
 
     def shown(self, text: str) -> str:
         """A path as a message gives it: relative, if it lies under the base."""
@@ -64,7 +59,7 @@ class Paths:
             if seems_to and (".." not in text or ".." not in text.split("/") or _IS_URL(text)):
                 return True
             base = self.base()
-            if _path_matcher(globs, base)(absolute(text, base)):
+            if _path_matcher(globs, base)(_spelling(text, base)):
                 return True
             return None if seems_to else False  # "a/../secrets/key" is in secrets, and only seems to be in a
 
@@ -82,6 +77,21 @@ def absolute(text: str, base: str) -> str:
     if not text:
         return text
     return _normal(text if text[0] == "/" or os.path.isabs(text) else f"{base}/{text}")
+
+
+_recent_absolute = lru_cache(maxsize=4096)(absolute)
+
+
+def _spelling(text: str, base: str) -> str:
+    """`absolute`, remembered. A long text would fill the cache, and the home folder can change."""
+    return absolute(text, base) if len(text) > 1000 or text[:1] in "~$" else _recent_absolute(text, base)
+
+
+def _working_directory() -> str:
+    try:
+        return _recent_absolute(os.getcwd(), "/")
+    except FileNotFoundError:  # the folder was deleted, so no relative path names a file
+        return "/"
 
 
 def _with_home(text: str) -> str:

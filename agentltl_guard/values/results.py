@@ -18,7 +18,7 @@ FAILURE_FIELDS: dict[str, Callable[[Any], bool]] = {
 }
 
 _MAY_BE_JSON = re.compile(r'\s*[\[{"]').match
-_MAY_BE_OBJECT = re.compile(r"\s*\{").match
+_MAY_BE_OBJECT = re.compile(r'\s*\{\s*"').match
 _NAMES_A_FAILURE_FIELD = re.compile(f'"(?:{"|".join(FAILURE_FIELDS)})"').search
 
 
