@@ -31,7 +31,7 @@ def record_ours(project: Path, id: str, calls: int) -> None:
     place = Project(str(project))
     guard = Guard(place.load(True)[0], store=place.store, project=os.path.realpath(project))
     session = guard.session(id)
-    with guard.store.contending(1):
+    with guard.store.one_transaction():
         for number in range(calls):
             session.end(session.begin("Read", {"file_path": f"{project}/{number}.py"}))
 

@@ -26,7 +26,7 @@ class Codex(Host):
             line = {"command": arguments.get("cmd"), **arguments}
             return [*own, ("Bash", line), *_reads(line["command"], payload.get("cwd"), policy)]
         if tool == "apply_patch":
-            from agentltl_guard.hooks.patches import patch_calls
+            from agentltl_guard.shell.patches import patch_calls
 
             return [*own, *patch_calls(text(arguments, "command"))]
         if tool == "view_image":

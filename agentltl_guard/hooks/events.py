@@ -33,7 +33,7 @@ def answer(host: Host, payload: Payload, *, protects: bool) -> Reply:
     session = guard.session(text(payload, "session_id"))
     session.set_directory(payload["cwd"])
     assert guard.store is not None
-    with guard.store.contending(1):  # hooks run in parallel, and each is one transaction
+    with guard.store.one_transaction():  # hooks run in parallel, and each is one transaction
         hook = _Hook(host, payload, session)
         reply = _HANDLERS[event](hook)
         session.note("hooks", hook.memory)
@@ -47,7 +47,7 @@ def _notice(lines: list[str]) -> Reply:
 
 class _Hook:
     def __init__(self, host: Host, payload: Payload, session: Session) -> None:
-        self.host, self.payload, self.session, self.policy = host, payload, session, session.guard.policy
+        self.host, self.payload, self.session, self.policy = host, payload, session, session.policy
         self.memory = session.note("hooks") or {"running": {}, "over": [], "requests": [], "sent_back": 0}
         self.running: dict[str, dict[str, Any]] = self.memory["running"]  # by the host's id of the tool use
         self.notices: list[str] = []

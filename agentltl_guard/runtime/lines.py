@@ -1,164 +1,225 @@
 """A shell line as events. It is judged command by command, and recorded as all running at once until it ends."""
 
 import os
-import re
 import shlex
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agentltl_guard.automata.cells import Event, EventFacts
-from agentltl_guard.automata.monitor import Breach
+from agentltl_guard.automata.events import FAILURE, SUCCESS, UNKNOWN_OUTCOME, Event, EventFacts, uncertain
+from agentltl_guard.automata.machine import Breach
 from agentltl_guard.automata.program import Program
-from agentltl_guard.automata.progression import only_maybe
-from agentltl_guard.automata.sensors import FAILURE, SUCCESS, UNKNOWN_OUTCOME
-from agentltl_guard.automata.totals import Counter
 from agentltl_guard.logic.core import CALL, END
 from agentltl_guard.policy.rules import FILE_TOOLS, Policy
 
-_PATH_LIKE = re.compile("path|file|dir|source|destination", re.IGNORECASE)
+if TYPE_CHECKING:  # the splitter is loaded with the first line
+    from agentltl_guard import shell
+
 MAX_COMMANDS = 256  # that concern some rule; each is judged after those before it, so the cost is quadratic
 
+_FOLDER_ARGUMENTS = ("workdir", "cwd", "working_directory", "dir_path")  # in which shell tools take a folder
+_LIST_OF_LINES = "commands"  # under any other name, a list is the words of one command
 
-class Inner(NamedTuple):
+
+class LineCommand(NamedTuple):
+    """A command that concerns some rule. Running calls are stored with these fields, in this order."""
+
     tool: str
-    seen: EventFacts
+    facts: EventFacts
     needs: tuple[int, ...]  # the commands that have succeeded if this one runs
     after: tuple[int, ...]  # the commands that have ended when it starts
-    certain: bool
-    proved: bool
-    decides: bool
+    certain: bool  # it surely begins
+    proved: bool  # the line's success proves its success
+    decides: bool  # the line's failure proves its failure
+
+    @property
+    def seen(self) -> EventFacts:  # TEMPORARY
+        return self.facts
+
+
+Inner = LineCommand  # TEMPORARY
+
+
+class CommandBreach(NamedTuple):
+    command: int  # its index
+    breach: Breach
 
 
 class Line(NamedTuple):
-    commands: tuple[Inner, ...]
-    texts: list[str]
-    unbounded: list[tuple[int, Breach]]  # limits that a command in a loop could exceed
-    unreadable: str | None
-    splits: bool = False  # it has commands, even if none concerns a rule
+    """`texts`, `arguments` and `rivals` have one entry for each of `commands`."""
+
+    commands: tuple[LineCommand, ...] = ()
+    texts: Sequence[str] = ()
+    arguments: Sequence[Mapping[str, Any]] = ()
+    rivals: Sequence[frozenset[int]] = ()  # the commands in other branches, which have not run if this one does
+    tools: Sequence[str] = ()  # of all of its commands, also those that concern no rule
+    unbounded: Sequence[CommandBreach] = ()  # the limits that a command in a loop could exceed
+    unreadable: str | None = None  # why, if it is
     with_pipefail: str | None = None
-    rivals: tuple[frozenset[int], ...] = ()  # for each command, those in other branches, which have not run if it does
 
-
-def _folders(policy: Policy, cwd: str | None) -> tuple[str, str]:
-    """The working directory and the project."""
-    project = policy.root or cwd or os.getcwd()
-    return cwd or project, project
+    @property
+    def splits(self) -> bool:
+        return bool(self.tools)
 
 
 def with_paths(policy: Policy, tool: str, arguments: dict[str, Any], cwd: str | None) -> dict[str, Any]:
-    """A coding agent's tools must name a file as its shell lines do. Of an unknown tool, that can only be guessed."""
-    from agentltl_guard.shell import path_value
-    from agentltl_guard.shell.values import Place
+    """The arguments of a call that is no shell line, with paths that compare as those of a line do."""
+    from agentltl_guard.shell.file_tools import with_file, with_possible_paths
 
-    folders, name = _folders(policy, cwd), FILE_TOOLS.get(tool)
-    if name is not None:
-        path = arguments.get(name)
-        return {**arguments, name: path_value(path, *folders)} if isinstance(path, str) else arguments
-    operand = Place.at(*folders).operand
-    paths = {
-        key: [operand(item) for item in value] if type(value) is list else operand(value)
-        for key, value in arguments.items()
-        if _PATH_LIKE.search(str(key))
-    }
-    return arguments | paths if paths else arguments
+    place = policy.splitter.place(cwd, _project(policy, cwd))
+    if tool in FILE_TOOLS:
+        return with_file(tool, arguments, FILE_TOOLS[tool], place)
+    return with_possible_paths(arguments, place)
+
+
+def _project(policy: Policy, cwd: str | None) -> str:
+    return policy.root or (cwd if cwd and os.path.isabs(cwd) else os.getcwd())
 
 
 def read_line(policy: Policy, tool: str, arguments: Any, cwd: str | None) -> Line | None:
     """None if the call holds no line, as when a shell tool is only asked to restart."""
     name = policy.shell_tools[tool]
-    text = arguments.get(name) if isinstance(arguments, dict) else arguments
-    if isinstance(text, list) and all(isinstance(word, str) for word in text):
-        text = shlex.join(text)
-    if not isinstance(text, str):
-        if text is None and not any(isinstance(value, str | list | dict) for value in arguments.values()):
-            return None
-        return Line((), [], [], f"its argument {name!r} holds no command line")
-    source = policy.splitter.split(text, *_folders(policy, cwd))
-    program = policy.program
-    read = {index: program.commands[command.tool].read(command.args) for index, command in enumerate(source.commands)}
-    order = _rounds(source.commands, [index for index, seen in read.items() if seen or program.stepwise])
+    given = arguments if isinstance(arguments, dict) else {name: arguments}
+    texts = _texts(given.get(name), is_list_of_lines=name == _LIST_OF_LINES)
+    if texts is None:
+        is_empty = given.get(name) is None and not any(isinstance(each, str | list | dict) for each in given.values())
+        return None if is_empty else Line(unreadable=f"its argument {name!r} holds no command line")
+    project = _project(policy, cwd)
+    return _as_facts(policy.splitter.split(texts, _start_folder(given, cwd, project), project), policy.program)
+
+
+def _texts(value: object, *, is_list_of_lines: bool) -> list[str] | None:
+    """The lines that a shell tool's argument stands for."""
+    if isinstance(value, str):
+        return [value]
+    if not (isinstance(value, list) and all(isinstance(item, str) for item in value)):
+        return None
+    are_words = [len(item.split()) == 1 for item in value]
+    if len(value) < 2 or not are_words[0]:
+        return value
+    if not is_list_of_lines:
+        return [shlex.join(value)]
+    may_be_one_command = all(are_words) or any(item.startswith("-") for item in value)
+    return [shlex.join(value), *value] if may_be_one_command else value
+
+
+def _start_folder(arguments: Mapping[str, Any], cwd: str | None, project: str) -> str | None:
+    from agentltl_guard.shell import UNKNOWN_FOLDER
+
+    folder = next(filter(None, map(arguments.get, _FOLDER_ARGUMENTS)), None)
+    if folder is None:
+        return cwd
+    if not isinstance(folder, str) or folder == UNKNOWN_FOLDER or (cwd == UNKNOWN_FOLDER and not os.path.isabs(folder)):
+        return UNKNOWN_FOLDER
+    return os.path.join(cwd or project, os.path.expanduser(folder))
+
+
+def _as_facts(split: "shell.Line", program: Program) -> Line:
+    facts = [program.commands[command.tool].read(command.args) for command in split.commands]
+    order = _with_second_rounds(split.commands, [at for at, each in enumerate(facts) if each or program.stepwise])
     if len(order) > MAX_COMMANDS:
-        return Line((), [], [], f"the rules concern more than {MAX_COMMANDS} of its commands")
-    inner, unbounded, latest = [], [], dict[int, int]()
+        return Line(unreadable=f"the rules concern more than {MAX_COMMANDS} of its commands")
+    commands: list[LineCommand] = []
+    unbounded: list[CommandBreach] = []
+    latest: dict[int, int] = {}  # from an index in the split line to its latest place in `order`
     for place, index in enumerate(order):
-        command, again = source.commands[index], index in latest
-        needs = tuple(latest[other] for other in command.needs if other in latest)
-        after = tuple(at for at in range(place) if order[at] in command.after or (again and order[at] >= index))
-        certain, proved, decides = (flag and not again for flag in (command.certain, command.proved, command.decides))
-        inner.append(Inner(command.tool, read[index], needs, after, certain, proved, decides))
-        unbounded += [(place, breach) for breach in _limits(program, read[index])] if again else []
+        command = split.commands[index]
+        is_repeat = index in latest
+        after = (at for at in range(place) if order[at] in command.after or (is_repeat and order[at] >= index))
+        commands.append(
+            LineCommand(
+                command.tool,
+                facts[index],
+                needs=tuple(latest[other] for other in command.needs if other in latest),
+                after=tuple(after),
+                certain=command.certain and not is_repeat,
+                proved=command.proved and not is_repeat,
+                decides=command.decides and not is_repeat,
+            )
+        )
+        if is_repeat:
+            unbounded += [CommandBreach(place, breach) for breach in program.limits_counting(facts[index])]
         latest[index] = place
-    texts = [source.commands[index].text for index in order]
-    rivals = tuple(frozenset(i for i, o in enumerate(order) if o in source.commands[at].rivals) for at in order)
-    return Line(tuple(inner), texts, unbounded, source.unreadable, bool(source.commands), source.with_pipefail, rivals)
+    ordered = [split.commands[index] for index in order]
+    return Line(
+        tuple(commands),
+        texts=[command.text for command in ordered],
+        arguments=[command.args for command in ordered],
+        rivals=[frozenset(at for at, other in enumerate(order) if other in command.rivals) for command in ordered],
+        tools=[command.tool for command in split.commands],
+        unbounded=unbounded,
+        unreadable=split.unreadable,
+        with_pipefail=split.with_pipefail,
+    )
 
 
-def _rounds(commands: Any, indexes: list[int]) -> list[int]:
+def _with_second_rounds(commands: Sequence["shell.Command"], indexes: list[int]) -> list[int]:
     """Commands that may repeat come twice, so that the end of a loop's body also comes before its start."""
-    order, body = list[int](), list[int]()
+    order: list[int] = []
+    body: list[int] = []
     for index in indexes:
-        if not commands[index].repeats:
-            order, body = order + body, []
+        if commands[index].repeats:
+            body.append(index)
+        else:
+            order += body
+            body = []
         order.append(index)
-        body += [index] if commands[index].repeats else []
     return order + body
 
 
-def _limits(program: Program, seen: EventFacts) -> Iterator[Breach]:
-    for name, facts in seen.items():
-        machine = program.machines[name]
-        for register in machine.registers:
-            if isinstance(register, Counter) and not register.permits:
-                keys = [key for key, mask in facts.items() if mask & register.counted]
-                if keys and (not getattr(register, "distinct", False) or any(key[-1].endswith("?") for key in keys)):
-                    yield machine, [key[: len(machine.root)] for key in keys]
+def number_of(call: int, index: int) -> int:
+    """The number of a command, from that of the call which carries its line."""
+    return call + 1 + index
 
 
-def _begin(call: int, now: float, seen: EventFacts, certain: bool) -> Event:
-    return CALL, call, now, seen if certain else {n: {k: only_maybe(m) for k, m in f.items()} for n, f in seen.items()}
+def beginning_events(commands: Sequence[LineCommand], call: int, now: float) -> list[Event]:
+    """While the line runs, any of its commands may be running."""
+    return [
+        Event(CALL, number_of(call, index), now, command.facts if command.certain else uncertain(command.facts))
+        for index, command in enumerate(commands)
+    ]
 
 
-def beginnings(commands: tuple[Inner, ...], call: int, now: float) -> list[Event]:
-    return [_begin(call + 1 + index, now, inner[1], inner[4]) for index, inner in enumerate(commands)]
-
-
-def history(
+def events_in_order(
     program: Program,
-    commands: tuple[Inner, ...],
+    commands: Sequence[LineCommand],
     call: int,
     now: float,
     outcomes: list[int],
     result: Any,
     *,
     last: int | None = None,
-    without: frozenset[int] = frozenset(),
+    without: Collection[int] = (),
 ) -> Iterator[Event]:
-    """The commands in their order. With `last`, up to the beginning of that one."""
+    """The commands' beginnings and endings in their order. With `last`, up to the beginning of that one."""
     running: dict[int, EventFacts] = {}
 
-    def endings(indexes: Any) -> Iterator[Event]:
+    def endings(indexes: Collection[int]) -> Iterator[Event]:
         for index in [index for index in running if index in indexes]:
-            seen = program.commands[commands[index].tool].read_ending(running.pop(index), outcomes[index], result)
-            yield END, call + 1 + index, now, seen
+            facts = program.commands[commands[index].tool].read_ending(running.pop(index), outcomes[index], result)
+            yield Event(END, number_of(call, index), now, facts)
 
-    for index, inner in enumerate(commands[: None if last is None else last + 1]):
+    for index, command in enumerate(commands if last is None else commands[: last + 1]):
         if index in without:
             continue
-        yield from endings({*inner.after, *inner.needs})
-        event = _begin(call + 1 + index, now, inner.seen, inner.certain or outcomes[index] != UNKNOWN_OUTCOME)
-        running[index] = event[3]
-        yield event
+        yield from endings({*command.after, *command.needs})
+        has_begun = command.certain or outcomes[index] != UNKNOWN_OUTCOME
+        running[index] = command.facts if has_begun else uncertain(command.facts)
+        yield Event(CALL, number_of(call, index), now, running[index])
     if last is None:
         yield from endings(range(len(commands)))
 
 
-def assumed_outcomes(commands: tuple[Inner, ...], index: int) -> list[int]:
+def assumed_outcomes(commands: Sequence[LineCommand], index: int) -> list[int]:
     """All that is known when one command starts."""
-    known = {index, *commands[index].needs}
-    return [SUCCESS if other in known else UNKNOWN_OUTCOME for other in range(len(commands))]
+    succeeded = {index, *commands[index].needs}
+    return [SUCCESS if other in succeeded else UNKNOWN_OUTCOME for other in range(len(commands))]
 
 
-def proved_outcomes(commands: tuple[Inner, ...], outcome: int) -> list[int]:
+def proved_outcomes(commands: Sequence[LineCommand], outcome: int) -> list[int]:
     """All that the line's own outcome proves."""
-    proofs = [(outcome == SUCCESS and each.proved) or (outcome == FAILURE and each.decides) for each in commands]
-    return [outcome if proof else UNKNOWN_OUTCOME for proof in proofs]
+    shares_it = [(outcome == SUCCESS and each.proved) or (outcome == FAILURE and each.decides) for each in commands]
+    return [outcome if shares else UNKNOWN_OUTCOME for shares in shares_it]
+
+
+beginnings: Any = beginning_events  # TEMPORARY
+history: Any = events_in_order  # TEMPORARY

@@ -1,140 +1,180 @@
-"""The commands that change the shell itself: its folder, options, variables and functions, and where it goes on."""
+"""The commands that change the shell itself: its folder, options and variables, and where it goes on."""
 
-import os
 import re
-from functools import cached_property, partial
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
 
-from agentltl_guard.shell.flow import Flow
-from agentltl_guard.shell.nodes import Node, Unreadable
-from agentltl_guard.shell.shapes import ANY, has_holes
-from agentltl_guard.shell.state import UNSURE, Ends, Shell, State, either, exits_with
-from agentltl_guard.shell.syntax import Parser
-from agentltl_guard.shell.values import Value, known_part
+from agentltl_guard.shell.context import Context, at_any_time, leave
+from agentltl_guard.shell.nodes import Unreadable
+from agentltl_guard.shell.shapes import ANY
+from agentltl_guard.shell.state import UNSURE, Ends, Shell, State
+from agentltl_guard.shell.tables.setups import is_known_setup
+from agentltl_guard.shell.values import Value, as_texts, known_part, one_of, shapes_of, written
 from agentltl_guard.shell.wrappers import is_stream, script_of, shell_options
 
-_ASSIGN = {"export", "declare", "typeset", "local", "readonly", "read", "readarray", "mapfile", "getopts", "let",
-           "unset", "source", "printf", "wait"}  # fmt: skip
-BUILTINS = _ASSIGN | {"cd", "pushd", "popd", "set", "shopt", "true", "false", "exit", "return", "break", "continue",
-                      "eval", "trap", "alias", "hash", "enable"}  # fmt: skip
 _PUSHED = "(pushd)"  # among the variables: the folder that `popd` goes back to
-_HARMLESS_OPTIONS = {*"euxvf?", "pipefail", "nounset", "xtrace"}
-_SHELLS_OWN = (
-    r"(?<![$\w])(?<!\$\{)(?:IFS|HOME|PWD|CDPATH|DIRSTACK)\b|(?:declare|typeset|local) -|readonly|\b(?:_|OLDPWD)="
-)
-_HINTS = (
-    "IFS",
-    "HOME",
-    "PWD",
-    "CDPATH",
-    "DIRSTACK",
-    "declare",
-    "typeset",
-    "local -",
-    "readonly",
-    "_=",
-)  # quick to find
+_HARMLESS_OPTIONS = {*"euxvf", UNSURE, "pipefail", "nounset", "xtrace"}
+_SKIP_COMMANDS = ("n", "noexec", "t", "onecmd")  # options
 
 
-class Builtins(Flow):
-    def __init__(self, line: str) -> None:
-        super().__init__()
-        self.line, self.parser = line, Parser()
-        self.trapped = False  # the line's status proves nothing
+class Use(NamedTuple):
+    """One use of a builtin."""
 
-    @cached_property
-    def tampered(self) -> set[str]:
-        """Once a line sets the shell's own variables or gives variables attributes, values are not what they seem."""
-        bare = self.line.replace("'", "").replace('"', "").replace("\\", "")
-        return set(re.findall(_SHELLS_OWN, bare)) if any(map(bare.__contains__, _HINTS)) else set()
+    name: str
+    words: list[Value]
+    state: State
+    context: Context
+    known_variables: Callable[[Shell], Mapping[str, Value]]
+    run_script: Callable[[str, State, Context], Ends]
 
-    def variables(self, shell: Shell) -> dict[str, Value]:
-        """Those that are known. `IFS` says that words may split anywhere, and `()` that there are functions."""
-        known: dict[str, Value] = {"()": ANY} if self.defined else {}
-        if self.tampered:
-            return known | dict.fromkeys(self.tampered & {"IFS"}, ANY)
-        folder, *others = shell.place.folders + shell.place.stayed
-        known |= {"PWD": folder} if folder.startswith("/") and not others and not has_holes(folder) else {}
-        return known | {"HOME": os.path.expanduser("~")} | shell.variables
+    @property
+    def operands(self) -> list[Value]:
+        return self.words[1:] if self.words[:1] == ["--"] else self.words
 
-    def later(self, body: Node, state: State) -> None:
-        """List commands that may run at any time, anywhere."""
-        repeats, self.repeats, shell = self.repeats, True, state.shell
-        self.detached(partial(self.run, body), state, Shell(shell.place.anywhere(), frozenset(), {}, shell.functions))
-        self.repeats = repeats
 
-    def call_function(self, name: str, state: State) -> Ends:
-        if name not in state.shell.functions:
-            raise Unreadable(f"{name!r} may be an alias or a function")
-        outer, self.returns, self.loops, self.defined[name] = (self.returns, self.loops), [], [], None
-        good, bad = either(self.run(state.shell.functions[name], state.knowing({})), *self.returns)
-        self.returns, self.loops = outer
-        return good.knowing({}), bad.knowing({})
+def _change_folder(use: Use) -> Ends:
+    shell = use.state.shell
+    known = use.known_variables(shell)
+    target = _target_folder(use, known)
+    place = shell.place.anywhere() if target is None else shell.place.moved(target)
+    variables = {name: value for name, value in shell.variables.items() if name not in ("OLDPWD", _PUSHED)}
+    if "PWD" in known and target is not None:
+        variables |= dict.fromkeys(["OLDPWD", _PUSHED] if use.name == "pushd" else ["OLDPWD"], known["PWD"])
+    moved = use.state.changed(place=place, variables=variables)
+    if place.disk and place.folder and place.disk.is_folder(place.folder):
+        return Ends.any_status(moved)
+    return Ends(moved, use.state.changed(place=shell.place.unmoved()))
 
-    def leave(self, exits: list[Ends], ends: Ends) -> Ends:
-        exits.append(ends)
-        return ends[0].dead(), ends[1].dead()
 
-    def builtin(self, name: str, words: list[Value], state: State) -> Ends:
-        if name in ("cd", "pushd", "popd"):
-            return self._move(name, [word for word in words if word not in ("-L", "-P", "-e", "--")], state)
-        if name in ("true", "false"):
-            return exits_with(state, name == "true")
-        if name in ("set", "shopt"):
-            return self._set(words if name == "set" and all(isinstance(word, str) for word in words) else None, state)
-        if name in ("exit", "return"):
-            status = re.fullmatch(r"[0-9]{1,9}", known_part(words[0])) if words else None
-            ends = exits_with(state, int(status[0]) % 256 == 0) if status else (state, state)
-            exits = self.exits if name == "exit" else self.returns
-            return (state, state) if exits is None else self.leave(exits, ends)
-        if name in ("break", "continue"):
-            for left, restarted in self.loops if words else self.loops[-1:]:
-                (left if name == "break" else restarted).append(state)
-            if self.loops and words in ([], ["1"], ["2"]):
-                return state.dead(), state.dead()
-            self.exits.append((state, state))  # outside a loop of its own, it may end a subshell
-            return state, state
-        words = words[words[:1] == ["--"] :]
-        if name == "eval":
-            return self.run(self.parser.parse(script_of(words)), state)
-        state = self._declare(name, words, state)
-        return state, state
+def _target_folder(use: Use, known: Mapping[str, Value]) -> Value | None:
+    targets = [word for word in use.words if word not in ("-L", "-P", "-e", "--")]
+    if "CDPATH" in use.context.listing.line:
+        return None
+    if use.name == "popd":
+        return None if targets else known.get(_PUSHED)
+    if use.name == "cd" and targets in ([], ["-"]):
+        return known.get("OLDPWD" if targets else "HOME")
+    is_from_the_stack = not targets or known_part(targets[0]).startswith(("-", "+"))
+    return None if is_from_the_stack else targets[0]
 
-    def _move(self, name: str, targets: list[Value], state: State) -> Ends:
-        shell = state.shell
-        # Working out the variables is slow, and most lines never go back.
-        known = self.variables(shell) if not targets or "cd -" in self.line or "popd" in self.line else {}
-        target = targets[0] if targets else known.get("HOME", ANY) if name == "cd" else "-"
-        if (name, targets) in (("cd", ["-"]), ("popd", [])):
-            target = known.get("OLDPWD" if targets else _PUSHED, "-")
-        is_lost = (name == "popd" and targets) or known_part(target).startswith(("-", "+")) or "CDPATH" in self.line
-        place = shell.place.anywhere() if is_lost else shell.place.moved(target)
-        left = ("OLDPWD", _PUSHED) if name == "pushd" else ("OLDPWD",)
-        variables = {key: value for key, value in shell.variables.items() if key not in ("OLDPWD", _PUSHED)}
-        variables |= dict.fromkeys(left, known["PWD"]) if "PWD" in known and not is_lost else {}
-        moved = Shell(place, shell.options, variables, shell.functions)
-        return state.within(moved), state.within(Shell(shell.place.unmoved(), *shell[1:]))
 
-    def _set(self, words: list[Value] | None, state: State) -> Ends:
-        options = UNSURE if words is None else shell_options(words, state.shell.options)[0]
-        self.trapped |= not options.isdisjoint(("n", "noexec", "t", "onecmd"))
-        state = state.changed(options=options)
-        return exits_with(state, True) if words is not None and options <= _HARMLESS_OPTIONS else (state, state)
+def _constant(use: Use) -> Ends:
+    return Ends.surely(use.state, succeeds=use.name == "true")
 
-    def _declare(self, name: str, words: list[Value], state: State) -> State:
-        shell, texts = state.shell, [known_part(word) for word in words]
-        if name == "trap" and words[1:] and words[0] not in ("-", "-p", "-l"):
-            self.trapped |= "exit" in texts[0] or "exec" in texts[0]
-            self.later(self.parser.parse(script_of(words[:1])), state)
-        elif name == "alias":
-            self.defined |= dict.fromkeys(script_of([word]).partition("=")[0] for word in words)
-        elif (name == "hash" and "-p" in words) or (name == "enable" and words):
-            raise Unreadable(f"{name} changes what commands mean")
-        elif name == "source" and words and is_stream(words[0]):
-            raise Unreadable("it feeds a script to a shell")
-        elif name == "export" and all(re.match(r"\w+(=|$)", text) and not has_holes(text) for text in texts):
-            return state.knowing(shell.variables | dict(text.split("=", 1) for text in texts if "=" in text))
-        elif name == "unset":
-            return state.changed(variables={}, functions={})
-        elif name in _ASSIGN and (name != "printf" or "".join(texts[:1]).startswith(("-v", ANY))):
-            return state.knowing({})
-        return state
+
+def _set(use: Use) -> Ends:
+    if use.name == "shopt" or as_texts(use.words) is None:
+        return Ends.any_status(use.state.changed(options=frozenset([UNSURE])))
+    options, _ = shell_options(use.words, use.state.shell.options)
+    use.context.listing.status_proves_nothing |= not options.isdisjoint(_SKIP_COMMANDS)
+    state = use.state.changed(options=options)
+    return Ends.surely(state, succeeds=True) if options <= _HARMLESS_OPTIONS else Ends.any_status(state)
+
+
+def _exit(use: Use) -> Ends:
+    exits = use.context.exits if use.name == "exit" else use.context.returns
+    if exits is None:  # `return` outside a function is an error, and the line goes on
+        return Ends.any_status(use.state)
+    status = re.fullmatch(r"[0-9]{1,9}", known_part(use.words[0])) if use.words else None
+    if status is None:
+        return leave(exits, Ends.any_status(use.state))
+    return leave(exits, Ends.surely(use.state, succeeds=int(status[0]) % 256 == 0))
+
+
+def _jump(use: Use) -> Ends:
+    loops = use.context.loops
+    for jumps in loops if use.words else loops[-1:]:
+        (jumps.breaks if use.name == "break" else jumps.continues).append(use.state)
+    if loops and use.words in ([], ["1"], ["2"]):
+        return Ends.any_status(use.state.unreachable())
+    use.context.exits.append(Ends.any_status(use.state))  # outside a loop of its own, it may end a subshell
+    return Ends.any_status(use.state)
+
+
+def _eval(use: Use) -> Ends:
+    if len(use.operands) == 1 and as_texts(use.operands) is None and is_known_setup(written(use.operands[0])):
+        return _may_assign(use)
+    return use.run_script(script_of(use.operands), use.state, use.context)
+
+
+def _source(use: Use) -> Ends:
+    if use.operands and is_stream(use.operands[0]) and not is_known_setup(written(use.operands[0])):
+        raise Unreadable("it feeds a script to a shell")
+    return _may_assign(use)
+
+
+def _trap(use: Use) -> Ends:
+    if len(use.operands) > 1 and use.operands[0] not in ("-", "-p", "-l"):
+        script = script_of(use.operands[:1])
+        use.context.listing.status_proves_nothing |= "exit" in script or "exec" in script
+        at_any_time(partial(use.run_script, script), use.state, use.context)
+    return Ends.any_status(use.state)
+
+
+def _alias(use: Use) -> Ends:
+    for word in use.operands:
+        use.context.listing.defined[script_of([word]).partition("=")[0]] = None
+    return Ends.any_status(use.state)
+
+
+def _redefine(use: Use) -> Ends:
+    if "-p" in use.words if use.name == "hash" else use.operands:
+        raise Unreadable(f"{use.name} changes what commands mean")
+    return Ends.any_status(use.state)
+
+
+def _export(use: Use) -> Ends:
+    shell = use.state.shell
+    variables, exported = dict(shell.variables), set(shell.exported)
+    for word in use.operands:
+        name, equals, value = known_part(word).partition("=")
+        if not name.isidentifier() or shapes_of(word) != (known_part(word),):
+            variables.clear()
+        elif equals:
+            variables[name] = one_of(f"${name}", [value])
+        exported.add(f"{name}={value if equals else known_part(shell.variables.get(name, ANY))}")
+    return Ends.any_status(use.state.changed(variables=variables, exported=frozenset(exported)))
+
+
+def _unset(use: Use) -> Ends:
+    return Ends.any_status(use.state.changed(variables={}, functions={}))
+
+
+def _read(use: Use) -> Ends:
+    """`… | while read name` gives the name each line that the pipe brings."""
+    names = [word for word in use.words if word not in ("-r", "-d", "")]
+    printed = use.context.piped() if use.context.piped and len(names) == 1 else None
+    if printed is None or not isinstance(names[0], str) or not names[0].isidentifier():
+        return _may_assign(use)
+    variables = {**use.state.shell.variables, names[0]: one_of(f"${names[0]}", printed.lines or [""])}
+    return Ends(use.state.changed(variables=variables), use.state.without_variables())
+
+
+def _printf(use: Use) -> Ends:
+    first = known_part(use.operands[0]) if use.operands else ""
+    return _may_assign(use) if first.startswith(("-v", ANY)) else Ends.any_status(use.state)
+
+
+def _may_assign(use: Use) -> Ends:
+    return Ends.any_status(use.state.without_variables())
+
+
+BUILTINS: dict[str, Callable[[Use], Ends]] = {
+    **dict.fromkeys(["cd", "pushd", "popd"], _change_folder),
+    **dict.fromkeys(["true", "false"], _constant),
+    **dict.fromkeys(["set", "shopt"], _set),
+    **dict.fromkeys(["exit", "return"], _exit),
+    **dict.fromkeys(["break", "continue"], _jump),
+    **dict.fromkeys(["hash", "enable"], _redefine),
+    **dict.fromkeys(["declare", "typeset", "local", "readonly", "let"], _may_assign),
+    **dict.fromkeys(["readarray", "mapfile", "getopts", "wait"], _may_assign),
+    "alias": _alias,
+    "eval": _eval,
+    "export": _export,
+    "printf": _printf,
+    "read": _read,
+    "source": _source,
+    "trap": _trap,
+    "unset": _unset,
+}

@@ -1,176 +1,194 @@
-"""Run simple commands in the abstract: expand their words, open their wrappers, and list their calls."""
+"""Follow a simple command: expand its words, list its call, and go on into whatever it runs in its turn."""
 
 import re
 from functools import partial
 from typing import Any
 
 from agentltl_guard.shell import nodes
-from agentltl_guard.shell.builtins import BUILTINS, Builtins
-from agentltl_guard.shell.expansion import expand
-from agentltl_guard.shell.nodes import Expansion, TooLarge, Unreadable, Word
-from agentltl_guard.shell.programs import Programs, program_name
-from agentltl_guard.shell.state import Ends, Shell, State, either, whichever
-from agentltl_guard.shell.values import Pattern, Place, Value, known_part
-from agentltl_guard.shell.wrappers import ASIDE, ONCE, Launch, launches
+from agentltl_guard.shell.branches import after_switching
+from agentltl_guard.shell.builtins import BUILTINS, Use
+from agentltl_guard.shell.context import (
+    Context,
+    Run,
+    Turn,
+    in_background,
+    in_loop,
+    in_subprocess,
+    leave,
+    under_errexit,
+)
+from agentltl_guard.shell.effects import add_effects
+from agentltl_guard.shell.listing import ListedCall
+from agentltl_guard.shell.nodes import Redirect, Unreadable
+from agentltl_guard.shell.outputs import output_of
+from agentltl_guard.shell.parser import Parser
+from agentltl_guard.shell.programs import Invocation, Programs, program_name
+from agentltl_guard.shell.state import Ends, State, either
+from agentltl_guard.shell.substitution import Expander
+from agentltl_guard.shell.values import Pattern, Value, known_part, one_of, shapes_of, written
+from agentltl_guard.shell.wrappers import Launch, launches
 
-MAX_CALLS = 2048
-MAX_WORDS = 50_000  # a long word counts once for every 100 characters
-
-_WRITES = ("redirect_to", "overwrite_to")
-_REDIRECTS = {
-    "<": ("redirect_from",),
-    "<>": ("redirect_from", "redirect_to"),
-    **dict.fromkeys([">>", "&>>"], _WRITES[:1]),
-    **dict.fromkeys([">", ">|", "&>", ">&"], _WRITES),
+_ARGUMENTS_OF_REDIRECT = {
+    "<": ["redirect_from"],
+    "<>": ["redirect_from", "redirect_to"],
+    **{operator: ["redirect_to"] for operator in (">>", "&>>")},
+    **{operator: ["redirect_to", "overwrite_to"] for operator in (">", ">|", "&>", ">&")},
 }
 _is_device = re.compile(r"/dev/(null|stdout|stderr|tty|fd/.)").fullmatch
-_IN_THE_SHELL = ("command", "builtin", "time")
+_STAY_IN_THE_SHELL = ("command", "builtin", "time")  # wrappers that start no process
 
 
-class Walk(Builtins):
-    """`calls` gets (tool, args, text, needs, after, rivals, repeats) for each command."""
+class Commands:
+    """`run` follows a compound command, such as the body of a function."""
 
-    def __init__(self, programs: Programs, line: str) -> None:
-        super().__init__(line)
+    def __init__(self, programs: Programs, parser: Parser, expander: Expander, run: Run) -> None:
         self.programs = programs
-        self.files: dict[str, list[Any]] = {}  # the redirections in force
-        self.words = 0
-        self.unreadable: str | None = None
+        self.parser = parser
+        self.expander = expander
+        self.listing = expander.listing
+        self.run = run
 
-    def whole_line(self, place: Place) -> Ends:
-        state = State(Shell(place, frozenset(), {}, {}))
-        ends = self.run(self.parser.parse(self.line), state)
-        ends = either(ends, *self.exits) if self.exits else ends
-        for body in list(self.defined.values()):  # a function that is not called here may be called unseen
-            if body:
-                self.later(body, state)
-        return (whichever(ends), whichever(ends)) if self.trapped else ends
-
-    def expand(self, words: list[Word], state: State, *, whole: bool = False) -> tuple[list[Value], Ends]:
-        """The ends are those of the last substitution."""
-        values: list[Value] = []
-        ends = state, state
-        for word in words:
-            if isinstance(word, str):
-                values.append(word)
-                continue
-            for part in word.parts:
-                if isinstance(part, Expansion) and part.kind != "variable":
-                    ends = self._substitute(part, whichever(ends))
-            is_literal = "~" not in word.template and all(isinstance(part, str) for part in word.parts)
-            expanded = expand(word, {} if is_literal else self.variables(ends[0].shell), whole=whole)
-            self._count(sum(1 + len(known_part(value)) // 100 for value in expanded))
-            values += expanded
-        return values, ends
-
-    def _count(self, words: int) -> None:
-        self.words += words
-        if self.words > MAX_WORDS:
-            raise TooLarge(f"it has more than {MAX_WORDS:,} words")
-
-    def _substitute(self, part: Expansion, state: State) -> Ends:
-        outer, self.files, shell = self.files, {}, state.shell
-        inner = shell._replace(options=shell.options - {"e"})
-        ends = state, state
-        for step in (partial(self.run, script) for script in part.scripts):
-            ends = (self.detached if part.kind == "process" else self.apart)(step, state, inner)
-        self.files = outer
-        # The substitutions in `${x:=…}` and `$((…))` may not run, and both may assign.
-        return ends if part.kind in ("command", "process") else (state.knowing({}), state.knowing({}))
-
-    def _redirect(self, redirects: list[tuple[str, Word]], state: State) -> State:
-        for operator, word in redirects:
-            values, ends = self.expand([word], state, whole=operator.startswith("<<"))
-            state = whichever(ends)
-            if operator.startswith("<"):
-                self.stdin = values[0] if operator in ("<<", "<<-", "<<<") else None
-            for value in values if operator in _REDIRECTS else ():
-                if operator != ">&" or known_part(value).strip("0123456789-"):
-                    names = _REDIRECTS[operator][: 1 if _is_device(known_part(value)) else 2]
-                    path = state.shell.place.path(value)
-                    self._count(len(self.files.get(names[0], ())) // 10)
-                    self.files = self.files | {name: [*self.files.get(name, ()), path] for name in names}
-        return state
-
-    def redirected(self, node: nodes.Redirected, state: State) -> Ends:
-        outer, first = (self.files, self.stdin), len(self.calls)
-        state = self._redirect(node.redirects.redirects, state)
-        good, bad = self.run(node.body, state)
-        if self.files and not any(call[1].keys() >= self.files.keys() for call in self.calls[first:]):
-            self._record("true", {"argv": []}, node.redirects.text, state)
-        self.files, self.stdin = outer
-        return good, bad | self.checked((state, state))[1]
-
-    def simple(self, node: nodes.Simple, state: State) -> Ends:
-        self._count(len(node.words) + len(node.text) // 100)
-        words, ends = self.expand(node.words, state)
+    def simple(self, node: nodes.Simple, state: State, context: Context) -> Ends:
+        self.listing.count_words(len(node.words) + len(node.text) // 100)
+        words, ends = self.expander.expand(node.words, state, context)
+        inner = context
         for name, word in node.assignments:
-            (value,), ends = self.expand([word], whichever(ends), whole=True)
-            # Before a command, the value lasts only for that command.
-            assigned = {
-                name.rstrip("+").partition("[")[0]: value if name.isidentifier() and not words else Pattern(name)
-            }
-            variables = ends[0].shell.variables | assigned
-            ends = ends[0].knowing(variables), ends[1].knowing(variables)
-        outer, state = (self.files, self.stdin), whichever(ends)
-        state = self._redirect(node.redirects, state) if node.redirects else state
+            [value], ends = self.expander.expand([word], ends.merged, context, whole=True)
+            ends = ends.each(partial(_assigned, name, value, lasts=not words))
+            assignment = one_of(f"{name}={written(value)}", [f"{name}={shape}" for shape in shapes_of(value)])
+            inner = inner._replace(assignments=(*inner.assignments, assignment))
+        state = ends.merged
+        if node.redirects:
+            state, inner = self._redirect(node.redirects, state, inner)
         if words:
-            ends = self.command(words, node.text, state, in_shell=True)
+            ends = self._command(words, node.text, state, inner)
         elif node.redirects:
-            ends = state, state
-            self._record("true", {"argv": []}, node.text, state)
-        self.files, self.stdin = outer
-        if node.redirects and words and words[0] in BUILTINS | self.defined.keys():  # a redirection can fail
-            ends = ends[0], ends[1] | state
-        return self.checked(ends)
+            self._list_redirects(node.text, state, inner)
+            ends = Ends.any_status(state)
+        if node.redirects and words:
+            ends = self._after_redirects(node.redirects, words[0], ends, state)
+        return under_errexit(ends, context)
 
-    def _record(self, tool: str, args: dict[str, Any], text: str, state: State) -> int:
-        bit = 1 << len(self.calls)
-        if len(self.calls) >= MAX_CALLS:
-            raise TooLarge(f"it has more than {MAX_CALLS:,} commands")
-        after = (bit - 1) & ~(self.aside | self.around)
-        args = args | self.files if self.files else args
-        self.calls.append((tool, args, text, state.succeeded, after, self.rivals, self.repeats))
-        return bit
+    def _after_redirects(self, redirects: list[Redirect], program: Value, ends: Ends, before: State) -> Ends:
+        if program in BUILTINS or program in self.listing.defined:  # these do nothing if a redirection fails
+            ends = ends._replace(failure=ends.failure | before)
+        diverts_output = any(">" in each.operator and each.descriptor != "2" for each in redirects)
+        return ends._replace(output=None) if diverts_output else ends
 
-    def command(self, words: list[Value], text: str, state: State, *, in_shell: bool, functions: bool = True) -> Ends:
-        context = self.around, self.tested, self.returns, self.exits, self.loops, self.repeats, self.depth
+    def redirected(self, node: nodes.Redirected, state: State, context: Context) -> Ends:
+        first = len(self.listing.calls)
+        state, inner = self._redirect(node.redirects, state, context)
+        ends = self.run(node.body, state, inner)
+        is_listed = any(call.args.keys() >= inner.redirects.keys() for call in self.listing.calls[first:])
+        if inner.redirects and not is_listed:
+            self._list_redirects(node.text, state, inner)
+        failed_to_open = under_errexit(Ends.any_status(state), context).failure
+        return Ends(ends.success, ends.failure | failed_to_open)
+
+    def _redirect(self, redirects: list[Redirect], state: State, context: Context) -> tuple[State, Context]:
+        arguments = dict(context.redirects)
+        for redirect in redirects:
+            is_text = redirect.operator.startswith("<<")
+            values, ends = self.expander.expand([redirect.target], state, context, whole=is_text)
+            state = ends.merged
+            if redirect.operator.startswith("<"):
+                is_input = is_text and redirect.descriptor in ("", "0")
+                context = context._replace(here_text=values[0] if is_input else None, piped=None)
+            for value in values:
+                for name in _arguments_of(redirect.operator, known_part(value)):
+                    earlier = arguments.get(name, [])
+                    self.listing.count_words(len(earlier) // 10)
+                    arguments[name] = [*earlier, state.shell.place.path(value)]
+        return state, context._replace(redirects=arguments)
+
+    def _list_redirects(self, text: str, state: State, context: Context) -> None:
+        """Redirections that no command carries still open their files."""
+        self._list(self.programs.invocation("true", [], state.shell.place), text, state, context)
+
+    def _list(self, invocation: Invocation, text: str, state: State, context: Context) -> int:
+        args: dict[str, Any] = {**invocation.args, **context.redirects}
+        add_effects(args, invocation, state.shell, context.assignments)
+        ended = self.listing.since(0) & ~(self.listing.in_background | context.running)
+        call = ListedCall(invocation.tool, args, text, state.succeeded, ended, context.rivals, context.repeats)
+        return self.listing.add(call)
+
+    def _command(self, words: list[Value], text: str, state: State, context: Context, wrapper: str = "") -> Ends:
+        """`wrapper` is the program that runs it, if the shell itself does not."""
         try:
-            if in_shell and functions and words[0] in self.defined:
-                return self.call_function(known_part(words[0]), state)
-            name, rest = program_name(words[0]), words[1:]
-            tool, args, spec, reading = self.programs.call(name, rest, state.shell.place)
-            bit = self._record(tool, args, text, state)
-            good = bad = state
-            self.around |= bit
-            if name in BUILTINS and in_shell and "/" not in known_part(words[0]):
-                good, bad = self.builtin(name, rest, state.plus(bit))
-            elif spec and "runs" in spec.traits:
-                for launch in launches(spec, reading, rest, self.stdin):
-                    good, bad = self._launch(launch, text, state.plus(bit), name if in_shell else "")
-            return good.plus(bit, bit), bad.plus(bit, 0, bit)
+            if wrapper in ("", "time") and words[0] in self.listing.defined:
+                return self._call_function(known_part(words[0]), state, context)
+            invocation = self.programs.invocation(program_name(words[0]), words[1:], state.shell.place)
+            bit = self._list(invocation, text, state, context)
+            in_shell = wrapper in ("", *_STAY_IN_THE_SHELL) and "/" not in known_part(words[0])
+            success, failure, output = self._follow(invocation, text, state.plus(bit), context, bit, in_shell)
+            return Ends(success.plus(bit, succeeded=bit), failure.plus(bit, failed=bit), output)
         except Unreadable as cause:
             # Read on, so that a person who approves the line does not waive the rules on the rest of it.
-            self.unreadable, self.trapped = self.unreadable or str(cause), True
-            return state.knowing({}), state.knowing({})
-        finally:
-            self.around, self.tested, self.returns, self.exits, self.loops, self.repeats, self.depth = context
+            self.listing.unreadable = self.listing.unreadable or str(cause)
+            self.listing.status_proves_nothing = True
+            return Ends.any_status(state.without_variables())
 
-    def _launch(self, launch: Launch, text: str, state: State, wrapper: str) -> Ends:
-        def step(start: State) -> Ends:
+    def _follow(
+        self, invocation: Invocation, text: str, state: State, context: Context, bit: int, in_shell: bool
+    ) -> Ends:
+        """What a command does besides being a call."""
+        name = invocation.program
+        if in_shell and name in BUILTINS:
+            inner = context._replace(running=context.running | bit)
+            return BUILTINS[name](Use(name, invocation.words, state, inner, self.expander.variables, self._script))
+        ends = Ends(after_switching(invocation, state), state, output_of(invocation, state.shell, context))
+        for launch in launches(invocation, context):
+            assignments = (*context.assignments, *launch.assignments)
+            inner = context._replace(running=context.running | bit, assignments=assignments).deeper()
+            launched = self._launch(launch, text, state, inner, name if in_shell else "a program")
+            ends = launched._replace(output=launched.output if launch.how == "once" else None)
+        return ends
+
+    def _launch(self, launch: Launch, text: str, state: State, context: Context, wrapper: str) -> Ends:
+        def step(start: State, inner: Context) -> Ends:
             if isinstance(launch.command, str):
-                self.tested, self.returns, self.stdin = False, None, None
-                return self.run(self.parser.parse(launch.command), start)
-            self.descend()
-            self._count(len(launch.command))
-            in_shell = wrapper in _IN_THE_SHELL
-            return self.command(launch.command, text, start, in_shell=in_shell, functions=wrapper == "time")
+                new_shell = inner._replace(in_condition=False, returns=None, here_text=None)
+                return self._script(launch.command, start, new_shell)
+            self.listing.count_words(len(launch.command))
+            return self._command(launch.command, text, start, inner, wrapper)
 
-        shell, ends = Shell(launch.place, launch.options, {}, {}), (state, state)
-        if wrapper in _IN_THE_SHELL:
-            ends = step(state)
-        elif launch.how in (ONCE, ASIDE):
-            ends = (self.apart if launch.how == ONCE else self.detached)(step, state, shell)
+        def turn(start: State, inner: Context) -> Turn:
+            child = start.shell.child(launch.place, launch.options)
+            return Turn(again=in_subprocess(step, start, inner._replace(piped=None), child).merged, done=start)
+
+        if wrapper in _STAY_IN_THE_SHELL:
+            return step(state, context)
+        shell = state.shell.child(launch.place, launch.options)
+        if launch.how == "once":
+            ends = in_subprocess(step, state, context, shell)
+        elif launch.how == "aside":
+            ends = Ends.any_status(in_background(step, state, context, shell))
         else:
-            self.repeated(lambda start: (whichever(self.apart(step, start, shell)), start), state)
-        return self.leave(self.exits, ends) if wrapper == "exec" else ends
+            ends = in_loop(turn, state, context)
+        return leave(context.exits, ends) if wrapper == "exec" else ends
+
+    def _script(self, script: str, state: State, context: Context) -> Ends:
+        return self.run(self.parser.parse(script), state, context.deeper())
+
+    def _call_function(self, name: str, state: State, context: Context) -> Ends:
+        if name not in state.shell.functions:
+            raise Unreadable(f"{name!r} may be an alias or a function")
+        self.listing.defined[name] = None
+        returns: list[Ends] = []
+        inner = context._replace(returns=returns, loops=()).deeper()
+        ends = self.run(state.shell.functions[name], state.without_variables(), inner)
+        return either(ends, *returns).each(State.without_variables)
+
+
+def _assigned(target: str, value: Value, state: State, *, lasts: bool) -> State:
+    """An assignment before a command lasts only for that command. One to `a[0]` or by `+=` is not followed."""
+    name = target.rstrip("+").partition("[")[0]
+    known = value if lasts and target.isidentifier() else Pattern(f"${name}")
+    return state.changed(variables={**state.shell.variables, name: known})
+
+
+def _arguments_of(operator: str, target: str) -> list[str]:
+    """The arguments under which a redirection's file is given to a call."""
+    is_descriptor = operator == ">&" and not target.strip("0123456789-")
+    names = [] if is_descriptor else _ARGUMENTS_OF_REDIRECT.get(operator, [])
+    return names[:1] if _is_device(target) else names

@@ -1,132 +1,116 @@
-"""Expand a word as bash does, leaving holes for what is not known yet."""
+"""Expand a word as bash does once the values of its parts are in, leaving holes for what is not known."""
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from collections.abc import Mapping
+from glob import escape
+from typing import NamedTuple
 
-from agentltl_guard.shell.nodes import MAX_LENGTH, Composite, Expansion, Simple, TooLarge
-from agentltl_guard.shell.shapes import ANY, BELOW, DIGITS, NAME, ONE, VISIBLE, has_holes
-from agentltl_guard.shell.values import Pattern, Value, known_part
+from agentltl_guard.shell.braces import MAX_EXPANDED, TOO_MANY_WORDS, expand_braces
+from agentltl_guard.shell.nodes import MAX_LENGTH, Composite, Expansion, TooLarge
+from agentltl_guard.shell.places import Place
+from agentltl_guard.shell.shapes import ANY, glob_shape, has_holes
+from agentltl_guard.shell.values import MAX_LISTED, Pattern, Printed, Value, is_many, known_part, one_of, shapes_of
 from agentltl_guard.shell.words import FIRST_PART
 
-MAX_EXPANDED = 1024  # words from one word
-MAX_BRACES = 32
-
-Variables = Mapping[str, Value]
-_SPECIAL = re.compile(r"[{*?\[~]").search
-_BREAK = "\0"
+_HOME_PART = FIRST_PART - 1
+_BREAK = "\0"  # where a word splits
+_needs_more_than_filling = re.compile(r"[{*?\[~]").search
+_is_single_word = re.compile(r"[^\s*?\[]+").fullmatch
 
 
-def expand(word: Composite, variables: Variables, *, whole: bool = False) -> list[Value]:
-    """`whole`: one value, with no braces, splitting or globs, as in an assignment."""
-    pieces: dict[int, str] = {}
-    bare: dict[int, str] = {}  # the values of unquoted variables, which are split and globbed in turn
-    splits, length = False, 0
-    for key, part in enumerate(word.parts, FIRST_PART):
-        value = part if isinstance(part, str) else _value(part, variables)
-        pieces[key] = known_part(value) if isinstance(value, str) or len(value.shapes) == 1 else ANY
-        if (length := length + len(pieces[key])) > MAX_LENGTH:
-            raise TooLarge(f"a word is longer than {MAX_LENGTH:,} characters")
-        if isinstance(part, Expansion) and not (part.quoted or whole):
-            splits |= ANY in pieces[key] or "IFS" in variables
-            bare[key] = ANY if "IFS" in variables else re.sub(r"[ \t\n]+", _BREAK, pieces[key])
-    if not bare and not _SPECIAL(word.template):
-        shape = word.template.translate(pieces)
-        return [Pattern(word.text, shape) if has_holes(shape) else shape]
+class Setting(NamedTuple):
+    """What an expansion depends on besides the word."""
+
+    variables: Mapping[str, Value]
+    place: Place | None  # where globs are matched against the disk, if they can be
+    splits_anywhere: bool  # `IFS` has been set
+    whole: bool  # one value, with no braces, splitting or globs, as in an assignment
+
+
+def expand(word: Composite, parts: list[Value], setting: Setting) -> list[Value]:
+    """`parts` are the values of the word's parts."""
+    shapes = [shapes_of(part) for part in parts]
+    varying = [at for at, part in enumerate(parts) if len(shapes[at]) > 1 or (is_many(part) and shapes[at] != (ANY,))]
+    pieces = [ANY if at in varying else each[0] for at, each in enumerate(shapes)]
+    if len(varying) != 1:
+        return _expand_pieces(word, pieces, setting)
+    # One part is any of several texts, so the word is any of their expansions.
+    [at] = varying
+    is_alone = len(word.template) == len(parts) and not any(pieces[:at] + pieces[at + 1 :])
+    if is_alone and not setting.splits_anywhere and all(map(_is_single_word, shapes[at])):
+        return [one_of(word.text, shapes[at], many=is_many(parts[at]))]
+    if len(shapes[at]) > 4 * MAX_LISTED:
+        return _expand_pieces(word, pieces, setting)
+    outcomes = [_expand_pieces(word, [*pieces[:at], shape, *pieces[at + 1 :]], setting) for shape in shapes[at]]
+    values = [value for outcome in outcomes for value in outcome]
+    if not values or any(isinstance(value, Pattern) and value.splits for value in values):
+        return _expand_pieces(word, pieces, setting)
+    many = is_many(parts[at]) or any(map(is_many, values)) or any(len(outcome) != 1 for outcome in outcomes)
+    return [one_of(word.text, (shape for value in values for shape in shapes_of(value)), many=many)]
+
+
+def _expand_pieces(word: Composite, shapes: list[str], setting: Setting) -> list[Value]:
+    length = sum(map(len, shapes))
+    if length > MAX_LENGTH:
+        raise TooLarge(f"a word is longer than {MAX_LENGTH:,} characters")
+    pieces = dict(enumerate(shapes, FIRST_PART))
+    unquoted = {} if setting.whole else _unquoted_pieces(word, pieces, setting)
+    if not unquoted and not _needs_more_than_filling(word.template):
+        return [_value(word, word.template.translate(pieces))]
+    if setting.whole:
+        return [_value(word, _with_home(word.template, pieces, setting).translate(pieces))]
+    splits = any(ANY in piece for piece in unquoted.values())
     values: list[Value] = []
-    for template in [word.template] if whole else _braces(word.template):
-        if home := re.match(r"~[\w.+-]*(?=/|$)", template, re.ASCII):
-            pieces[FIRST_PART - 1] = _home(home[0], variables)
-            template = chr(FIRST_PART - 1) + template[home.end() :]
-        for field in [template] if whole else filter(None, template.translate(bare).split(_BREAK)):
-            globbed = field if whole else glob_shape(field)
-            shape, many = globbed.translate(pieces), globbed != field
-            values.append(Pattern(word.text, shape, many=many, splits=splits) if has_holes(shape) else shape)
-        if len(values) > MAX_EXPANDED or len(values) * length > 10 * MAX_LENGTH:
-            raise TooLarge(f"a word expands to more than {MAX_EXPANDED:,} words")
+    for number, template in enumerate(expand_braces(word.template)):
+        fields = _with_home(template, pieces, setting).translate(unquoted).split(_BREAK)
+        for field in filter(None, fields):
+            values += _globbed(word, field, pieces, setting, splits)
+        if number >= MAX_EXPANDED or len(fields) > MAX_EXPANDED or number * length > 10 * MAX_LENGTH:
+            raise TooLarge(TOO_MANY_WORDS)
     return values
 
 
-def glob_shape(glob: str, *, hidden: bool = False) -> str:
-    """`hidden`: a leading wildcard also matches a leading dot."""
-    shape = re.sub(r"\[[!^]?+[^/](?:\[:\w+:\]|[^]/]){0,99}\]|\?", ONE, glob)
-    shape = re.sub(r"\*\*+/?", BELOW, shape).replace("*", NAME)
-    return shape if hidden else re.sub(f"(?<![^/]){NAME}(?![^/.])", VISIBLE + NAME, shape)
+def _value(word: Composite, shape: str, *, many: bool = False, splits: bool = False) -> Value:
+    return Pattern(word.text, shape, many=many, splits=splits) if has_holes(shape) else shape
 
 
-def _home(prefix: str, variables: Variables) -> str:
-    if prefix in ("~", "~+"):
-        return known_part(variables.get("HOME" if prefix == "~" else "PWD", ANY))
-    return ANY if prefix[1] in "+-0123456789" else posixpath.expanduser(prefix)
+def _unquoted_pieces(word: Composite, pieces: dict[int, str], setting: Setting) -> dict[int, str]:
+    """The values that are split and globbed in their turn."""
+    keys = [key for key, part in enumerate(word.parts, FIRST_PART) if isinstance(part, Expansion) and not part.quoted]
+    return {key: ANY if setting.splits_anywhere else re.sub(r"[ \t\n]+", _BREAK, pieces[key]) for key in keys}
 
 
-def _value(part: Expansion, variables: Variables) -> Value:
-    if part.kind == "process":
-        return f"/dev/fd/{DIGITS}"
-    if part.kind == "arithmetic" or part.name in ("?", "$", "#", "!"):
-        return DIGITS
-    if part.kind == "command" and isinstance(command := part.scripts[0], Simple) and "()" not in variables:
-        if command.words == ["pwd"] and not command.redirects:
-            return variables.get("PWD", ANY)
-        if command.words == ["cat"] and len(command.redirects) == 1:  # the usual way to write a commit message
-            operator, body = command.redirects[0]
-            if operator in ("<<", "<<-"):
-                return known_part(body if isinstance(body, str) else expand(body, variables, whole=True)[0]).rstrip(
-                    "\n"
-                )
-    return variables.get(part.name, ANY)
+def _with_home(template: str, pieces: dict[int, str], setting: Setting) -> str:
+    """A leading `~` becomes one more piece."""
+    tilde = re.match(r"(?a)~[\w.+-]*(?=/|$)", template)
+    if tilde is None:
+        return template
+    if tilde[0] in ("~", "~+"):
+        home = setting.variables.get("HOME" if tilde[0] == "~" else "PWD", ANY)
+    else:
+        home = ANY if tilde[0][1] in "+-0123456789" else posixpath.expanduser(tilde[0])
+    pieces[_HOME_PART] = known_part(home)
+    return chr(_HOME_PART) + template[tilde.end() :]
 
 
-def _braces(template: str) -> Iterator[str]:
-    if template.count("{") > MAX_BRACES:
-        raise TooLarge(f"a word has more than {MAX_BRACES} braces")
-    pending, budget = [template], 4 * MAX_EXPANDED
-    while pending:
-        text = pending.pop()
-        found = _first_braces(text)
-        if found is None:
-            yield text
-            continue
-        start, end, choices = found
-        budget -= len(choices) * (1 + len(text) // 100)
-        if budget < 0:
-            raise TooLarge(f"a word expands to more than {MAX_EXPANDED:,} words")
-        pending += [text[:start] + choice + text[end + 1 :] for choice in reversed(choices)]
+def _globbed(word: Composite, field: str, pieces: dict[int, str], setting: Setting, splits: bool) -> list[Value]:
+    shaped = glob_shape(field)
+    if shaped == field:
+        return [_value(word, field.translate(pieces), splits=splits)]
+    glob = field.translate({key: escape(piece) for key, piece in pieces.items()})
+    names = _names_on_disk(glob, setting.place)
+    if names is None:
+        return [_value(word, shaped.translate(pieces), many=True, splits=splits)]
+    if not names:
+        return [field.translate(pieces)]
+    is_selective = posixpath.basename(glob) != "*"
+    return [*names] if is_selective and len(names) <= MAX_LISTED else Printed(names).words(word.text)
 
 
-def _first_braces(text: str) -> tuple[int, int, list[str]] | None:
-    """The leftmost pair of braces that expands, and its choices."""
-    opened: list[list[int]] = []
-    first = None
-    for mark in re.finditer("[{},]", text):
-        if mark[0] == "{":
-            opened.append([mark.start()])
-        elif opened:
-            opened[-1].append(mark.start())
-            if mark[0] == "}":
-                cuts = opened.pop()
-                choices = [text[left + 1 : right] for left, right in pairwise(cuts)]
-                choices = choices if len(choices) > 1 else _sequence(choices[0])
-                if choices and (first is None or cuts[0] < first[0]):
-                    first = cuts[0], cuts[-1], choices
-                if first and not opened:
-                    break
-    return first
-
-
-def _sequence(text: str) -> list[str]:
-    found = re.fullmatch(
-        r"(?:(-?\d{1,18})\.\.(-?\d{1,18})|([a-zA-Z])\.\.([a-zA-Z]))(?:\.\.-?(\d{1,18}))?", text, re.ASCII
-    )
-    if not found:
-        return []
-    first, last = (int(found[1]), int(found[2])) if found[1] else (ord(found[3]), ord(found[4]))
-    step = int(found[5] or 1) or 1
-    numbers = range(first, last + 1, step) if first <= last else range(first, last - 1, -step)
-    if len(numbers) > MAX_EXPANDED:
-        raise TooLarge(f"a word expands to more than {MAX_EXPANDED:,} words")
-    if not found[1]:
-        return list(map(chr, numbers))
-    padded = any(re.match(r"-?0\d", end) for end in (found[1], found[2]))
-    return [str(number).zfill(max(len(found[1]), len(found[2])) * padded) for number in numbers]
+def _names_on_disk(glob: str, place: Place | None) -> list[str] | None:
+    shells_differ = any(syntax in glob for syntax in ("**", "[^", "[:"))
+    if place is None or place.disk is None or shells_differ or has_holes(glob):
+        return None
+    folder = "/" if glob.startswith("/") else place.folder
+    return None if folder is None else place.disk.expand(glob, folder)

@@ -1,202 +1,190 @@
 """Follow a line's control flow, to find what is surely so when each command starts and when the line ends."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from agentltl_guard.shell import nodes
-from agentltl_guard.shell.nodes import MAX_DEPTH, Node, TooLarge, Word
-from agentltl_guard.shell.state import Ends, Shell, State, either, exits_with, whichever
-from agentltl_guard.shell.values import Pattern, Value
+from agentltl_guard.shell.commands import Commands
+from agentltl_guard.shell.context import (
+    Context,
+    Jumps,
+    Turn,
+    at_any_time,
+    in_background,
+    in_loop,
+    in_subprocess,
+    under_errexit,
+)
+from agentltl_guard.shell.listing import Listing
+from agentltl_guard.shell.nodes import Node
+from agentltl_guard.shell.parser import Parser
+from agentltl_guard.shell.programs import Programs
+from agentltl_guard.shell.shapes import ANY
+from agentltl_guard.shell.state import UNSURE, Ends, Shell, State, either
+from agentltl_guard.shell.substitution import Expander
+from agentltl_guard.shell.values import Value, is_many, one_of, shapes_of
 
-MAX_STEPS = 10_000
 MAX_UNROLLED = 64  # a `for` over more words than this counts as a loop of unknown length
 
-Step = Callable[[State], Ends]
 
+class Flow:
+    """Walks the compound commands of one line. Its simple commands are left to `Commands`, which lists them."""
 
-class Flow(ABC):
-    def __init__(self) -> None:
-        self.calls: list[Any] = []
-        self.aside = 0  # the commands that nothing waits for
-        self.around = 0  # the commands that are still running: earlier stages of a pipe, and wrappers
-        self.repeats = False
-        self.stdin: Value | None = None  # the text of a here-document
-        self.tested: bool | None = False  # in a condition, where `set -e` does nothing; None: it may do nothing
-        self.rivals = 0  # the commands in the other branches of the choices that lead here
-        self.hides_status = False
-        self.exits: list[Ends] = []
-        self.returns: list[Ends] | None = None
-        self.loops: list[tuple[list[State], list[State]]] = []  # where each one is left, and where it starts again
-        self.defined: dict[str, Node | None] = {}  # functions and aliases, on any path; None once called
-        self.steps = self.depth = 0
+    def __init__(self, programs: Programs, listing: Listing) -> None:
+        self.listing = listing
+        self.parser = Parser()
+        self.expander = Expander(listing, self.run)
+        self.commands = Commands(programs, self.parser, self.expander, self.run)
 
-    @abstractmethod
-    def simple(self, node: nodes.Simple, state: State) -> Ends: ...
+    def lines(self, texts: list[str], shell: Shell) -> Ends:
+        """Of several lines it is not known whether they share a shell, so each is read both ways."""
+        start = state = State(shell)
+        ends = Ends.any_status(state)
+        for text in texts:
+            context = Context(self.listing, exits=[])
+            ends = self.run(self.parser.parse(text), state, context)
+            ends = either(ends, *context.exits)
+            state = ends.merged.with_shell(state.shell | ends.merged.shell)
+        for body in list(self.listing.defined.values()):
+            if body is not None:  # a function that is not called here may be called unseen
+                at_any_time(partial(self.run, body), start, Context(self.listing, exits=[]))
+        return Ends.any_status(ends.merged) if self.listing.status_proves_nothing else ends
 
-    @abstractmethod
-    def redirected(self, node: nodes.Redirected, state: State) -> Ends: ...
+    def run(self, node: Node, state: State, context: Context) -> Ends:
+        self.listing.count_step()
+        match node:
+            case nodes.Simple():
+                return self.commands.simple(node, state, context)
+            case nodes.Chain():
+                return self._chain(node, state, context)
+            case nodes.Sequence():
+                return self._sequence(node, state, context)
+            case nodes.Pipeline():
+                return self._pipeline(node, state, context)
+            case nodes.Negation():
+                return self._negation(node, state, context)
+            case nodes.Subshell():
+                return under_errexit(in_subprocess(partial(self.run, node.body), state, context), context)
+            case nodes.Background():
+                return Ends.surely(in_background(partial(self.run, node.body), state, context), succeeds=True)
+            case nodes.Redirected():
+                return self.commands.redirected(node, state, context)
+            case nodes.Conditional():
+                return self._conditional(node, state, context)
+            case nodes.Case():
+                return self._case(node, state, context)
+            case nodes.Loop():
+                return self._loop(node, state, context)
+            case nodes.ForEach():
+                return self._for_each(node, state, context)
+            case nodes.Function():
+                return self._function(node, state)
+            case nodes.Test():
+                return self._test(node, state, context)
 
-    @abstractmethod
-    def expand(self, words: list[Word], state: State, *, whole: bool = False) -> tuple[list[Value], Ends]: ...
-
-    def run(self, node: Node, state: State) -> Ends:
-        self.descend()
-        ends: Ends = getattr(self, type(node).__name__.lower())(node, state)
-        self.depth -= 1
-        return ends
-
-    def descend(self) -> None:
-        self.steps, self.depth = self.steps + 1, self.depth + 1
-        if self.steps > MAX_STEPS or self.depth > 2 * MAX_DEPTH:
-            raise TooLarge("it is nested too deeply or has too many commands")
-
-    def since(self, first: int) -> int:
-        """The mask of the commands from this index on."""
-        return (1 << len(self.calls)) - (1 << first)
-
-    def checked(self, ends: Ends) -> Ends:
-        """Under `set -e`, a failure ends the shell."""
-        good, bad = ends
-        if self.tested or bad.shell.options.isdisjoint("e?"):
-            return ends
-        self.exits.append((bad.dead(), bad))
-        return good, bad.dead() if "e" in bad.shell.options and self.tested is False else bad
-
-    def condition(self, node: Node, state: State, surely: bool = True) -> Ends:
-        tested, self.tested = self.tested, surely or self.tested or None
-        ends = self.run(node, state)
-        self.tested = tested
-        return ends
-
-    def apart(self, step: Step, state: State, shell: Shell | None = None) -> Ends:
-        """In another process, whose changes to the shell and whose `exit` stay there."""
-        outer, self.exits, self.loops = (self.exits, self.loops, self.returns), [], []
-        self.returns = None if self.returns is None else self.exits
-        good, bad = either(step(state.within(shell) if shell else state), *self.exits)
-        self.exits, self.loops, self.returns = outer
-        return good.within(state.shell), bad.within(state.shell)
-
-    def detached(self, step: Step, state: State, shell: Shell | None = None) -> Ends:
-        first = len(self.calls)
-        self.apart(step, state, shell)
-        self.aside |= self.since(first)
-        return state, state
-
-    def sequence(self, node: nodes.Sequence, state: State) -> Ends:
-        ends = exits_with(state, True)
+    def _sequence(self, node: nodes.Sequence, state: State, context: Context) -> Ends:
+        ends = Ends.surely(state, succeeds=True)
         for step in node.steps:
-            ends = self.run(step, whichever(ends))
-        return ends
+            ends = self.run(step, ends.merged, context)
+        return ends._replace(output=None)
 
-    def chain(self, node: nodes.Chain, state: State) -> Ends:
-        good, bad = self.condition(node.links[0][1], state)
-        for at, (joiner, link) in enumerate(node.links[1:], 2):
-            ends = (self.condition if at < len(node.links) else self.run)(link, good if joiner == "&&" else bad)
-            good, bad = (ends[0], bad | ends[1]) if joiner == "&&" else (good | ends[0], ends[1])
-        return good, bad
+    def _chain(self, node: nodes.Chain, state: State, context: Context) -> Ends:
+        as_condition = context._replace(in_condition=True)
+        success, failure, _ = self.run(node.first, state, as_condition)
+        for number, (operator, link) in enumerate(node.links, 1):
+            link_context = context if number == len(node.links) else as_condition
+            if operator == "&&":
+                ends = self.run(link, success, link_context)
+                success, failure = ends.success, failure | ends.failure
+            else:
+                ends = self.run(link, failure, link_context)
+                success, failure = success | ends.success, ends.failure
+        return Ends(success, failure)
 
-    def pipeline(self, node: nodes.Pipeline, state: State) -> Ends:
-        if node.negated:
-            # Under `!`, bash suspends `set -e` only if it is on already.
-            inner = nodes.Pipeline(node.stages, False) if node.stages[1:] else node.stages[0]
-            good, bad = self.condition(inner, state, surely="e" in state.shell.options)
-            return bad, good
-        around, first, pipefail = self.around, len(self.calls), "pipefail" in state.shell.options
-        self.hides_status |= not pipefail
+    def _negation(self, node: nodes.Negation, state: State, context: Context) -> Ends:
+        # Under `!`, bash suspends `set -e` only if it is on already.
+        is_suspended = "e" in state.shell.options or context.in_condition
+        ends = self.run(node.body, state, context._replace(in_condition=True if is_suspended else None))
+        return Ends(success=ends.failure, failure=ends.success)
+
+    def _pipeline(self, node: nodes.Pipeline, state: State, context: Context) -> Ends:
+        has_pipefail = "pipefail" in state.shell.options
+        self.listing.pipe_hides_status |= not has_pipefail
+        first = len(self.listing.calls)
+        stage_context = context
+        shell = state.shell
         begun = succeeded = 0
         for stage in node.stages:
-            good, bad = self.apart(partial(self.run, stage), state)
-            self.stdin = None
-            begun, succeeded = begun | (good | bad).begun, succeeded | good.succeeded
-            self.around |= self.since(first)
-        self.around = around
-        bad = state if pipefail or "?" in state.shell.options else bad
-        return self.checked((good.plus(begun, succeeded if pipefail else 0), bad.plus(begun)))
+            last = in_subprocess(partial(self.run, stage), state.with_shell(shell), stage_context)
+            shell = last.merged.shell
+            begun |= last.merged.begun
+            succeeded |= last.success.succeeded
+            running = context.running | self.listing.since(first)
+            stage_context = context._replace(running=running, here_text=None, piped=last.output)
+        any_may_have_failed = has_pipefail or UNSURE in state.shell.options
+        failure = state.with_shell(shell) if any_may_have_failed else last.failure
+        ends = Ends(last.success.plus(begun, succeeded if has_pipefail else 0), failure.plus(begun), last.output)
+        return under_errexit(ends, context)
 
-    def subshell(self, node: nodes.Subshell, state: State) -> Ends:
-        if node.background:
-            self.detached(partial(self.run, node.body), state)
-            return exits_with(state, True)
-        return self.checked(self.apart(partial(self.run, node.body), state))
+    def _test(self, node: nodes.Test, state: State, context: Context) -> Ends:
+        state = self.expander.expand([node.word], state, context, whole=True).ends.merged
+        return under_errexit(Ends.any_status(state.without_variables() if node.assigns else state), context)
 
-    def test(self, node: nodes.Test, state: State) -> Ends:
-        state = whichever(self.expand([node.word], state, whole=True)[1])
-        state = state if getattr(node.word, "text", "").startswith("[[") else state.knowing({})
-        return self.checked((state, state))
+    def _function(self, node: nodes.Function, state: State) -> Ends:
+        self.listing.defined[node.name] = node.body
+        return Ends.surely(state.changed(functions={**state.shell.functions, node.name: node.body}), succeeds=True)
 
-    def function(self, node: nodes.Function, state: State) -> Ends:
-        self.defined[node.name] = node.body
-        return exits_with(state.changed(functions=state.shell.functions | {node.name: node.body}), True)
+    def _conditional(self, node: nodes.Conditional, state: State, context: Context) -> Ends:
+        test = self.run(node.test, state, context._replace(in_condition=True))
+        first = len(self.listing.calls)
+        then = self.run(node.then, test.success, context)
+        return either(then, self.run(node.otherwise, test.failure, self._instead_of(first, context)))
 
-    def conditional(self, node: nodes.Conditional, state: State) -> Ends:
-        good, bad = self.condition(node.test, state)
-        first = len(self.calls)
-        return either(self.run(node.then, good), self.instead(first, node.otherwise, bad))
+    def _instead_of(self, first: int, context: Context) -> Context:
+        """For a branch that runs only if the calls from `first` on did not. In a loop, both may."""
+        return context if context.repeats else context._replace(rivals=context.rivals | self.listing.since(first))
 
-    def instead(self, first: int, node: Node, state: State) -> Ends:
-        """A branch that runs only if the commands from `first` on did not. In a loop, both may."""
-        rivals = self.rivals
-        self.rivals |= 0 if self.repeats else self.since(first)
-        try:
-            return self.run(node, state)
-        finally:
-            self.rivals = rivals
-
-    def case(self, node: nodes.Case, state: State) -> Ends:
-        state = whichever(self.expand(node.words, state, whole=True)[1])
-        ends, first = exits_with(state, True), len(self.calls)
+    def _case(self, node: nodes.Case, state: State, context: Context) -> Ends:
+        state = self.expander.expand(node.words, state, context, whole=True).ends.merged
+        ends = Ends.surely(state, succeeds=True)
+        first = len(self.listing.calls)
         for branch in node.branches:
-            taken = self.run(branch, whichever(ends)) if node.falls_through else self.instead(first, branch, state)
-            ends = either(ends, taken)
+            if node.falls_through:
+                ends = either(ends, self.run(branch, ends.merged, context))
+            else:
+                ends = either(ends, self.run(branch, state, self._instead_of(first, context)))
         return ends
 
-    def loop(self, node: nodes.Loop, state: State) -> Ends:
-        def turn(start: State) -> tuple[State, State]:
-            enters, leaves = self.condition(node.test, start)[:: -1 if node.until else 1]
-            return whichever(self.run(node.body, enters)), leaves
+    def _loop(self, node: nodes.Loop, state: State, context: Context) -> Ends:
+        def turn(start: State, inner: Context) -> Turn:
+            test = self.run(node.test, start, inner._replace(in_condition=True))
+            enters, done = (test.failure, test.success) if node.until else (test.success, test.failure)
+            return Turn(again=self.run(node.body, enters, inner).merged, done=done)
 
-        return self.repeated(turn, state)
+        return in_loop(turn, state, context)
 
-    def foreach(self, node: nodes.ForEach, state: State) -> Ends:
-        values, ends = self.expand(node.words or [], state)
-        state = whichever(ends)
+    def _for_each(self, node: nodes.ForEach, state: State, context: Context) -> Ends:
+        values, expanded = self.expander.expand(node.words or [], state, context)
+        state = expanded.merged
+        if not 0 < len(values) <= MAX_UNROLLED or any(map(is_many, values)):
+            value = _any_of(node.name, values)
 
-        def turn(start: State, value: Value | None) -> Ends:
-            variables = {name: each for name, each in start.shell.variables.items() if name != node.name}
-            variables |= {} if value is None else {node.name: value}
-            return self.run(node.body, start.knowing(variables))
+            def turn(start: State, inner: Context) -> Turn:
+                return Turn(again=self._body(node, value, start, inner).merged, done=start)
 
-        if (
-            node.words is None
-            or not 0 < len(values) <= MAX_UNROLLED
-            or any(getattr(each, "many", False) for each in values)
-        ):
-            only = values[0] if len(values) == 1 and isinstance(values[0], Pattern) and not values[0].splits else None
-            return self.repeated(lambda start: (whichever(turn(start, only)), start), state)
-        ends, left = exits_with(state, True), list[State]()
+            return in_loop(turn, state, context)
+        ends = Ends.surely(state, succeeds=True)
+        breaks: list[State] = []
         for value in values:
-            self.loops.append((left, []))
-            ends = turn(whichever(ends), value)
-            ends = either(ends, *((each, each) for each in self.loops.pop()[1]))
-        return either(ends, *((each, each) for each in left))
+            jumps = Jumps(breaks, continues=[])
+            ends = self._body(node, value, ends.merged, context._replace(loops=(*context.loops, jumps)))
+            ends = either(ends, *map(Ends.any_status, jumps.continues))
+        return either(ends._replace(output=None), *map(Ends.any_status, breaks))
 
-    def repeated(self, turn: Callable[[State], tuple[State, State]], state: State) -> Ends:
-        """`turn` gives the states in which it goes round and in which it leaves. Forget what changes in it."""
-        first, exits, repeats, self.repeats = len(self.calls), len(self.exits), self.repeats, True
-        while True:
-            self.loops.append(([], []))
-            again, leaves = turn(state)
-            left, restarted = self.loops.pop()
-            shell = state.shell
-            for each in (again, *restarted):
-                shell |= each.shell
-            if shell == state.shell:
-                break
-            place = shell.place if shell.place == state.shell.place else shell.place.anywhere()
-            state = state.within(shell).changed(place=place)
-            del self.calls[first:], self.exits[exits:]
-            self.aside &= (1 << first) - 1
-        self.repeats = repeats
-        return either((leaves, leaves), *((each, each) for each in left))
+    def _body(self, node: nodes.ForEach, value: Value, state: State, context: Context) -> Ends:
+        return self.run(node.body, state.changed(variables={**state.shell.variables, node.name: value}), context)
+
+
+def _any_of(name: str, values: list[Value]) -> Value:
+    """The variable of a loop over these."""
+    shapes = [shape for value in values for shape in shapes_of(value)]
+    return one_of(f"${name}", shapes or [ANY])

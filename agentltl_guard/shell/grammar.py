@@ -1,53 +1,51 @@
 """Call tree-sitter-bash on a masked copy of a line, which has the same length and none of what it misreads."""
 
 import re
+from collections.abc import Callable
 from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
 from time import thread_time
-from typing import Any
+from typing import NamedTuple
 
 import tree_sitter
+import tree_sitter_bash
 
-from agentltl_guard.shell.nodes import TooLarge, Unreadable
+from agentltl_guard.shell.nodes import TooLarge
 
 # The grammar recovers from some errors in quadratic time, and from one in a long pipeline in quadratic memory.
-MAX_SECONDS = 0.5  # of this thread's processor time
 MAX_PIPES = 1000
-_SHORT = 4096  # too short for that to matter
+_SHORT = 4096  # a line this short is parsed quickly even so
 
 _PRINTABLE = bytes(each if each in b"\t\n" or 32 <= each < 127 else ord("_") for each in range(256))
 _BEFORE_COMPOUND = rb"(?= {1,8}(?:[({]|for |while |until |if |case ))"
-# A hint that is quick to find, what to mask, and with what. All of it is a word, or a redirection like any other.
-_MASKS: tuple[tuple[str, bytes, Any], ...] = (
-    ("\\", rb"\\[^'\n]", b"__"),
-    ("[ ", rb"\[(?<![^\s;&|(]\[) ", b"_ "),
-    ("#", rb"#(?<=[A-Za-z_]#)", b"_"),
-    ("${", rb"""\$\{(?:[^{}()'"`\n]|"[^{}()'"`\n]*")*+\}""", lambda found: b"$".ljust(len(found[0]), b"_")),
-    ("==", rb"==(?<= ==)(?= *(?:[\n;&|]|\Z))", b"__"),
-    ("<<<", rb"<<<", b"<  "),
-    ("<>", rb"<>", b"< "),
-    ("` `", rb"` `", b"___"),
-    ("time ", rb"time(?<!\wtime)" + _BEFORE_COMPOUND, b"    "),
-    ("! ", rb"!(?<![^\s;&|(]!)" + _BEFORE_COMPOUND, b" "),
+
+
+class _Mask(NamedTuple):
+    """Syntax that the grammar misreads, and that is only a word, or a redirection like any other."""
+
+    hint: str  # quicker to look for than the pattern
+    pattern: bytes
+    replacement: bytes | Callable[[re.Match[bytes]], bytes]
+
+
+_MASKS = (
+    _Mask("\\", rb"\\[^'\n]", b"__"),
+    _Mask("[ ", rb"\[(?<![^\s;&|(]\[) ", b"_ "),
+    _Mask("#", rb"#(?<=[A-Za-z_]#)", b"_"),
+    _Mask("${", rb"""\$\{(?:[^{}()'"`\n]|"[^{}()'"`\n]*")*+\}""", lambda found: b"$".ljust(len(found[0]), b"_")),
+    _Mask("==", rb"==(?<= ==)(?= *(?:[\n;&|]|\Z))", b"__"),
+    _Mask("<<<", rb"<<<", b"<  "),
+    _Mask("<>", rb"<>", b"< "),
+    _Mask("` `", rb"` `", b"___"),
+    _Mask("time ", rb"time(?<!\wtime)" + _BEFORE_COMPOUND, b"    "),
+    _Mask("! ", rb"!(?<![^\s;&|(]!)" + _BEFORE_COMPOUND, b" "),
 )
-
-
-@cache
-def _shared_parser() -> tree_sitter.Parser:
-    # The package's own __init__ imports importlib.resources, which would cost a hook more than all of the splitting.
-    package: Any = find_spec("tree_sitter_bash")
-    binding: Any = PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
-    module = module_from_spec(binding)
-    binding.loader.exec_module(module)
-    return tree_sitter.Parser(tree_sitter.Language(module.language()))
 
 
 def masked(text: str) -> bytearray:
     source = text.encode("ascii", "replace").translate(_PRINTABLE)
-    for hint, pattern, mask in _MASKS:
-        if hint in text:
-            source = re.sub(pattern, mask, source)
+    for mask in _MASKS:
+        if mask.hint in text:
+            source = re.sub(mask.pattern, mask.replacement, source)
     if len(source) > MAX_PIPES:  # a later `|` is text, or makes the line unreadable
         *first, rest = source.split(b"|", MAX_PIPES)
         source = b"|".join([*first, rest.replace(b"|", b"_")])
@@ -55,27 +53,20 @@ def masked(text: str) -> bytearray:
 
 
 def tree_of(source: bytes, deadline: float) -> tree_sitter.Node:
-    def read(at: int, _: object) -> bytes:
+    """`deadline` is in this thread's processor time."""
+
+    def read_in_time(at: int, _: object) -> bytes:
         return source[at : at + 256] if thread_time() < deadline else b""
 
-    parser = _shared_parser()  # threads can share it, as long as it runs no Python code
-    tree = parser.parse(source) if len(source) < _SHORT else tree_sitter.Parser(parser.language).parse(read)
+    if len(source) < _SHORT:
+        tree = _shared_parser().parse(source)
+    else:  # threads can share a parser only as long as it runs no Python code
+        tree = tree_sitter.Parser(_shared_parser().language).parse(read_in_time)
     if thread_time() > deadline:
         raise TooLarge("it is too long and intricate")
     return tree.root_node
 
 
-def here_document_body(text: str, start: int, delimiter: str, joins_lines: bool, strips_tabs: bool) -> tuple[str, int]:
-    """The body of a here-document, and where the line goes on. Like bash, take the end of the text as a delimiter."""
-    rest = f"\n{text[start:]}\n"
-    spelling = rest.replace("\\\\", "__") if joins_lines else rest
-    gap = r"(?:\\\n)*" if joins_lines else ""
-    opening = r"\n(?<!\\\n)" if joins_lines else r"\n"
-    indent = rf"(?:{gap}\t)*" if strips_tabs else ""
-    found = re.search(rf"{opening}{indent}{gap}{gap.join(map(re.escape, delimiter))}{gap}(\n|.*\))", spelling)
-    if found and found[1] != "\n":  # inside $(…), bash ends the body here
-        raise Unreadable("a here-document in it has no clear end")
-    body = rest[: found.start() + 1] if found else rest
-    return (re.sub(r"\n\t+", "\n", body) if strips_tabs else body)[1:], min(
-        start + (found.end() - 1 if found else len(rest)), len(text)
-    )
+@cache
+def _shared_parser() -> tree_sitter.Parser:
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))

@@ -1,31 +1,38 @@
 """What a table cannot say about a program: odd syntax to rewrite BEFORE reading, and meaning to add AFTER."""
 
+import os
 import posixpath
 import re
 from collections.abc import Callable
-from typing import Any
 
-from agentltl_guard.shell.expansion import glob_shape
-from agentltl_guard.shell.options import Reading
-from agentltl_guard.shell.shapes import ANY, BELOW, NAME, ONE, VISIBLE
-from agentltl_guard.shell.values import Path, PathPattern, Pattern, Value, from_shape, known_part, shapes_of
+from agentltl_guard.shell import find, git
+from agentltl_guard.shell.options import Args, Reading
+from agentltl_guard.shell.places import Path, PathPattern
+from agentltl_guard.shell.shapes import ANY, BELOW, NAME, ONE, VISIBLE, glob_shape
+from agentltl_guard.shell.values import Pattern, Value, either_boolean, known_part, piece_of, shapes_of
 
-Args = dict[str, Any]
-FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
+FILES_IN_PATCH = "the files in the patch"
+
+_TAR_OPTIONS_WITH_VALUES = "bfgCFHIKLNTVX"
+_FORCING_SETTING = r"(?m)^remote\..*\.(push=\+|mirror(?!=false))"
+_LOOKS_LIKE_A_PATH = r"^[./]|/$|\.[A-Za-z]{2,}\w*$|\.[chm]$"
 
 
 def _dashed(words: list[Value]) -> list[Value]:
     """dd's `if=a` as `--if=a`."""
-    return [from_shape(f"--{known_part(word)}", word) if "=" in known_part(word) else word for word in words]
+    return [piece_of(word, f"--{known_part(word)}") if "=" in known_part(word) else word for word in words]
 
 
 def _old_style_tar(words: list[Value]) -> list[Value]:
+    """`tar cf a` as `tar -c -f a`."""
     if not (words and isinstance(words[0], str) and words[0].isalpha()):
         return words
     options: list[Value] = []
     rest = words[1:]
     for letter in words[0]:
-        options += [f"-{letter}", *([rest.pop(0)] if rest and letter in "bfgCFHIKLNTVX" else [])]
+        options.append(f"-{letter}")
+        if rest and letter in _TAR_OPTIONS_WITH_VALUES:
+            options.append(rest.pop(0))
     return options + rest
 
 
@@ -39,29 +46,6 @@ def _signal_as_option(words: list[Value]) -> list[Value]:
     return words
 
 
-def _packed_actions(words: list[Value]) -> list[Value]:
-    """Each `-exec … ;` of find with one value, and without the punctuation of its expression."""
-    packed: list[Value] = []
-    for word, command in find_parts(words):
-        packed += [] if word in ("(", ")", "!", ",") else [word]
-        packed += [" ".join(getattr(each, "text", None) or str(each) for each in command)] if command else []
-    return packed
-
-
-def find_parts(words: list[Value]) -> list[tuple[Value, list[Value]]]:
-    """find's words, each action with its command."""
-    parts: list[tuple[Value, list[Value]]] = []
-    command = None
-    for word in words:
-        if command is None:
-            parts.append((word, []))
-            command = parts[-1][1] if word in FIND_ACTIONS else None
-        else:
-            command.append(word)
-            command = None if word == ";" or command[-2:] == ["{}", "+"] else command
-    return parts
-
-
 def _only_leading_flags(words: list[Value]) -> list[Value]:
     at = next((at for at, word in enumerate(words) if not re.fullmatch("-[neE]+", known_part(word))), len(words))
     return [*words[:at], "--", *words[at:]]
@@ -71,16 +55,15 @@ def _push(args: Args, reading: Reading) -> None:
     """`+a` and `--mirror` force, and `:a` deletes. A refspec is named without its `+` and `refs/heads/`."""
     refspecs = args.get("refspecs", [])
     for refspec in refspecs:
-        for name, mark in (("force", "+"), ("delete", ":")):
-            if args.get(name) is not True and any(
-                shape[:1] in (mark, ANY, NAME, ONE, VISIBLE) for shape in shapes_of(refspec)
-            ):
-                args[name] = isinstance(refspec, str) or Pattern(refspec.text, "true", "false")
+        for flag, mark in (("force", "+"), ("delete", ":")):
+            may_have_mark = any(shape.startswith((mark, ANY, NAME, ONE, VISIBLE)) for shape in shapes_of(refspec))
+            if may_have_mark and args.get(flag) is not True:
+                args[flag] = True if isinstance(refspec, str) else either_boolean(refspec)
     settings = "\n".join(known_part(each).lower() for each in reading.found.get("config", ()))
-    if args.get("mirror") is True or re.search(r"(?m)^remote\..*\.(push=\+|mirror(?!=false))", settings):
+    if args.get("mirror") is True or re.search(_FORCING_SETTING, settings):
         args["force"] = True
-    plain = re.compile(r"^\+?(refs/heads/)?|(?<=:)refs/heads/")
-    args["refspecs"] = [plain.sub("", each) if isinstance(each, str) else each for each in refspecs]
+    decoration = re.compile(r"^\+?(refs/heads/)?|(?<=:)refs/heads/")
+    args["refspecs"] = [decoration.sub("", each) if isinstance(each, str) else each for each in refspecs]
 
 
 def _branch(args: Args, reading: Reading) -> None:
@@ -90,48 +73,67 @@ def _branch(args: Args, reading: Reading) -> None:
 
 def _paths_among_targets(args: Args, reading: Reading) -> None:
     """Without `--`, git takes what is no revision as a path. Only the first operand can be a revision."""
-    if reading.dashes is None and reading.found.keys().isdisjoint(("new_branch", "reset_branch", "orphan")):
-        looks_like_a_path = re.compile(r"^[./]|/$|\.[A-Za-z]{2,}\w*$|\.[chm]$").search
-        targets = enumerate(args.get("targets", ()))
-        paths = [each for at, each in targets if at or isinstance(each, Pattern) or looks_like_a_path(each)]
-        args |= {"paths": [reading.place.path(each, deep=True) for each in paths]} if paths else {}
+    targets = args.get("targets")
+    if not targets or reading.dashes is not None or reading.has_any("new_branch", "reset_branch", "orphan"):
+        return
+    paths = targets if _is_path(targets[0], reading) else targets[1:]
+    if paths:
+        args["paths"] = [reading.place.path(each, deep=True) for each in paths]
+
+
+def _is_path(word: Value, reading: Reading) -> bool:
+    if not isinstance(word, str):
+        return True
+    folder = reading.place.folder if reading.place.disk else None
+    may_be_path = re.search(_LOOKS_LIKE_A_PATH, word) or (folder and os.path.lexists(os.path.join(folder, word)))
+    return bool(may_be_path) and not (folder and git.is_revision(folder, word))
 
 
 def _into_folder(args: Args, reading: Reading) -> None:
     """The destination may be a folder, and then what is written is each source's name in it."""
-    destination = args.get("destination_dir" if "destination_dir" in reading.found else "destination")
-    sources = reading.operands if "destination_dir" in reading.found else reading.operands[:-1]
+    is_named_folder = "destination_dir" in reading.found
+    destination = args.get("destination_dir" if is_named_folder else "destination")
+    if not isinstance(destination, Path):
+        return
+    destination.receives = True
+    sources = reading.operands if is_named_folder else reading.operands[:-1]
     names = [posixpath.basename(shape).replace(ANY, NAME) for source in sources for shape in shapes_of(source)]
-    if isinstance(destination, Path) and all(name.strip(".") for name in names) and not args.get("no_target_directory"):
+    if all(name.strip(".") for name in names) and not args.get("no_target_directory"):
         destination.inside = tuple(posixpath.join(destination, name) for name in names)
 
 
 def _here_by_default(args: Args, reading: Reading) -> None:
     if not args.get("paths") and args.get("recursive", True):
         args["paths"] = [reading.place.path(".", deep=bool(args.get("delete", True)))]
-    for path in args.get("paths", ()) if "include" in args and not reading.doubt else ():
-        if isinstance(path, Path) and path.deep:
-            path.inside = tuple(glob_shape(known_part(each), hidden=True) for each in args["include"])
+    if "include" in args and not reading.any_option:
+        for path in args.get("paths", ()):
+            if isinstance(path, Path) and path.deep:
+                path.inside = tuple(glob_shape(known_part(each), hidden=True) for each in args["include"])
 
 
 def _archive(args: Args, reading: Reading) -> None:
     """Members are under `-C`, and the archive itself is not."""
-    if isinstance(directory := reading.found.get("directory"), Path | PathPattern):
+    directory = reading.found.get("directory")
+    if isinstance(directory, Path | PathPattern):
         directory.deep = bool(args.get("extract"))
         args["paths"] = [reading.place.moved(directory).path(each, deep=True) for each in reading.operands]
+    for path in [directory, *args["paths"]]:
+        if isinstance(path, Path):
+            path.receives = bool(args.get("extract"))
 
 
 def _patched(args: Args, reading: Reading) -> None:
     """The files that a patch changes are named only inside it."""
-    if reading.found.keys().isdisjoint(("check", "stat", "dry_run")):
-        args["paths"] = [args.get("file") or reading.place.path(Pattern("the files in the patch", BELOW))]
+    if reading.has_any("check", "stat", "dry_run"):
+        return
+    args["paths"] = [args.get("file") or reading.place.path(Pattern(FILES_IN_PATCH, BELOW))]
 
 
 def _remote_name(args: Args, reading: Reading) -> None:
-    folder = reading.place.moved(args.get("output_dir", "."))
-    for url in reading.operands if "remote_name" in reading.found else ():
-        name = posixpath.basename(known_part(url).partition("?")[0])
-        args["output"] = [*args.get("output", ()), folder.path(from_shape(name, url))]
+    if "remote_name" in reading.found:
+        folder = reading.place.moved(args.get("output_dir", "."))
+        names = (piece_of(url, posixpath.basename(known_part(url).partition("?")[0])) for url in reading.operands)
+        args["output"] = [*args.get("output", ()), *map(folder.path, names)]
 
 
 BEFORE: dict[str, Callable[[list[Value]], list[Value]]] = {
@@ -139,7 +141,7 @@ BEFORE: dict[str, Callable[[list[Value]], list[Value]]] = {
     "tar": _old_style_tar,
     "chmod": _mode_as_option,
     "kill": _signal_as_option,
-    "find": _packed_actions,
+    "find": find.as_options,
     "echo": _only_leading_flags,
 }
 AFTER: dict[str, Callable[[Args, Reading], None]] = {
@@ -148,8 +150,7 @@ AFTER: dict[str, Callable[[Args, Reading], None]] = {
     "git checkout": _paths_among_targets,
     "curl": _remote_name,
     "tar": _archive,
-    "patch": _patched,
-    "git apply": _patched,
+    **dict.fromkeys(["patch", "git apply"], _patched),
     **dict.fromkeys(["cp", "mv", "install", "rsync", "scp"], _into_folder),
-    **dict.fromkeys(["find", "grep", "rg", "git clean"], _here_by_default),
+    **dict.fromkeys(["find", "grep", "rg", "git grep", "git clean"], _here_by_default),
 }

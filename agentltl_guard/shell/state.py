@@ -1,77 +1,133 @@
 """What is known at one point of a line, on every path that leads there."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from agentltl_guard.shell.nodes import Node
-from agentltl_guard.shell.values import Place, Value
+from agentltl_guard.shell.places import Place
+from agentltl_guard.shell.values import Printed, Value
 
-UNSURE = frozenset("?")  # among the options: others may be on too
+T = TypeVar("T")
+Output = Callable[[], Printed | None]  # what a command prints, worked out only if the line uses it
+Branches = Mapping[str, frozenset[str]]  # by the top folder of a checkout, the branches that it may be on
 
-
-def _common(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
-    return ours if ours is theirs else {name: value for name, value in ours.items() if theirs.get(name) == value}
+UNSURE = "?"  # among the options: others may be on too
+AS_ON_DISK = ""  # among the branches: the line has not switched
 
 
 class Shell(NamedTuple):
-    """The shell's own state. A variable that is not listed is unknown."""
+    """What a command finds when it starts. A variable that is not listed is unknown."""
 
     place: Place
-    options: frozenset[str]
-    variables: dict[str, Value]
-    functions: dict[str, Node]
+    options: frozenset[str] = frozenset()
+    variables: Mapping[str, Value] = {}
+    functions: Mapping[str, Node] = {}
+    exported: frozenset[str] = frozenset()  # the shapes of the assignments that may have been exported
+    branches: Mapping[str, frozenset[str]] = {}
 
     def __or__(self, other: "Shell") -> "Shell":
+        """What holds on both paths."""
         if other is self:
             return self
-        variables, functions = _common(self.variables, other.variables), _common(self.functions, other.functions)
-        options = self.options if self.options == other.options else self.options & other.options | UNSURE
-        return Shell(self.place | other.place, options, variables, functions)
+        return Shell(
+            self.place | other.place,
+            self.options if self.options == other.options else (self.options & other.options) | {UNSURE},
+            _common(self.variables, other.variables),
+            _common(self.functions, other.functions),
+            self.exported | other.exported,
+            _either_branch(self.branches, other.branches),
+        )
+
+    def child(self, place: Place, options: frozenset[str] = frozenset()) -> "Shell":
+        """Of a program that this shell starts."""
+        return Shell(place, options, exported=self.exported, branches=self.branches)
+
+
+def _common(ours: Mapping[str, T], theirs: Mapping[str, T]) -> Mapping[str, T]:
+    return ours if ours is theirs else {name: value for name, value in ours.items() if theirs.get(name) == value}
+
+
+def _either_branch(ours: Branches, theirs: Branches) -> Branches:
+    if ours is theirs:
+        return ours
+    unswitched = frozenset([AS_ON_DISK])
+    return {top: ours.get(top, unswitched) | theirs.get(top, unswitched) for top in {*ours, *theirs}}
 
 
 class State:
-    """Sets of commands are bit masks. A state that is not `live` cannot be reached; its commands are still listed."""
+    """The shell, and the commands that have surely begun, succeeded and failed, as bit masks.
 
-    __slots__ = ("begun", "failed", "live", "shell", "succeeded")
+    A state that is not `reachable` is still followed, so that the commands after it are listed.
+    """
 
-    def __init__(self, shell: Shell, begun: int = 0, succeeded: int = 0, failed: int = 0, live: bool = True) -> None:
-        self.shell, self.begun, self.succeeded, self.failed, self.live = shell, begun, succeeded, failed, live
+    __slots__ = ("begun", "failed", "reachable", "shell", "succeeded")
 
-    def within(self, shell: Shell) -> "State":
-        return State(shell, self.begun, self.succeeded, self.failed, self.live)
+    def __init__(
+        self, shell: Shell, begun: int = 0, succeeded: int = 0, failed: int = 0, reachable: bool = True
+    ) -> None:
+        self.shell = shell
+        self.begun = begun
+        self.succeeded = succeeded
+        self.failed = failed
+        self.reachable = reachable
 
-    def knowing(self, variables: dict[str, Value]) -> "State":
-        return self.changed(variables=variables)
+    def with_shell(self, shell: Shell) -> "State":
+        return State(shell, self.begun, self.succeeded, self.failed, self.reachable)
 
     def changed(self, **parts: Any) -> "State":
-        return self.within(self.shell._replace(**parts))
+        """With these parts of the shell replaced."""
+        return self.with_shell(self.shell._replace(**parts))
+
+    def without_variables(self) -> "State":
+        """After something that may have assigned to any."""
+        return self.changed(variables={})
 
     def plus(self, begun: int, succeeded: int = 0, failed: int = 0) -> "State":
-        return State(self.shell, self.begun | begun, self.succeeded | succeeded, self.failed | failed, self.live)
+        return State(self.shell, self.begun | begun, self.succeeded | succeeded, self.failed | failed, self.reachable)
 
-    def dead(self) -> "State":
+    def unreachable(self) -> "State":
         return State(self.shell, self.begun, self.succeeded, self.failed, False)
 
     def __or__(self, other: "State") -> "State":
         """What holds on both paths."""
-        if self.live != other.live:
-            return self if self.live else other
-        succeeded, failed = self.succeeded & other.succeeded, self.failed & other.failed
-        return State(self.shell | other.shell, self.begun & other.begun, succeeded, failed, self.live)
+        if other is self:
+            return self
+        if self.reachable != other.reachable:
+            return self if self.reachable else other
+        return State(
+            self.shell | other.shell,
+            self.begun & other.begun,
+            self.succeeded & other.succeeded,
+            self.failed & other.failed,
+            self.reachable,
+        )
 
 
-Ends = tuple[State, State]  # after a status of 0, and after any other
+class Ends(NamedTuple):
+    """The states after a status of 0 and after any other."""
+
+    success: State
+    failure: State
+    output: Output | None = None
+
+    @staticmethod
+    def any_status(state: State) -> "Ends":
+        return Ends(state, state)
+
+    @staticmethod
+    def surely(state: State, *, succeeds: bool) -> "Ends":
+        return Ends(state, state.unreachable()) if succeeds else Ends(state.unreachable(), state)
+
+    @property
+    def merged(self) -> State:
+        """For a command that follows whatever the status was."""
+        return self.success | self.failure
+
+    def each(self, change: Callable[[State], State]) -> "Ends":
+        return Ends(change(self.success), change(self.failure), self.output)
 
 
-def either(*all_ends: Ends) -> Ends:
-    good, bad = all_ends[0]
-    for other_good, other_bad in all_ends[1:]:
-        good, bad = good | other_good, bad | other_bad
-    return good, bad
-
-
-def exits_with(state: State, success: bool) -> Ends:
-    return (state, state.dead()) if success else (state.dead(), state)
-
-
-def whichever(ends: Ends) -> State:
-    return ends[0] if ends[0] is ends[1] else ends[0] | ends[1]
+def either(first: Ends, *others: Ends) -> Ends:
+    for other in others:
+        first = Ends(first.success | other.success, first.failure | other.failure)
+    return first

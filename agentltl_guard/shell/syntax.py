@@ -6,80 +6,80 @@ are regrouped, and each simple command is read again from the text. Where the tw
 """
 
 import re
-from time import thread_time
 
-import tree_sitter
+from tree_sitter import Node as Tree
 
 from agentltl_guard.shell import nodes
-from agentltl_guard.shell.grammar import MAX_SECONDS, here_document_body, masked, tree_of
+from agentltl_guard.shell.grammar import masked, tree_of
+from agentltl_guard.shell.lists import Item, grouped
 from agentltl_guard.shell.nodes import MAX_DEPTH, Node, TooLarge, Unreadable, Word
 from agentltl_guard.shell.words import WordReader
 
-Tree = tree_sitter.Node
-_FLAT = frozenset(["list", "pipeline", "redirected_statement", "negated_command"])
+_REGROUPED = frozenset(["list", "pipeline", "redirected_statement", "negated_command"])
 _SIMPLE = frozenset(
     ["command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments", "file_redirect"]
 )
-_NOTHING_OPEN = re.compile(r"(?:(?<!\S)#.*\n|[\w\s./&|;>=-])*+").fullmatch
+_NOTHING_OPEN = re.compile(r"(?:(?<!\S)#.*\n|[\w\s./&|;>=-])*+")
 _DELIMITER = r"""[ \t]*((?:[^\s'"\\;&|<>()$`]|\\\w|'[^'\n]*'|"[^"\\\n]*")++)(?![$`\\])"""
 _REST_OF_LINE = (
     r"""(?:[^\n'"\\`$#]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^()\n]*\)|\$(?!\()|(?<!\s)#)*+(?:#[^\n]*)?(\n|\Z)"""
 )
 
 
-class Parser:
-    """Parses one line and the scripts inside it, within one budget."""
-
-    def __init__(self) -> None:
-        self.deadline, self.depth = thread_time() + MAX_SECONDS, 0
-
-    def parse(self, text: str) -> Node:
-        return _Source(text, self).read()
+def parse(text: str, deadline: float) -> Node:
+    """`deadline` is in this thread's processor time."""
+    return _Source(text, deadline, 0).read()
 
 
-class _Mended(Exception):
-    """The masked copy has changed, and must be parsed again."""
+class _MaskChanged(Exception):
+    """The masked copy must be parsed again."""
 
 
 class _Source(WordReader):
+    """One script, with its tree."""
+
     root: Tree
 
-    def __init__(self, text: str, parser: Parser) -> None:
+    def __init__(self, text: str, deadline: float, depth: int) -> None:
         super().__init__(text)
-        self.parser, self.parsed = parser, b""
-        self.bodies: dict[int, tuple[str, bool]] = {}
-        self.unread: set[int] = set()
+        self.deadline = deadline
+        self.depth = depth
+        self.parsed = b""  # the masked copy that `root` was made from
+        self.bodies: dict[int, tuple[str, bool]] = {}  # by where the operator ends, a here-document and if it expands
+        self.unread_bodies: set[int] = set()
 
     def read(self) -> Node:
         self.masked = masked(self.text)
         self._cut_here_documents()
         self._parse()
         while not self.root.has_error:
-            self.at, self.unread = 0, set(self.bodies)
+            self.at = 0
+            self.unread_bodies = set(self.bodies)
             try:
                 script = self._block(self.root.children)
-            except _Mended:
+            except _MaskChanged:
                 self._parse()
                 continue
-            if not self.unread:
+            if not self.unread_bodies:
                 return script
             break
         raise Unreadable("its syntax is wrong or not supported")
 
     def _parse(self) -> None:
         self.parsed = bytes(self.masked)
-        self.root = tree_of(self.parsed, self.parser.deadline)
+        self.root = tree_of(self.parsed, self.deadline)
 
     def script(self, text: str) -> Node:
-        return self.parser.parse(text)
+        return _Source(text, self.deadline, self.depth).read()
 
     def substitution(self) -> Node:
         start = self.at
         opener = self.root.descendant_for_byte_range(start, start + 2) if self.parsed else None
         if opener and opener.parent and opener.type in ("$(", "<(", ">("):
             return self._inside(opener.parent)
+        # The grammar does not look everywhere. Then the substitution ends at the first bracket that makes a script.
         end = start
-        while (end := self.text.find(")", end + 1)) > 0:  # where the grammar does not look
+        while (end := self.text.find(")", end + 1)) > 0:
             try:
                 script = self.script(f"( {self.text[start + 2 : end]})")
             except Unreadable:
@@ -89,14 +89,14 @@ class _Source(WordReader):
         raise Unreadable("a substitution in it cannot be read")
 
     def here_document(self, operator_end: int) -> Word:
-        if operator_end not in self.unread:
+        if operator_end not in self.unread_bodies:
             raise Unreadable("a here-document in it cannot be read")
-        self.unread.remove(operator_end)
+        self.unread_bodies.remove(operator_end)
         body, expands = self.bodies[operator_end]
-        return _Source(body, self.parser).quoted_word() if expands else body
+        return _Source(body, self.deadline, self.depth).quoted_word() if expands else body
 
     def _opens_here_document(self, at: int) -> bool:
-        if at < 500 and _NOTHING_OPEN(self.text, 0, at):
+        if at < 500 and _NOTHING_OPEN.fullmatch(self.text, 0, at):
             return True
         if self.parsed != self.masked:
             self._parse()
@@ -109,33 +109,36 @@ class _Source(WordReader):
         while (start := self.masked.find(b"<<", start + 2)) >= 0:
             if not self._opens_here_document(start):
                 continue
-            end = self.at = start + 2 + self.text.startswith("<<-", start)
-            written = self._take(_DELIMITER)
-            delimiter = re.sub(r"""'(.*?)'|"(.*?)"|\\""", lambda quote: quote[1] or quote[2] or "", written)
+            strips_tabs = self.text.startswith("<<-", start)
+            operator_end = self.at = start + (3 if strips_tabs else 2)
+            written = self.take(_DELIMITER)
             if len(written) > 200:
                 raise Unreadable("the delimiter of a here-document is too long")
-            self._take(_REST_OF_LINE)
-            body, resume = here_document_body(self.text, self.at, delimiter, delimiter == written, end - start == 3)
-            self.bodies[end] = body, delimiter == written
+            delimiter = re.sub(r"""'(.*?)'|"(.*?)"|\\""", lambda quote: quote[1] or quote[2] or "", written)
+            expands = delimiter == written
+            self.take(_REST_OF_LINE)
+            body, resume = _here_document_body(self.text, self.at, delimiter, expands, strips_tabs)
+            self.bodies[operator_end] = body, expands
             self.text = self.text[: self.at] + self.text[resume:]
-            self.masked[start:resume] = b"<".ljust(end - start) + self.masked[end : self.at]
+            self.masked[start:resume] = b"<".ljust(operator_end - start) + self.masked[operator_end : self.at]
 
     def _block(self, children: list[Tree]) -> Node:
-        self.parser.depth += 1
+        self.depth += 1
         try:
-            if self.parser.depth > MAX_DEPTH:
+            if self.depth > MAX_DEPTH:
                 raise TooLarge(f"it is nested more than {MAX_DEPTH} levels deep")
-            return _grouped(self._items(children[::-1]))
+            return grouped(self._items(children))
         finally:
-            self.parser.depth -= 1
+            self.depth -= 1
 
-    def _items(self, pending: list[Tree]) -> list[Node | str]:
+    def _items(self, children: list[Tree]) -> list[Item]:
         """Commands and operators, in the order of the text."""
-        items: list[Node | str] = []
+        items: list[Item] = []
+        pending = children[::-1]
         while pending:
             tree = pending.pop()
             kind = tree.type
-            if kind in _FLAT:
+            if kind in _REGROUPED:
                 pending += tree.children[::-1]
             elif kind in _SIMPLE:
                 if tree.start_byte >= self.at:
@@ -147,26 +150,33 @@ class _Source(WordReader):
             elif not tree.is_named:
                 items.append(kind)
             elif kind != "comment":
-                items += ["!"] * self._hidden_negations(tree.start_byte)
-                compound = self._compound(tree, kind)
-                after = self.simple(max(self.at, tree.end_byte), is_command=False)
-                items.append(nodes.Redirected(compound, after) if after.redirects else compound)
-                if after.words:
-                    raise Unreadable("its syntax is ambiguous")
+                items += ["!"] * self._masked_negations(tree.start_byte)
+                items.append(self._with_redirects(self._compound(tree), tree.end_byte))
         return items
 
-    def _hidden_negations(self, start: int) -> int:
+    def _with_redirects(self, compound: Node, end: int) -> Node:
+        after = self.simple(max(self.at, end), is_command=False)
+        if after.words:
+            raise Unreadable("its syntax is ambiguous")
+        return nodes.Redirected(compound, after.redirects, after.text) if after.redirects else compound
+
+    def _masked_negations(self, start: int) -> int:
+        """How many `!` the mask has blanked out before this index."""
         before = self.masked[max(start - 9, 0) : start]
-        return self.text.count("!", start - len(before) + len(before.rstrip(b" ")), start)
+        blanks = len(before) - len(before.rstrip(b" "))
+        return self.text.count("!", start - blanks, start)
 
     def _end_command_here(self) -> None:
+        """The grammar has taken the next line for arguments, so the masked copy gets a `;`."""
         if not self.text.startswith(("\n", "#"), self.at) or self.masked[self.at] == ord(";"):
             raise Unreadable("its syntax is ambiguous")
-        width = len(self.text[self.at :].partition("\n")[0]) or 1
+        comment = self.text[self.at :].partition("\n")[0]
+        width = max(len(comment), 1)
         self.masked[self.at : self.at + width] = b";".ljust(width)
-        raise _Mended
+        raise _MaskChanged
 
     def _inside(self, tree: Tree) -> Node:
+        """What stands between a pair of brackets, or between `do` and `done`."""
         body = self._block(tree.children[1:-1])
         if self.at >= tree.end_byte:
             raise Unreadable("its syntax is ambiguous")
@@ -177,43 +187,58 @@ class _Source(WordReader):
         self.at = start
         return self.quoted_word(end)
 
-    def _compound(self, tree: Tree, kind: str) -> Node:
+    def _text_of(self, tree: Tree) -> str:
+        return self.text[tree.start_byte : tree.end_byte]
+
+    def _compound(self, tree: Tree) -> Node:
         children = tree.children
         kinds = [child.type for child in children]
-        if kind == "test_command" or kinds[:1] == ["(("]:
-            return nodes.Test(self._expression(tree.start_byte, tree.end_byte))
-        if kind in ("subshell", "compound_statement"):
-            return nodes.Subshell(self._inside(tree)) if kind == "subshell" else self._inside(tree)
-        if kind == "if_statement":
-            return self._branches(children[:-1])
-        if kind == "while_statement":
-            return nodes.Loop(self._block(children[1:-1]), self._inside(children[-1]), kinds[0] == "until")
-        if kind == "c_style_for_statement":
-            test = nodes.Test(self._expression(children[1].start_byte, children[kinds.index("))")].end_byte))
-            return nodes.Loop(test, self._inside(children[-1]))
-        if kind == "for_statement":
-            words = self.simple(children[2].end_byte, is_command=False).words if kinds[2] == "in" else None
-            name, body = self.text[children[1].start_byte : children[1].end_byte], self._inside(children[-1])
-            loop = nodes.ForEach(name, words, body)
-            return loop if kinds[0] == "for" else nodes.Loop(nodes.Test(""), loop)
-        if kind == "case_statement":
-            return self._cases(children)
-        if kind == "function_definition":
-            name_at, inner = children[kinds.index("word")], tree.child_by_field_name("body")
-            return nodes.Function(self.text[name_at.start_byte : name_at.end_byte], self._block([inner or tree]))
+        if tree.type == "test_command" or kinds[:1] == ["(("]:
+            return nodes.Test(self._expression(tree.start_byte, tree.end_byte), assigns=kinds[0] != "[[")
+        match tree.type:
+            case "subshell":
+                return nodes.Subshell(self._inside(tree))
+            case "compound_statement":
+                return self._inside(tree)
+            case "if_statement":
+                return self._conditional(children[:-1])
+            case "while_statement":
+                return nodes.Loop(self._block(children[1:-1]), self._inside(children[-1]), until=kinds[0] == "until")
+            case "c_style_for_statement":
+                header = self._expression(children[1].start_byte, children[kinds.index("))")].end_byte)
+                return nodes.Loop(nodes.Test(header, assigns=True), self._inside(children[-1]))
+            case "for_statement":
+                return self._for(children)
+            case "case_statement":
+                return self._case(children)
+            case "function_definition":
+                body = tree.child_by_field_name("body") or tree
+                return nodes.Function(self._text_of(children[kinds.index("word")]), self._block([body]))
         raise Unreadable("its syntax is not supported")
 
-    def _branches(self, children: list[Tree]) -> Node:
-        """From `if` or `elif` to the end."""
+    def _for(self, children: list[Tree]) -> Node:
+        keyword, name, after_name, *_ = children
+        words = self.simple(after_name.end_byte, is_command=False).words if after_name.type == "in" else None
+        loop = nodes.ForEach(self._text_of(name), words, self._inside(children[-1]))
+        # `select` offers its words again and again.
+        return loop if keyword.type == "for" else nodes.Loop(nodes.Test("", assigns=True), loop)
+
+    def _conditional(self, children: list[Tree]) -> Node:
+        """From `if` or `elif` up to `fi`."""
         kinds = [child.type for child in children]
         then = kinds.index("then")
         end = next((at for at, kind in enumerate(kinds) if kind in ("elif_clause", "else_clause")), len(kinds))
-        test, body = self._block(children[1:then]), self._block(children[then + 1 : end])
+        test = self._block(children[1:then])
+        body = self._block(children[then + 1 : end])
         rest = children[end].children + children[end + 1 :] if children[end:] else []
-        return nodes.Conditional(test, body, self._branches(rest) if "elif_clause" in kinds else self._block(rest[1:]))
+        otherwise = self._conditional(rest) if "elif_clause" in kinds else self._block(rest[1:])
+        return nodes.Conditional(test, body, otherwise)
 
-    def _cases(self, children: list[Tree]) -> Node:
-        words, branches, falls_through = [self._expression(children[1].start_byte, children[1].end_byte)], [], False
+    def _case(self, children: list[Tree]) -> Node:
+        subject = children[1]
+        words = [self._expression(subject.start_byte, subject.end_byte)]
+        branches = []
+        falls_through = False
         for item in (child.children for child in children if child.type == "case_item"):
             close = [child.type for child in item].index(")")
             words.append(self._expression(item[0].start_byte, item[close].start_byte))
@@ -222,27 +247,19 @@ class _Source(WordReader):
         return nodes.Case(words, branches, falls_through)
 
 
-def _grouped(items: list[Node | str]) -> Node:
-    """Bind `|` tighter than `!`, that tighter than `&&` and `||`, and those tighter than `;` and `&`."""
-    if len(items) == 1 and not isinstance(items[0], str):
-        return items[0]
-    steps: list[Node] = []
-    links: list[tuple[str, Node]] = []
-    stages: list[Node] = []
-    joiner, negated = "&&", False
-    for item, following in zip(items, [*items[1:], ";"], strict=False):
-        if isinstance(item, str):
-            negated ^= item == "!"
-            continue
-        stages.append(item)
-        if following in ("|", "|&"):
-            continue
-        links.append((joiner, nodes.Pipeline(stages, negated) if negated or len(stages) > 1 else item))
-        stages, negated, joiner = [], False, "||" if following == "||" else "&&"
-        if following not in ("&&", "||"):
-            step = nodes.Chain(links) if len(links) > 1 else links[0][1]
-            steps.append(nodes.Subshell(step, background=True) if following == "&" else step)
-            links = []
-    if links or stages:
-        raise Unreadable("it ends in an operator")
-    return steps[0] if len(steps) == 1 else nodes.Sequence(steps)
+def _here_document_body(text: str, start: int, delimiter: str, joins_lines: bool, strips_tabs: bool) -> tuple[str, int]:
+    """The body of a here-document, and where the line goes on. Like bash, take the end of the text as a delimiter."""
+    rest = f"\n{text[start:]}\n"
+    searched = rest.replace("\\\\", "__") if joins_lines else rest
+    gap = r"(?:\\\n)*" if joins_lines else ""
+    line_start = r"\n(?<!\\\n)" if joins_lines else r"\n"
+    indent = rf"(?:{gap}\t)*" if strips_tabs else ""
+    spelling = gap.join(map(re.escape, delimiter))
+    found = re.search(rf"{line_start}{indent}{gap}{spelling}{gap}(\n|.*\))", searched)
+    if found and found[1] != "\n":  # inside $(…), bash ends the body here
+        raise Unreadable("a here-document in it has no clear end")
+    body = rest[: found.start() + 1] if found else rest
+    if strips_tabs:
+        body = re.sub(r"\n\t+", "\n", body)
+    resume = start + found.end() - 1 if found else len(text)
+    return body[1:], min(resume, len(text))

@@ -1,34 +1,50 @@
 """What a program runs in its turn: `sudo rm x` runs `rm x`."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterator
-from typing import Any
+from itertools import takewhile
+from typing import NamedTuple
 
-from agentltl_guard.shell.expansion import glob_shape
+from agentltl_guard.shell import find
+from agentltl_guard.shell.context import Context
 from agentltl_guard.shell.nodes import Unreadable
-from agentltl_guard.shell.options import Reading, Spec
-from agentltl_guard.shell.quirks import find_parts
-from agentltl_guard.shell.shapes import ANY, BELOW
-from agentltl_guard.shell.values import MAX_PATH, Pattern, Place, Value, known_part, shapes_of
+from agentltl_guard.shell.places import MAX_PATH, Place
+from agentltl_guard.shell.programs import Invocation
+from agentltl_guard.shell.shapes import ANY
+from agentltl_guard.shell.specs import Spec
+from agentltl_guard.shell.values import Found, Pattern, Printed, Value, known_part, one_of, written
 
-# How the inner command runs. ONCE: the wrapper ends with its status. ASIDE: nobody waits for it.
-ONCE, REPEATEDLY, ASIDE = "once", "repeatedly", "aside"
+MAX_SEPARATE = 16  # a command that runs once for each of more files than this is listed once, for any of them
+
+_OPTIONS_WITH_A_NAME = ("o", "O", "--rcfile", "--init-file")  # of a shell
 
 
-class Launch:
-    """`command` is words, or a script for a new shell that starts with `options`."""
+class Launch(NamedTuple):
+    command: list[Value] | str  # words, or a script for a new shell
+    place: Place
+    how: str = "once"  # "once": the wrapper ends with its status. "repeatedly". "aside": nobody waits for it
+    options: frozenset[str] = frozenset()  # of the new shell
+    assignments: tuple[Value, ...] = ()
 
-    def __init__(
-        self, command: list[Value] | str, place: Place, how: str = ONCE, options: frozenset[str] = frozenset()
-    ) -> None:
-        self.command, self.place, self.how, self.options = command, place, how, options
+
+def launches(invocation: Invocation, context: Context) -> list[Launch]:
+    spec = invocation.spec
+    if spec is None or "runs" not in spec.traits:
+        return []
+    special = _SPECIAL.get(spec.traits["runs"])
+    return list(special(invocation, context) if special else _after_options(invocation, spec, context))
 
 
 def script_of(words: list[Value]) -> str:
-    texts = [word for word in words if isinstance(word, str)]
-    if len(texts) < len(words):
-        raise Unreadable("it runs a script that is not known until the line runs")
-    return " ".join(texts)
+    for word in words:
+        if isinstance(word, Pattern):
+            raise Unreadable(f"it runs a script, {word.text[:60]!r}, that is not known until the line runs")
+    return " ".join(map(str, words))
+
+
+def is_stream(word: Value) -> bool:
+    return known_part(word).startswith(("/dev/", "/proc/"))
 
 
 def shell_options(words: list[Value], options: frozenset[str]) -> tuple[frozenset[str], list[Value]]:
@@ -38,120 +54,145 @@ def shell_options(words: list[Value], options: frozenset[str]) -> tuple[frozense
         del rest[0]
         if word in ("-", "--"):
             break
-        names = {"e" if name == "errexit" else name for name in _option_names(word, rest)}
-        options = options | names if word[0] == "-" else options - names
+        names = set()
+        for flag in [word] if word.startswith("--") else word[1:]:
+            name = script_of([rest.pop(0)]) if rest and flag in _OPTIONS_WITH_A_NAME else flag
+            names.add("e" if name == "errexit" else "O" if flag == "O" else name)
+        options = options | names if word.startswith("-") else options - names
     return options, rest
 
 
-def _option_names(word: str, rest: list[Value]) -> Iterator[str]:
-    for name in [word] if word.startswith("--") else word[1:]:
-        yield script_of([rest.pop(0)]) if rest and name in ("o", "O", "--rcfile", "--init-file") else name
-
-
-def launches(spec: Spec, reading: Reading, words: list[Value], stdin: Value | None) -> list[Launch]:
-    kind, found = spec.traits["runs"], reading.found
-    if kind in _SPECIAL:
-        return list(_SPECIAL[kind](reading, words, stdin))
-    if unknown := [word for word in reading.strange if "=" not in known_part(word)]:
-        raise Unreadable(f"{spec.tool} has an unknown option, {getattr(unknown[0], 'text', unknown[0])!r:.40}")
+def _after_options(invocation: Invocation, spec: Spec, context: Context) -> Iterator[Launch]:
+    """The usual wrapper, whose command follows its options. tables/runners.py says what those mean."""
+    reading, kind = invocation.reading, spec.traits["runs"]
+    found, place = reading.found, reading.place
+    for word in reading.unlisted:
+        if "=" not in known_part(word):  # it may take the next word as its value
+            raise Unreadable(f"{spec.tool} has an unknown option, {written(word)!r:.40}")
     if found.get("idle"):
-        return []
-    command, how = reading.operands[int(spec.traits.get("skip", 0)) :], spec.traits.get("how", ONCE)
-    how = ASIDE if found.get("aside") else how
-    if command[:1] in (["-c"], ["--command"]):  # flock, after its file
-        found, command = {"script": command[1]} if command[1:] else {}, []
+        return
+    how = "aside" if found.get("aside") else spec.traits.get("how", "once")
+    operands = reading.operands[int(spec.traits.get("skip", 0)) :]
+    leading = list(takewhile(lambda word: _is_before_command(word, spec), operands))
+    command = operands[len(leading) :]
     if "split" in found:
-        return [
-            Launch(f"env {script_of([found['split']])} {' '.join(_quoted(each) for each in command)}", reading.place)
-        ]
-    while command and (
-        command[0] in ("-", "--") or ("assigns" in spec.traits and re.match(r"[\w.-]+=", known_part(command[0])))
-    ):
-        command = command[1:]
-    if "script" in found or (command and (kind == "script" or found.get("as_script"))):
-        return [Launch(script_of([found["script"]] if "script" in found else command), reading.place, how)]
-    if not command and (found.get("shell") or "shell" in spec.traits):
-        return list(_shell(reading, [], stdin))
-    if kind == "package" and command and isinstance(command[0], str):
-        command = [re.sub(r"(?<=.)(@|==).*", "", command[0]), *command[1:]]
-    if kind == "xargs":
-        command = _with_input(command or ["echo"], found.get("replace"))
-    return [Launch(command, reading.place, how)] if command else []
+        quoted = shlex.join(script_of([word]) for word in operands)
+        yield Launch(f"env {script_of([found['split']])} {quoted}", place)
+    elif "script" in found:
+        yield Launch(script_of([found["script"]]), place, how)
+    elif command[:1] in (["-c"], ["--command"]):  # flock, after its file
+        yield Launch(script_of(command[1:2]), place, how)
+    elif kind == "xargs":
+        yield from _xargs(invocation, command, context)
+    elif command and (kind == "script" or found.get("as_script")):
+        yield Launch(script_of(command), place, how)
+    elif command:
+        if kind == "package" and isinstance(command[0], str):
+            command[0] = re.sub(r"(?<=.)(@|==).*", "", command[0])  # without its version
+        yield Launch(command, place, how, assignments=tuple(word for word in leading if "=" in known_part(word)))
+    elif found.get("shell") or "shell" in spec.traits:
+        yield from _shell(invocation._replace(words=[]), context)
 
 
-def _quoted(word: Value) -> str:
-    return "'" + script_of([word]).replace("'", "'\\''") + "'"
+def _is_before_command(word: Value, spec: Spec) -> bool:
+    return word in ("-", "--") or ("assigns" in spec.traits and bool(re.match(r"[\w.-]+=", known_part(word))))
 
 
-def _with_input(command: list[Value], mark: Any) -> list[Value]:
-    if mark is None:
-        return [*command, Pattern("the input of xargs", splits=True)]
-    return _filled(command, "{}" if mark is True else script_of([mark]), (ANY,), many=False)
+def _xargs(invocation: Invocation, command: list[Value], context: Context) -> Iterator[Launch]:
+    reading, name = invocation.reading, "the input of xargs"
+    command = command or ["echo"]
+    printed = context.piped() if context.piped and not reading.has_any("arg_file", "delimiter") else None
+    mark = reading.found.get("replace")
+    if printed and not reading.has_any("null") and any(re.search("['\"\\\\]", line) for line in printed.lines):
+        printed = None  # xargs reads quotes in its input
+    if mark is not None:
+        mark = "{}" if mark is True else script_of([mark])
+        yield from _for_each(command, mark, printed or Printed([ANY], exact=False), reading.place)
+    elif printed is None:
+        yield Launch([*command, Pattern(name, splits=True)], reading.place, "repeatedly")
+    else:
+        if not reading.has_any("null"):
+            printed = printed._replace(lines=[word for line in printed.lines for word in line.split()])
+        if reading.has_any("max_args", "max_lines", "L"):  # any of the words may then come last
+            printed = printed._replace(exact=False)
+        yield Launch([*command, *printed.words(name)], reading.place, "repeatedly")
 
 
-def _filled(command: list[Value], mark: str, shapes: tuple[str, ...], *, many: bool) -> list[Value]:
-    def filled(word: Value) -> Value:
-        is_simple = isinstance(word, str) and word.count(mark) < 4 and len(word) + sum(map(len, shapes)) < MAX_PATH
-        text = word if isinstance(word, str) else word.text
-        return Pattern(text, *([text.replace(mark, shape) for shape in shapes] if is_simple else ()), many=many)
+def _for_each(command: list[Value], mark: str, files: Printed, place: Place) -> Iterator[Launch]:
+    """The command with each file in place of the mark."""
 
-    return [filled(word) if mark in known_part(word) else word for word in command]
+    def filled(word: Value, shapes: list[str]) -> Value:
+        if mark not in known_part(word):
+            return word
+        if not isinstance(word, str) or word.count(mark) > 3 or len(word) > MAX_PATH:
+            return Pattern(written(word))
+        value = one_of(word, (word.replace(mark, shape) for shape in shapes))
+        return Found(value) if isinstance(value, str) else value
+
+    if not files.lines:  # still listed, since an earlier command may make some
+        yield Launch([word for word in command if word != mark] or command, place, "repeatedly")
+        return
+    is_separate = files.exact and len(files.lines) <= MAX_SEPARATE
+    for shapes in [[line] for line in files.lines] if is_separate else [list(files.lines)]:
+        yield Launch([filled(word, shapes) for word in command], place, "repeatedly")
 
 
-def _shell(reading: Reading, words: list[Value], stdin: Value | None) -> Iterator[Launch]:
-    options, operands = shell_options(words, frozenset())
+def _find(invocation: Invocation, context: Context) -> Iterator[Launch]:
+    reading, terms = invocation.reading, find.terms_of(invocation.words)
+    for at, term in enumerate(terms):
+        *command, closer = ["rm", "{}", "+"] if term.word == "-delete" else term.command or [""]
+        if not command:
+            continue
+        files = find.found_files(terms, at, reading)
+        place = reading.place
+        if term.word in ("-execdir", "-okdir"):
+            place, files = place.anywhere(), files._replace(exact=False)
+        if closer == "+" and len(command) > 1:
+            yield Launch([*command[:-1], *files.words("{}")], place, "repeatedly")
+        else:
+            yield from _for_each(command, "{}", files, place)
+
+
+def _shell(invocation: Invocation, context: Context) -> Iterator[Launch]:
+    options, operands = shell_options(invocation.words, frozenset())
     if options & {"--version", "--help"}:
         return
     if "c" in options:
         script = operands[:1]
     elif operands and "s" not in options and not is_stream(operands[0]):
-        if known_part(operands[0]) == ANY and (operands[1:] or getattr(operands[0], "splits", False)):
-            script_of(operands[:1])  # it may be -c
-        return  # a file, which we cannot see into
-    elif stdin is None or (operands and isinstance(operands[0], Pattern)):
+        first = operands[0]
+        may_be_dash_c = isinstance(first, Pattern) and known_part(first) == ANY and (operands[1:] or first.splits)
+        if not may_be_dash_c:
+            return  # a file, which we cannot see into
+        script = [first]
+    elif context.here_text is None or (operands and isinstance(operands[0], Pattern)):
         raise Unreadable("it feeds a script to a shell")
     else:
-        script = [stdin]
-    yield Launch(script_of(script), reading.place, ASIDE if options & {"n", "noexec"} else ONCE, options)
+        script = [context.here_text]
+    only_checks = options & {"n", "noexec"}
+    yield Launch(script_of(script), invocation.reading.place, "aside" if only_checks else "once", options)
 
 
-def is_stream(word: Value) -> bool:
-    return known_part(word).startswith(("/dev/", "/proc/"))
-
-
-def _module(reading: Reading, words: list[Value], stdin: Value | None) -> Iterator[Launch]:
+def _module(invocation: Invocation, context: Context) -> Iterator[Launch]:
+    reading = invocation.reading
     if "module" in reading.found:
         yield Launch([reading.found["module"], *reading.operands], reading.place)
 
 
-def _find(reading: Reading, words: list[Value], stdin: Value | None) -> Iterator[Launch]:
-    parts, name = find_parts(words), BELOW
-    narrows = not any(word in ("-o", "-or", "-not", "!", ",") or isinstance(word, Pattern) for word, _ in parts)
-    roots = [shape for root in reading.operands or ["."] for shape in shapes_of(root)]
-    for (before, _), (word, command) in zip([("", []), *parts], parts, strict=False):
-        if before == "-name" and narrows and "\\" not in str(word):
-            name = BELOW + glob_shape(str(word), hidden=True)
-        command = ["rm", "{}", "+"] if word == "-delete" else command
-        if command[1:]:
-            # "." has no name, so a test of the name rules it out.
-            shapes = (*(root for root in roots if name == BELOW or root != "."), *(f"{root}/{name}" for root in roots))
-            place = reading.place.anywhere() if str(word).endswith("dir") else reading.place
-            yield Launch(_filled(command[:-1], "{}", shapes, many=command[-1] == "+"), place, REPEATEDLY)
+def _rebase(invocation: Invocation, context: Context) -> Iterator[Launch]:
+    for script in invocation.reading.found.get("exec", ()):
+        yield Launch(script_of([script]), invocation.reading.place, "repeatedly")
 
 
-def _rebase(reading: Reading, words: list[Value], stdin: Value | None) -> Iterator[Launch]:
-    return (Launch(script_of([script]), reading.place, REPEATEDLY) for script in reading.found.get("exec", ()))
+def _uv_pip(invocation: Invocation, context: Context) -> Iterator[Launch]:
+    yield Launch(invocation.words[invocation.words.index("pip") :], invocation.reading.place)
 
 
-def _uv_pip(reading: Reading, words: list[Value], stdin: Value | None) -> Iterator[Launch]:
-    yield Launch(words[words.index("pip") :], reading.place)
-
-
-def _hidden(reading: Reading, words: list[Value], stdin: Value | None) -> Iterator[Launch]:
+def _hidden(invocation: Invocation, context: Context) -> Iterator[Launch]:
     raise Unreadable("it builds commands from its input")
 
 
-_SPECIAL: dict[str, Callable[[Reading, list[Value], Value | None], Iterator[Launch]]] = {
+_SPECIAL: dict[str, Callable[[Invocation, Context], Iterator[Launch]]] = {
     "shell": _shell,
     "module": _module,
     "find": _find,

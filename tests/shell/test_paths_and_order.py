@@ -7,7 +7,7 @@ from itertools import product
 import pytest
 
 from agentltl_guard.logic.conditions import any_of
-from agentltl_guard.shell import Splitter, path_value
+from agentltl_guard.shell import Splitter
 from agentltl_guard.shell.shapes import ANY, NAME, ONE, VISIBLE, match
 
 SPLITTER = Splitter()
@@ -92,7 +92,7 @@ def test_without_a_project_an_absolute_path_may_be_in_it():
 @pytest.mark.parametrize("place", [("/p/b", "/p"), ("/p", None), (None, "/p"), (None, None)])
 def test_a_file_tool_and_a_line_agree_on_a_path(place):
     (path,) = SPLITTER.split("cd c && rm ../a", *place).commands[1].args["paths"]
-    assert path == path_value("./a", *place)
+    assert path == SPLITTER.place(*place).file("./a")
 
 
 def test_a_rule_may_be_about_how_a_word_is_written():

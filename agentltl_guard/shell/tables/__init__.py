@@ -28,14 +28,15 @@ _TABLES = (git.TABLE, files.TABLE, runners.TABLE, cloud.TABLE)
 
 @cache
 def entries() -> dict[str, str]:
+    """The notation for each program and subcommand."""
     found: dict[str, str] = {}
     for line in "".join(_TABLES).replace("\n  ", " ").split("\n"):
-        if line:
-            names, _, notation = f"{line} ".partition(": ")
-            group, space, last = names.rpartition(" ")
-            above = group
-            while above and above not in found:
-                found[above], above = "", above.rpartition(" ")[0]
-            for name in last.split("|"):
-                found[group + space + name] = notation.strip()
+        if not line:
+            continue
+        names, _, notation = f"{line} ".partition(": ")
+        *group, last = names.split()
+        for length in range(1, len(group) + 1):  # `git` and `git stash` need no entries of their own
+            found.setdefault(" ".join(group[:length]), "")
+        for name in last.split("|"):
+            found[" ".join([*group, name])] = notation.strip()
     return found

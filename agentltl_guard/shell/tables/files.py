@@ -4,10 +4,21 @@ _TARGET = """destination_dir:-t,--target-directory=/ -T,--no-target-directory -S
   <sources*/> <destination/!destination_dir>"""
 _REPLACE = "-f,--force -i,--interactive -n,--no-clobber update:-u update:--update?"
 _OWNER = "@deep:recursive -R,--recursive -v,--verbose --reference=/"
-_CONTEXT = "-A,--after-context= -B,--before-context= -C,--context= -m,--max-count= -e,--regexp=* -f,--file=*/"
-_MATCHING = """-i,--ignore-case -n,--line-number -v,--invert-match -l,--files-with-matches -c,--count -w,--word-regexp
-  -o,--only-matching -F,--fixed-strings -q,--quiet"""
+CONTEXT = "-A,--after-context= -B,--before-context= -C,--context= -m,--max-count= -e,--regexp=* -f,--file=*/"
+MATCHING = """-i,--ignore-case -n,--line-number -v,--invert-match -l,--files-with-matches -c,--count -w,--word-regexp
+  -o,--only-matching -F,--fixed-strings -q,--quiet --files-without-match"""
 _SSH = "identity:-i=~ option:-o=* config:-F=/ jump:-J= cipher:-c="
+
+# What tools make and can make again. Deleting it loses nothing, if git ignores it too.
+BUILD_OUTPUT = """
+    build builds _build .build dist dist-* out .output output bin obj target cmake-build-* release debug gen generated
+    node_modules bower_components vendor deps Pods .venv venv .tox .nox .eggs *.egg-info *.dist-info wheels
+    __pycache__ cache .cache *_cache *-cache .eslintcache .hypothesis .ipynb_checkpoints .gradle .terraform .dart_tool
+    .next .nuxt .svelte-kit .turbo .vite .angular .astro .expo .docusaurus site _site storybook-static
+    coverage coverage.* .coverage .coverage.* htmlcov .nyc_output test-results playwright-report reports junit.xml
+    tmp .tmp temp log logs *.log *.tmp *.pyc *.pyo *.o *.a *.so *.class *.out *.test *.prof *.tsbuildinfo *.map
+    .DS_Store
+""".split()  # noqa: SIM905
 
 TABLE = f"""
 7z a: <archive/> <paths*/>
@@ -49,8 +60,9 @@ find: @single @exact @runs:find @deep:delete exec:-exec,-execdir,-ok,-okdir=* -n
   -atime= -amin= -ctime= -cmin= -newer,-anewer,-cnewer= -newermt= -size= -perm= -user= -group= -uid= -gid= -inum=
   -links= -samefile=/ -fstype= -delete -print -print0 -printf= output:-fprint,-fprint0,-fprintf,-fls=/ -ls -empty
   -prune follow_links:-L,-follow <paths*/>
-grep: @deep:recursive @number:context -r,-R,--recursive,--dereference-recursive {_MATCHING} -E,--extended-regexp
-  -P,--perl-regexp {_CONTEXT} --include=* --exclude=* --exclude-dir=* --exclude-from=/ -d,--directories= -D,--devices=
+grep: @deep:recursive @number:context -r,-R,--recursive,--dereference-recursive {MATCHING} -E,--extended-regexp
+  -P,--perl-regexp files_without_match:-L {CONTEXT}
+  --include=* --exclude=* --exclude-dir=* --exclude-from=/ -d,--directories= -D,--devices=
   -U,--binary --binary-files= --group-separator= --label= --color,--colour=? <pattern!regexp,file> <paths*/>
 egrep|fgrep: =grep
 gzip: @deep:recursive -d,--decompress -c,--stdout -k,--keep -f,--force -r,--recursive -S,--suffix= <paths*/>
@@ -59,6 +71,7 @@ head: @number:lines -n,--lines= -c,--bytes= <paths*/>
 hexdump: -C,--canonical -n,--length= -s,--skip= -e,--format=* <paths*/>
 hd: =hexdump
 install: -m,--mode= -o,--owner= -g,--group= directories:-d,--directory create_leading:-D {_TARGET}
+jq|yq: @argv @exact -f,--from-file=/ --indent= <filter!from_file> <paths*~>
 kill: signal:-s,-n,--signal= <pids*>
 ln: -s,--symbolic -f,--force destination_dir:-t,--target-directory=/ -S,--suffix= <paths*/>
 ls: long:-l -a,--all -h,--human-readable -R,--recursive sort_time:-t -r,--reverse one_per_line:-1 -I,--ignore=*
@@ -66,6 +79,7 @@ ls: long:-l -a,--all -h,--human-readable -R,--recursive sort_time:-t -r,--revers
 md5sum: -c,--check <paths*/>
 sha1sum|sha256sum: =md5sum
 mkdir: -p,--parents -m,--mode= -v,--verbose <paths*/>
+mktemp: -d,--directory -t tmpdir:-p= --tmpdir=? --suffix= <template>
 mv: @deep {_REPLACE} {_TARGET}
 nano: -B,--backup <paths*/>
 od: -A,--address-radix= -t,--format= chars:-c -j,--skip-bytes= -N,--read-bytes= <paths*/>
@@ -76,8 +90,10 @@ perl: @posix print_loop:-p loop:-n line_endings:-l autosplit:-a warnings:-w expr
   include:-I=* in_place:-i? split:-F=? <script~!expression> <paths*/>
 pwd:
 readlink: -f,--canonicalize <paths*/>
-rg: @argv @exact @deep {_MATCHING} {_CONTEXT} -g,--glob=* --iglob=* -t,--type=* -T,--type-not=* -r,--replace=
-  -d,--max-depth= -j,--threads= -M,--max-columns= --color= --sort= --files <pattern!regexp,file,files> <paths*/>
+rg: @argv @exact @deep {MATCHING} {CONTEXT} -g,--glob=* --iglob=* -t,--type=* -T,--type-not=* -r,--replace=
+  -d,--max-depth= -j,--threads= -M,--max-columns= --color= --sort= --files -u,--unrestricted+ -.,--hidden
+  no_ignore:--no-ignore,--no-ignore-vcs,--no-ignore-parent -S,--smart-case --passthru,--passthrough
+  <pattern!regexp,file,files> <paths*/>
 rm: @deep:recursive -r,-R,--recursive -f,--force interactive:-i,-I,--interactive -d,--dir -v,--verbose <paths*/>
 rmdir: -p,--parents <paths*/>
 rsync: @exact @deep:recursive,archive -a,--archive -r,--recursive -v,--verbose -z,--compress -n,--dry-run -e,--rsh=

@@ -1,5 +1,35 @@
 """git and gh."""
 
+from agentltl_guard.shell.tables.files import CONTEXT, MATCHING
+
+# The subcommands that only answer a question, each with the options that keep it so. A hook puts these to git itself.
+QUERIES = {
+    "describe": {"--tags", "--always", "--abbrev", "--long"},
+    "diff": {"--name-only", "--cached", "--staged", "--diff-filter", "--relative", "-z", "--"},
+    "ls-files": {
+        "-c",
+        "--cached",
+        "-o",
+        "--others",
+        "-d",
+        "--deleted",
+        "--exclude-standard",
+        "--full-name",
+        "-z",
+        "--",
+    },
+    "merge-base": {"--fork-point"},
+    "rev-parse": {
+        "--show-toplevel",
+        "--show-prefix",
+        "--show-cdup",
+        "--git-dir",
+        "--short",
+        "--verify",
+        "--abbrev-ref",
+    },
+}
+
 _MERGE = "-s,--strategy= -X,--strategy-option=* gpg_sign:-S,--gpg-sign? --abort --continue --quit"
 _DIFF = """-U,--unified=? -S= -G= -O= -L=* -M,--find-renames=? -C,--find-copies=? --stat? --name-only --name-status
   --diff-filter= --output=/ --format=? --pretty=? --color=? patch:-p,-u,--patch"""
@@ -46,7 +76,10 @@ git config: --global --system --local -f,--file=/ --unset --unset-all --add --ge
 git credential: <action>
 git diff: staged:--staged,--cached {_DIFF} <targets*~> <--paths*/>
 git fetch: {_FETCH} -j,--jobs= <remote> <refspecs*>
-git filter-branch|filter-repo|gc|grep|ls-files|notes|reflog|rev-parse|update-ref|worktree: @argv
+git describe|filter-branch|filter-repo|gc|ls-files|merge-base|notes|reflog|rev-parse|symbolic-ref|update-ref: @argv
+git grep: @argv @deep @pathspec {MATCHING} -E,--extended-regexp -P,--perl-regexp --name-only --no-index
+  --no-exclude-standard {CONTEXT} <pattern!regexp,file> <paths*/>
+git worktree: @argv -f,--force -b= -B= --reason= <action> <names*>
 git init: -b,--initial-branch= --bare --template= --separate-git-dir=/ -q,--quiet <directory/>
 git log: {_LOG} <targets*~>
 git merge: --no-ff --ff --ff-only --squash --no-commit --no-edit --no-verify -m,--message= message_file:-F,--file=~

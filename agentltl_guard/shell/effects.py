@@ -1,0 +1,155 @@
+"""The arguments that say what a command does, where its words only say so indirectly."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from agentltl_guard.shell import copies, find
+from agentltl_guard.shell.branches import committed_branch, pushed_branches
+from agentltl_guard.shell.deletion import is_disposable
+from agentltl_guard.shell.diffs import patched_names
+from agentltl_guard.shell.disk import Disk
+from agentltl_guard.shell.options import Args
+from agentltl_guard.shell.places import AnyPath, Globs, Path, PathPattern
+from agentltl_guard.shell.programs import Invocation
+from agentltl_guard.shell.quirks import FILES_IN_PATCH
+from agentltl_guard.shell.searches import SEARCH_TOOLS, Search, printed_from, prints_lines
+from agentltl_guard.shell.shapes import Verdict, has_holes
+from agentltl_guard.shell.state import Shell
+from agentltl_guard.shell.tables.testing import runs_tests
+from agentltl_guard.shell.values import Implicit, Pattern, Value, shapes_of
+
+_ON_ANY_COMMAND = ["redirect_to", "overwrite_to", "redirect_from", "extra_args", "assignments", "edits", "runs_tests"]
+_MAKE_COMMITS = ("git_commit", "git_merge", "git_cherry_pick", "git_revert", "git_am", "git_pull", "git_reset")
+_ON_SOME_COMMANDS = {
+    "branch": (*_MAKE_COMMITS, "git_push"),
+    "prints": SEARCH_TOOLS,
+    "disposable": ("rm", "find"),
+}
+_ONLY_READ_THE_REPOSITORY = ("git_status", "git_diff", "git_log", "git_show", "git_fetch", "git_rev_parse")
+
+# For the commands whose purpose is to edit files, the argument that names those.
+_EDITED_BY = {
+    **dict.fromkeys(["cat", "echo", "printf"], "redirect_to"),
+    **dict.fromkeys(["cp", "mv"], "overwrite_to"),
+    **dict.fromkeys(["sed", "perl", "patch", "git_apply", "git_mv", "git_rm"], "paths"),
+}
+_ONLY_IN_PLACE = ("sed", "perl")
+
+
+def effect_names(tool: str) -> list[str]:
+    return [*_ON_ANY_COMMAND, *(name for name, tools in _ON_SOME_COMMANDS.items() if tool in tools)]
+
+
+def add_effects(args: Args, invocation: Invocation, shell: Shell, assignments: Sequence[Value]) -> None:
+    tool, place = invocation.tool, invocation.reading.place
+    if assignments or shell.exported:
+        exported = [Pattern(_without_holes(shape), shape) for shape in sorted(shell.exported)]
+        args["assignments"] = [*args.get("assignments", ()), *map(_implicit, [*exported, *assignments])]
+    if runs_tests(invocation.program, invocation.words):
+        args["runs_tests"] = True
+    if invocation.spec is not None and (effect := _EFFECTS.get(tool)):
+        effect(args, invocation, shell)
+    is_editor = tool in _EDITED_BY and (tool not in _ONLY_IN_PLACE or args.get("in_place"))
+    if is_editor and (edited := list(edits_among(args.get(_EDITED_BY[tool], ())))):
+        args["edits"] = edited
+    if place.disk is not None:
+        _note_changes(place.disk, tool, args)
+
+
+def _without_holes(shape: str) -> str:
+    return "".join("…" if has_holes(character) else character for character in shape)
+
+
+def _implicit(value: Value) -> Value:
+    shapes = shapes_of(value)
+    is_known = len(shapes) == 1 and not has_holes(shapes[0])
+    return shapes[0] if is_known else Implicit(value if isinstance(value, str) else value.text, *shapes)
+
+
+def _commit(args: Args, invocation: Invocation, shell: Shell) -> None:
+    args["branch"] = committed_branch(invocation, shell)
+
+
+def _push(args: Args, invocation: Invocation, shell: Shell) -> None:
+    args["branch"] = pushed_branches(invocation, shell)
+
+
+def _search(args: Args, invocation: Invocation, shell: Shell) -> None:
+    if prints_lines(args):
+        search = Search.of_command(invocation.tool, invocation.program, args)
+        args["prints"] = list(printed_from(search, args["paths"]))
+
+
+def _copy(args: Args, invocation: Invocation, shell: Shell) -> None:
+    if written := copies.overwritten(invocation):
+        args["overwrite_to"] = [*args.get("overwrite_to", ()), *written]
+
+
+def _remove(args: Args, invocation: Invocation, shell: Shell) -> None:
+    is_worth_a_look = args["recursive"] is not False
+    args["disposable"] = is_worth_a_look and is_disposable(args["paths"], invocation.reading.place)
+
+
+def _find(args: Args, invocation: Invocation, shell: Shell) -> None:
+    reading = invocation.reading
+    args["disposable"] = False
+    if args["delete"] is True and reading.place.disk:
+        terms = find.terms_of(invocation.words)
+        files = find.found_files(terms, len(terms), reading)
+        args["disposable"] = files.exact and is_disposable(list(map(reading.place.path, files.lines)), reading.place)
+
+
+def _patch(args: Args, invocation: Invocation, shell: Shell) -> None:
+    """Where the patch can be read, it names the files."""
+    place = invocation.reading.place
+    patches = args.get("patches") or ([args["input"]] if "input" in args else args.get("redirect_from"))
+    is_open = [each.text for each in args.get("paths", ()) if isinstance(each, Pattern)] == [FILES_IN_PATCH]
+    if is_open and patches and place.disk and not invocation.reading.has_any("directory", "output"):
+        names = patched_names(patches, args.get("strip", "1" if invocation.tool == "git_apply" else None))
+        if names and place.disk.made.isdisjoint(patches):
+            args["paths"] = list(map(place.path, names))
+
+
+_EFFECTS = {
+    **dict.fromkeys(_MAKE_COMMITS, _commit),
+    **dict.fromkeys(SEARCH_TOOLS, _search),
+    **dict.fromkeys(["cp", "mv"], _copy),
+    **dict.fromkeys(["patch", "git_apply"], _patch),
+    "git_push": _push,
+    "rm": _remove,
+    "find": _find,
+}
+
+
+class _Edited(Path):
+    """A file of the project that a call edits. git is asked only once a rule would match it."""
+
+    def selected_by(self, globs: Globs, exceptions: Globs) -> Verdict:
+        verdict = super().selected_by(globs, exceptions)
+        disk = self.project.disk
+        return False if verdict is not False and disk and disk.is_ignored(self) else verdict
+
+
+def edits_among(paths: Sequence[Any]) -> Iterator[AnyPath]:
+    """Of the files that a call writes, those that are, or may be, work on the project."""
+    for path in paths:
+        if isinstance(path, PathPattern) or (isinstance(path, Path) and path.others):
+            yield path
+        elif isinstance(path, Path) and (path.project.root is None or path.project.holds(path)):
+            yield _Edited.in_project(path, path.project)
+
+
+def _note_changes(disk: Disk, tool: str, args: Args) -> None:
+    """Later commands of the line will find the disk changed."""
+
+    def known(*names: str) -> Iterator[str]:
+        return (str(path) for name in names for path in args.get(name, ()) if isinstance(path, Path))
+
+    disk.made.update(path for path in known("redirect_to", "overwrite_to") if not path.startswith("/dev/"))
+    if tool in ("touch", "tee"):
+        disk.made.update(known("paths"))
+    if tool == "mv":
+        disk.moved_in.update(known("overwrite_to"))
+    if tool in ("rm", "rmdir", "mv"):
+        disk.removed.update(known("paths", "sources"))
+    disk.repository_changed |= tool.startswith("git_") and tool not in _ONLY_READ_THE_REPOSITORY

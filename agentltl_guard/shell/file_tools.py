@@ -1,0 +1,44 @@
+"""The arguments of a coding agent's other tools, which must name a file just as its shell lines do."""
+
+import re
+from typing import Any
+
+from agentltl_guard.shell.effects import edits_among
+from agentltl_guard.shell.options import Args
+from agentltl_guard.shell.places import Place
+from agentltl_guard.shell.searches import Search, printed_from
+
+_EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+_PATH_LIKE = re.compile("path|file|dir|source|destination", re.IGNORECASE)
+
+
+def with_file(tool: str, arguments: Args, name: str, place: Place) -> Args:
+    """For a tool that takes a path in the argument `name`."""
+    given = arguments.get(name)
+    resolved = dict(arguments)
+    if isinstance(given, str):
+        resolved[name] = place.file(given)
+        if tool in _EDITORS:
+            resolved["edits"] = list(edits_among([resolved[name]]))
+    if tool == "Grep" and arguments.get("output_mode") == "content":
+        resolved["prints"] = list(printed_from(_search_of(arguments), [resolved.get(name) or place.file(".")]))
+    return resolved
+
+
+def _search_of(arguments: Args) -> Search:
+    """The Grep tool is ripgrep, which it lets read hidden files."""
+    pattern, glob = arguments.get("pattern"), arguments.get("glob")
+    is_known = isinstance(pattern, str) and not arguments.get("multiline")
+    regex = f"(?i){pattern}" if arguments.get("-i") else pattern
+    search = Search(regex if is_known else None, skips_ignored=True)
+    return search.with_globs(re.split(r"\s+|,(?![^{]*\})", glob)) if glob and isinstance(glob, str) else search
+
+
+def with_possible_paths(arguments: Args, place: Place) -> Args:
+    """Of any other tool, the paths can only be guessed from the names of its arguments."""
+
+    def as_operands(value: Any) -> Any:
+        return list(map(place.operand, value)) if type(value) is list else place.operand(value)
+
+    paths = {name: as_operands(value) for name, value in arguments.items() if _PATH_LIKE.search(str(name))}
+    return arguments | paths if paths else arguments
