@@ -100,7 +100,8 @@ def _is_before_command(word: Value, spec: Spec) -> bool:
 
 def _xargs(invocation: Invocation, command: list[Value], context: Context) -> Iterator[Launch]:
     reading, name = invocation.reading, "the input of xargs"
-    command = command or ["echo"]
+    if not command:
+        command = ["echo"]
     printed = context.piped() if context.piped and not reading.has_any("arg_file", "delimiter") else None
     mark = reading.found.get("replace")
     if printed and not reading.has_any("null") and any(re.search("['\"\\\\]", line) for line in printed.lines):
