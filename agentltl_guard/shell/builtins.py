@@ -35,16 +35,18 @@ class Use(NamedTuple):
 
 def _change_folder(use: Use) -> Ends:
     shell = use.state.shell
-    known = use.known_variables(shell)
+    line = use.context.listing.line
+    may_go_back = "cd -" in line or "popd" in line  # few lines do, and to work out the variables is slow
+    known = use.known_variables(shell) if may_go_back or not use.operands else {}
     target = _target_folder(use, known)
     place = shell.place.anywhere() if target is None else shell.place.moved(target)
     variables = {name: value for name, value in shell.variables.items() if name not in ("OLDPWD", _PUSHED)}
     if "PWD" in known and target is not None:
         variables |= dict.fromkeys(["OLDPWD", _PUSHED] if use.name == "pushd" else ["OLDPWD"], known["PWD"])
-    moved = use.state.changed(place=place, variables=variables)
+    moved = use.state.with_shell(shell._replace(place=place, variables=variables))
     if place.disk and place.folder and place.disk.is_folder(place.folder):
         return Ends.any_status(moved)
-    return Ends(moved, use.state.changed(place=shell.place.unmoved()))
+    return Ends(moved, use.state.with_shell(shell._replace(place=shell.place.unmoved())))
 
 
 def _target_folder(use: Use, known: Mapping[str, Value]) -> Value | None:

@@ -71,9 +71,9 @@ class Commands:
 
     def _after_redirects(self, redirects: list[Redirect], program: Value, ends: Ends, before: State) -> Ends:
         if program in BUILTINS or program in self.listing.defined:  # these do nothing if a redirection fails
-            ends = ends._replace(failure=ends.failure | before)
+            ends = Ends(ends.success, ends.failure | before, ends.output)
         diverts_output = any(">" in each.operator and each.descriptor != "2" for each in redirects)
-        return ends._replace(output=None) if diverts_output else ends
+        return ends.without_output() if diverts_output else ends
 
     def redirected(self, node: nodes.Redirected, state: State, context: Context) -> Ends:
         first = len(self.listing.calls)
@@ -120,8 +120,8 @@ class Commands:
             invocation = self.programs.invocation(program_name(words[0]), words[1:], state.shell.place)
             bit = self._list(invocation, text, state, context)
             in_shell = wrapper in ("", *_STAY_IN_THE_SHELL) and "/" not in known_part(words[0])
-            success, failure, output = self._follow(invocation, text, state.plus(bit), context, bit, in_shell)
-            return Ends(success.plus(bit, succeeded=bit), failure.plus(bit, failed=bit), output)
+            ends = self._follow(invocation, text, state.plus(bit), context, bit, in_shell)
+            return Ends(ends.success.plus(bit, succeeded=bit), ends.failure.plus(bit, failed=bit), ends.output)
         except Unreadable as cause:
             # Read on, so that a person who approves the line does not waive the rules on the rest of it.
             self.listing.unreadable = self.listing.unreadable or str(cause)
@@ -134,14 +134,14 @@ class Commands:
         """What a command does besides being a call."""
         name = invocation.program
         if in_shell and name in BUILTINS:
-            inner = context._replace(running=context.running | bit)
-            return BUILTINS[name](Use(name, invocation.words, state, inner, self.expander.variables, self._script))
+            run_script = partial(self._script_within, bit)
+            return BUILTINS[name](Use(name, invocation.words, state, context, self.expander.variables, run_script))
         ends = Ends(after_switching(invocation, state), state, output_of(invocation, state.shell, context))
         for launch in launches(invocation, context):
             assignments = (*context.assignments, *launch.assignments)
             inner = context._replace(running=context.running | bit, assignments=assignments).deeper()
             launched = self._launch(launch, text, state, inner, name if in_shell else "a program")
-            ends = launched._replace(output=launched.output if launch.how == "once" else None)
+            ends = launched if launch.how == "once" else launched.without_output()
         return ends
 
     def _launch(self, launch: Launch, text: str, state: State, context: Context, wrapper: str) -> Ends:
@@ -169,6 +169,10 @@ class Commands:
 
     def _script(self, script: str, state: State, context: Context) -> Ends:
         return self.run(self.parser.parse(script), state, context.deeper())
+
+    def _script_within(self, bit: int, script: str, state: State, context: Context) -> Ends:
+        """While the call with this bit is running."""
+        return self._script(script, state, context._replace(running=context.running | bit))
 
     def _call_function(self, name: str, state: State, context: Context) -> Ends:
         if name not in state.shell.functions:

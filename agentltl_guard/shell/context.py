@@ -58,7 +58,7 @@ def under_errexit(ends: Ends, context: Context) -> Ends:
         return ends
     context.exits.append(Ends.surely(ends.failure, succeeds=False))
     surely_ends = "e" in options and context.in_condition is False
-    return ends._replace(failure=ends.failure.unreachable()) if surely_ends else ends
+    return Ends(ends.success, ends.failure.unreachable(), ends.output) if surely_ends else ends
 
 
 def in_subprocess(step: Step, state: State, context: Context, shell: Shell | None = None) -> Ends:

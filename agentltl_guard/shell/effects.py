@@ -1,6 +1,7 @@
 """The arguments that say what a command does, where its words only say so indirectly."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from agentltl_guard.shell import copies, find
@@ -76,7 +77,7 @@ def _push(args: Args, invocation: Invocation, shell: Shell) -> None:
 
 def _search(args: Args, invocation: Invocation, shell: Shell) -> None:
     if prints_lines(args):
-        search = Search.of_command(invocation.tool, invocation.program, args)
+        search = partial(Search.of_command, invocation.tool, invocation.program, args)
         args["prints"] = list(printed_from(search, args["paths"]))
 
 

@@ -11,11 +11,10 @@ from agentltl_guard.shell.nodes import MAX_LENGTH, Composite, Expansion, TooLarg
 from agentltl_guard.shell.places import Place
 from agentltl_guard.shell.shapes import ANY, glob_shape, has_holes
 from agentltl_guard.shell.values import MAX_LISTED, Pattern, Printed, Value, is_many, known_part, one_of, shapes_of
-from agentltl_guard.shell.words import FIRST_PART
+from agentltl_guard.shell.words import FIRST_PART, needs_expanding
 
 _HOME_PART = FIRST_PART - 1
 _BREAK = "\0"  # where a word splits
-_needs_more_than_filling = re.compile(r"[{*?\[~]").search
 _is_single_word = re.compile(r"[^\s*?\[]+").fullmatch
 
 
@@ -56,7 +55,7 @@ def _expand_pieces(word: Composite, shapes: list[str], setting: Setting) -> list
         raise TooLarge(f"a word is longer than {MAX_LENGTH:,} characters")
     pieces = dict(enumerate(shapes, FIRST_PART))
     unquoted = {} if setting.whole else _unquoted_pieces(word, pieces, setting)
-    if not unquoted and not _needs_more_than_filling(word.template):
+    if not unquoted and not needs_expanding(word.template):
         return [_value(word, word.template.translate(pieces))]
     if setting.whole:
         return [_value(word, _with_home(word.template, pieces, setting).translate(pieces))]

@@ -1,6 +1,7 @@
 """The arguments of a coding agent's other tools, which must name a file just as its shell lines do."""
 
 import re
+from functools import partial
 from typing import Any
 
 from agentltl_guard.shell.effects import edits_among
@@ -21,7 +22,7 @@ def with_file(tool: str, arguments: Args, name: str, place: Place) -> Args:
         if tool in _EDITORS:
             resolved["edits"] = list(edits_among([resolved[name]]))
     if tool == "Grep" and arguments.get("output_mode") == "content":
-        resolved["prints"] = list(printed_from(_search_of(arguments), [resolved.get(name) or place.file(".")]))
+        resolved["prints"] = list(printed_from(partial(_search_of, arguments), [resolved.get(name) or place.file(".")]))
     return resolved
 
 

@@ -37,13 +37,13 @@ class Flow:
 
     def lines(self, texts: list[str], shell: Shell) -> Ends:
         """Of several lines it is not known whether they share a shell, so each is read both ways."""
-        start = state = State(shell)
-        ends = Ends.any_status(state)
+        start = State(shell)
+        ends = Ends.any_status(start)
         for text in texts:
+            state = ends.merged
             context = Context(self.listing, exits=[])
-            ends = self.run(self.parser.parse(text), state, context)
+            ends = self.run(self.parser.parse(text), state.with_shell(shell | state.shell), context)
             ends = either(ends, *context.exits)
-            state = ends.merged.with_shell(state.shell | ends.merged.shell)
         for body in list(self.listing.defined.values()):
             if body is not None:  # a function that is not called here may be called unseen
                 at_any_time(partial(self.run, body), start, Context(self.listing, exits=[]))
@@ -85,11 +85,12 @@ class Flow:
         ends = Ends.surely(state, succeeds=True)
         for step in node.steps:
             ends = self.run(step, ends.merged, context)
-        return ends._replace(output=None)
+        return ends.without_output()
 
     def _chain(self, node: nodes.Chain, state: State, context: Context) -> Ends:
         as_condition = context._replace(in_condition=True)
-        success, failure, _ = self.run(node.first, state, as_condition)
+        ends = self.run(node.first, state, as_condition)
+        success, failure = ends.success, ends.failure
         for number, (operator, link) in enumerate(node.links, 1):
             link_context = context if number == len(node.links) else as_condition
             if operator == "&&":
@@ -115,18 +116,21 @@ class Flow:
         begun = succeeded = 0
         for stage in node.stages:
             last = in_subprocess(partial(self.run, stage), state.with_shell(shell), stage_context)
-            shell = last.merged.shell
-            begun |= last.merged.begun
+            ended = last.merged
+            shell = ended.shell
+            begun |= ended.begun
             succeeded |= last.success.succeeded
-            running = context.running | self.listing.since(first)
-            stage_context = context._replace(running=running, here_text=None, piped=last.output)
+            if stage is not node.stages[-1]:
+                running = context.running | self.listing.since(first)
+                stage_context = context._replace(running=running, here_text=None, piped=last.output)
         any_may_have_failed = has_pipefail or UNSURE in state.shell.options
         failure = state.with_shell(shell) if any_may_have_failed else last.failure
         ends = Ends(last.success.plus(begun, succeeded if has_pipefail else 0), failure.plus(begun), last.output)
         return under_errexit(ends, context)
 
     def _test(self, node: nodes.Test, state: State, context: Context) -> Ends:
-        state = self.expander.expand([node.word], state, context, whole=True).ends.merged
+        _, expanded = self.expander.expand([node.word], state, context, whole=True)
+        state = expanded.merged
         return under_errexit(Ends.any_status(state.without_variables() if node.assigns else state), context)
 
     def _function(self, node: nodes.Function, state: State) -> Ends:
@@ -144,7 +148,8 @@ class Flow:
         return context if context.repeats else context._replace(rivals=context.rivals | self.listing.since(first))
 
     def _case(self, node: nodes.Case, state: State, context: Context) -> Ends:
-        state = self.expander.expand(node.words, state, context, whole=True).ends.merged
+        _, expanded = self.expander.expand(node.words, state, context, whole=True)
+        state = expanded.merged
         ends = Ends.surely(state, succeeds=True)
         first = len(self.listing.calls)
         for branch in node.branches:
@@ -178,7 +183,7 @@ class Flow:
             jumps = Jumps(breaks, continues=[])
             ends = self._body(node, value, ends.merged, context._replace(loops=(*context.loops, jumps)))
             ends = either(ends, *map(Ends.any_status, jumps.continues))
-        return either(ends._replace(output=None), *map(Ends.any_status, breaks))
+        return either(ends.without_output(), *map(Ends.any_status, breaks))
 
     def _body(self, node: nodes.ForEach, value: Value, state: State, context: Context) -> Ends:
         return self.run(node.body, state.changed(variables={**state.shell.variables, node.name: value}), context)

@@ -11,7 +11,7 @@ Item = Node | str  # a command or an operator
 
 _MAX_PLAIN = 2000
 _OPERATOR = re.compile(r"(&&|\|\||\|)\s*|([;&\n])\s*")
-_COMPOUND = re.compile(r"\[\[|(?<![^\s;&|])[{!]\s")
+_NEED_THE_GRAMMAR = ("[[", "<<", "{ ", "{\t", "{\n", "! ", "!\t")
 
 
 def grouped(items: list[Item]) -> Node:
@@ -49,7 +49,7 @@ def plain_list(text: str) -> Node | None:
 
     Most lines are, and a hook would spend a third of its time on importing the grammar for them.
     """
-    if len(text) > _MAX_PLAIN or _COMPOUND.search(text):
+    if len(text) > _MAX_PLAIN or any(map(text.__contains__, _NEED_THE_GRAMMAR)):
         return None
     try:
         return grouped(_PlainReader(text).items())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache
+from posixpath import basename
 from typing import Any, NamedTuple
 
 from agentltl_guard.errors import PolicyError
@@ -14,7 +15,7 @@ from agentltl_guard.shell.quirks import AFTER, BEFORE
 from agentltl_guard.shell.shapes import has_holes
 from agentltl_guard.shell.specs import SUFFIX, Spec
 from agentltl_guard.shell.tables import entries
-from agentltl_guard.shell.values import Pattern, Value, known_part, shapes_of, written
+from agentltl_guard.shell.values import Pattern, Value, known_part
 from agentltl_guard.tool_names import tool_name
 
 MAX_SUBCOMMANDS = 8
@@ -34,11 +35,10 @@ class Invocation(NamedTuple):
 
 
 def program_name(word: Value) -> str:
-    name, *others = {shape.rpartition("/")[2] for shape in shapes_of(word)} if isinstance(word, Pattern) else [word]
-    name = name.rpartition("/")[2]
-    if others or has_holes(name):
-        raise Unreadable(f"the program {written(word)[:60]!r} is not known until the line runs")
-    if name.startswith("p") and (versioned := re.fullmatch(r"(python|pip)[23][\d.]*", name)):
+    name = known_part(word).rpartition("/")[2]
+    if isinstance(word, Pattern) and (has_holes(name) or len({basename(each) for each in word.shapes}) > 1):
+        raise Unreadable(f"the program {word.text[:60]!r} is not known until the line runs")
+    if name[-1:].isdigit() and (versioned := re.fullmatch(r"(python|pip)[23][\d.]*", name)):
         return versioned[1]
     return _SPELLINGS.get(name, name)
 

@@ -141,26 +141,33 @@ def prints_lines(args: Args) -> bool:
     return not any(args.get(option) is True for option in _NAMES_ONLY)
 
 
-def printed_from(search: Search, paths: Sequence[Any]) -> Iterator[AnyPath]:
+def printed_from(search: Callable[[], Search], paths: Sequence[Any]) -> Iterator[AnyPath]:
     """The files from which a search may print. One that the line names counts whatever it holds."""
     for path in paths:
         if not isinstance(path, Path | PathPattern):
             continue
         shapes = [path, *path.others] if isinstance(path, Path) else path.shapes
-        is_named_file = isinstance(path, Path) and not path.found and not os.path.isdir(path)
-        if path.project.disk is None or is_named_file or any(map(has_holes, shapes)):
+        if path.project.disk is None or _is_named_file(path) or any(map(has_holes, shapes)):
             yield _itself(path)
         else:
-            yield _searched(search, path, shapes)
+            yield _searched(search(), path, shapes)
+
+
+def _is_named_file(path: AnyPath) -> bool:
+    return isinstance(path, Path) and not path.found and not os.path.isdir(path)
 
 
 def _itself(path: AnyPath) -> AnyPath:
     """Without what is under it, since every search of the project would count as printing each of its files."""
-    shallow = copy(path)
-    shallow.deep = False
-    if isinstance(shallow, Path):
-        shallow.inside = ()
-    return shallow
+    if not path.deep:
+        return path
+    if isinstance(path, PathPattern):
+        shallow = copy(path)
+        shallow.deep = False
+        return shallow
+    itself = Path.in_project(path, path.project)
+    itself.others = path.others
+    return itself
 
 
 def _searched(search: Search, path: AnyPath, roots: Sequence[str]) -> Searched:

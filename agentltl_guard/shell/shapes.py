@@ -98,6 +98,7 @@ def _share_a_character(ours: str, theirs: str) -> bool:
     return any(fnmatchcase(each, theirs) for each in characters)
 
 
+@lru_cache(maxsize=1024)
 def resolved(shape: str, cwd: str) -> str:
     """The normal form of a path. Nothing is known of what comes before a hole that may climb."""
     path = shape if shape.startswith("/") else f"{cwd}/{shape}"

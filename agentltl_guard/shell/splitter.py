@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 from typing import Any, NamedTuple
 
 from agentltl_guard.errors import PolicyError
@@ -110,11 +111,12 @@ def _check_text(line: str) -> None:
 
 
 def _commands(listing: Listing, ends: Ends) -> Iterator[Command]:
-    merged = ends.merged
-    certain = Indexes(merged.begun if merged.reachable else 0)
-    proved = Indexes(ends.success.succeeded if ends.success.reachable else 0)
-    decides = Indexes(ends.failure.failed if ends.failure.reachable else 0)
+    begun = [end.begun for end in (ends.success, ends.failure) if end.reachable]
+    certain = reduce(and_, begun) if begun else 0
+    proved = ends.success.succeeded if ends.success.reachable else 0
+    decides = ends.failure.failed if ends.failure.reachable else 0
     for index, call in enumerate(listing.calls):
+        bit = 1 << index
         yield Command(
             call.tool,
             call.args,
@@ -122,10 +124,10 @@ def _commands(listing: Listing, ends: Ends) -> Iterator[Command]:
             needs=Indexes(call.needs),
             after=Indexes(call.after),
             rivals=Indexes(call.rivals),
-            certain=index in certain,
+            certain=bool(certain & bit),
             repeats=call.repeats,
-            proved=index in proved,
-            decides=index in decides,
+            proved=bool(proved & bit),
+            decides=bool(decides & bit),
         )
 
 

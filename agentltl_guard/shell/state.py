@@ -95,7 +95,7 @@ class State:
         if self.reachable != other.reachable:
             return self if self.reachable else other
         return State(
-            self.shell | other.shell,
+            self.shell if self.shell is other.shell else self.shell | other.shell,
             self.begun & other.begun,
             self.succeeded & other.succeeded,
             self.failed & other.failed,
@@ -103,12 +103,15 @@ class State:
         )
 
 
-class Ends(NamedTuple):
+class Ends:
     """The states after a status of 0 and after any other."""
 
-    success: State
-    failure: State
-    output: Output | None = None
+    __slots__ = ("failure", "output", "success")
+
+    def __init__(self, success: State, failure: State, output: Output | None = None) -> None:
+        self.success = success
+        self.failure = failure
+        self.output = output
 
     @staticmethod
     def any_status(state: State) -> "Ends":
@@ -121,7 +124,10 @@ class Ends(NamedTuple):
     @property
     def merged(self) -> State:
         """For a command that follows whatever the status was."""
-        return self.success | self.failure
+        return self.success if self.success is self.failure else self.success | self.failure
+
+    def without_output(self) -> "Ends":
+        return Ends(self.success, self.failure)
 
     def each(self, change: Callable[[State], State]) -> "Ends":
         return Ends(change(self.success), change(self.failure), self.output)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from agentltl_guard.shell.context import Context, Run, in_background, in_subprocess
 from agentltl_guard.shell.expansion import Setting, expand
@@ -27,11 +26,6 @@ _TAMPERING = (
 _TAMPERING_HINTS = ("IFS", "HOME", "PWD", "CDPATH", "DIRSTACK", "GLOB", "declare", "typeset", "local -", "only", "_=")
 
 
-class Expanded(NamedTuple):
-    values: list[Value]
-    ends: Ends  # those of the last substitution
-
-
 class Expander:
     def __init__(self, listing: Listing, run: Run) -> None:
         self.listing = listing
@@ -50,8 +44,10 @@ class Expander:
         own = {"HOME": os.path.expanduser("~"), "PWD": shell.place.folder}
         return {**{name: value for name, value in own.items() if value}, **shell.variables}
 
-    def expand(self, words: list[Word], state: State, context: Context, *, whole: bool = False) -> Expanded:
-        """With `whole`, each word gives one value, as in an assignment."""
+    def expand(
+        self, words: list[Word], state: State, context: Context, *, whole: bool = False
+    ) -> tuple[list[Value], Ends]:
+        """The values, and the ends of the last substitution. With `whole`, each word gives one value."""
         values: list[Value] = []
         ends = Ends.any_status(state)
         for word in words:
@@ -70,7 +66,7 @@ class Expander:
             expanded = expand(word, parts, self._setting(ends.success.shell, "~" in word.template, whole))
             self.listing.count_words(sum(1 + len(known_part(value)) // 100 for value in expanded))
             values += expanded
-        return Expanded(values, ends)
+        return values, ends
 
     def _setting(self, shell: Shell, needs_variables: bool, whole: bool) -> Setting:
         has_usual_globs = shell.options.isdisjoint(_CHANGE_GLOBS) and "GLOBIGNORE" not in self._tampering
@@ -89,7 +85,7 @@ class Expander:
             return f"/dev/fd/{DIGITS}", Ends.any_status(in_background(steps[0], state, context, shell))
         if part.kind == "command":
             ends = in_subprocess(steps[0], state, context, shell)
-            return _substituted(ends.output() if ends.output else None), ends._replace(output=None)
+            return _substituted(ends.output() if ends.output else None), ends.without_output()
         # The substitutions in `${x:=…}` and `$((…))` may not run, and both may assign.
         for step in steps:
             in_subprocess(step, state, context, shell)

@@ -21,6 +21,7 @@ _TOKEN = re.compile(
     | (?P<word>))""",
     re.VERBOSE | re.ASCII,
 )
+needs_expanding = re.compile(r"[{*?\[~]").search  # unquoted text
 _UNQUOTED_TEXT = re.compile(r"""[^ \t\n'"\\$`;&|<>()]+""")
 _QUOTED_TEXT = re.compile(r"""[^"'\\$`(){}]+""")
 _VARIABLE = r"\$(\{(?:\w+|[@*#?$!-])\}|[A-Za-z_](?:\w|\\\n)*|[\d@*#?$!-]|)"
@@ -80,7 +81,8 @@ class WordReader(ABC):
     def _redirect(self, token: re.Match[str]) -> Redirect:
         descriptor = token["descriptor"] or ""
         operator = token["redirect"].removeprefix(descriptor)
-        self.take(r"((?:[ \t]|\\\n)*)")
+        while self.text.startswith((" ", "\t", "\\\n"), self.at):
+            self.at += 2 if self.text[self.at] == "\\" else 1
         target = self.word()
         if operator in ("<<", "<<-"):
             target = self.here_document(token.end())
@@ -101,7 +103,8 @@ class WordReader(ABC):
                 break
             template += _stand_ins(len(parts), len(parts) + len(more))
             parts += more
-        return Composite(self.text[start : self.at], template, parts)
+        is_literal = template and not parts and not needs_expanding(template)
+        return template if is_literal else Composite(self.text[start : self.at], template, parts)
 
     def _special_parts(self, *, may_be_array: bool) -> Parts | None:
         """Read the quotation, escape or expansion that starts here. None: the word ends here."""
