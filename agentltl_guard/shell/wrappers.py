@@ -83,7 +83,7 @@ def _after_options(invocation: Invocation, spec: Spec, context: Context) -> Iter
     elif command[:1] in (["-c"], ["--command"]):  # flock, after its file
         yield Launch(script_of(command[1:2]), place, how)
     elif kind == "xargs":
-        yield from _xargs(invocation, command, context)
+        yield from _xargs(invocation, [*command] if command else ["echo"], context)
     elif command and (kind == "script" or found.get("as_script")):
         yield Launch(script_of(command), place, how)
     elif command:
@@ -100,8 +100,6 @@ def _is_before_command(word: Value, spec: Spec) -> bool:
 
 def _xargs(invocation: Invocation, command: list[Value], context: Context) -> Iterator[Launch]:
     reading, name = invocation.reading, "the input of xargs"
-    if not command:
-        command = ["echo"]
     printed = context.piped() if context.piped and not reading.has_any("arg_file", "delimiter") else None
     mark = reading.found.get("replace")
     if printed and not reading.has_any("null") and any(re.search("['\"\\\\]", line) for line in printed.lines):
