@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import partial
 from typing import Self
 
 from agentltl_guard.shell.disk import Disk
@@ -18,11 +17,10 @@ from agentltl_guard.shell.shapes import (
     match,
     match_path,
     resolved,
-    selected,
     some,
 )
 from agentltl_guard.shell.values import Found, Pattern, Value, shapes_of, written
-from agentltl_guard.unknown import Globbed
+from agentltl_guard.unknown import Globbed, SelfMatching
 
 UNKNOWN_FOLDER = "<unknown folder>"  # as a working directory
 MAX_PATH = 4096
@@ -55,11 +53,23 @@ class Project:
         hints = [literal_part(glob) for glob in globs]
         for shape in shapes:
             is_candidate = deep or any(map(shape.__contains__, hints)) or has_holes(shape)
-            yield selected(partial(self.match, shape, deep=deep), globs, exceptions) if is_candidate else False
+            yield _Shape(shape, self, deep).selected_by(globs, exceptions) if is_candidate else False
 
     def spellings(self, literal: str, shape: str) -> list[str]:
         """The paths that a rule's literal may name, for comparing with this shape."""
         return [resolved(posixpath.expanduser(literal), root or ".") for root in self.roots_of(shape)]
+
+
+class _Shape(SelfMatching):
+    """One of the paths that a value stands for."""
+
+    def __init__(self, shape: str, project: Project, deep: bool) -> None:
+        self.shape = shape
+        self.project = project
+        self.deep = deep
+
+    def matches(self, glob: str) -> Verdict:
+        return self.project.match(self.shape, glob, self.deep)
 
 
 class Path(Globbed):
@@ -93,7 +103,7 @@ class Path(Globbed):
 
     def selected_by(self, globs: Globs, exceptions: Globs) -> Verdict:
         """Where it only may reach a match, the files that are under it decide."""
-        verdict = selected(self.matches, globs, exceptions)
+        verdict = super().selected_by(globs, exceptions)
         disk = self.project.disk
         if verdict is not None or disk is None or self.receives or self.others or self.inside:
             return verdict

@@ -5,11 +5,13 @@ A verdict is True if every text of the shape matches, False if none does, and No
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from glob import escape
 from unicodedata import normalize
+
+from agentltl_guard.values.paths import absolute
 
 # The holes are lone surrogates, which no line may hold.
 ANY = "\ud800"  # any text; in a path it may climb out with `..`
@@ -40,15 +42,6 @@ def agreed(verdicts: Iterable[Verdict]) -> Verdict:
     """For alternatives of which it is not known which one is meant."""
     found = set(verdicts)
     return found.pop() if len(found) == 1 else None
-
-
-def selected(matches: Callable[[str], Verdict], globs: Sequence[str], exceptions: Sequence[str]) -> Verdict:
-    """Whether one of the globs matches, and none of the exceptions."""
-    included = some(map(matches, globs))
-    excepted = False if included is False else some(map(matches, exceptions))
-    if excepted is None:
-        return None
-    return False if excepted else included
 
 
 def glob_shape(glob: str, *, hidden: bool = False) -> str:
@@ -110,8 +103,7 @@ def resolved(shape: str, cwd: str) -> str:
         if ANY in path:
             tail = posixpath.normpath(f"/{ANY}{path.rpartition(ANY)[2]}").rstrip("/")
             return tail[1:] if ANY in tail else ANY + tail
-    path = normalize("NFC", posixpath.normpath(path))
-    return path[1:] if path.startswith("//") else path
+    return absolute(path, "/") if path.startswith("/") else normalize("NFC", posixpath.normpath(path))
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -139,9 +139,10 @@ def _for_each(command: list[Value], mark: str, files: Printed, place: Place) -> 
 def _find(invocation: Invocation, context: Context) -> Iterator[Launch]:
     reading, terms = invocation.reading, find.terms_of(invocation.words)
     for at, term in enumerate(terms):
-        *command, closer = ["rm", "{}", "+"] if term.word == "-delete" else term.command or [""]
-        if not command:
+        action: list[Value] = ["rm", "{}", "+"] if term.word == "-delete" else term.command
+        if len(action) < 2:
             continue
+        *command, closer = action
         files = find.found_files(terms, at, reading)
         place = reading.place
         if term.word in ("-execdir", "-okdir"):
