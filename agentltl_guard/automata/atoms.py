@@ -3,7 +3,7 @@
 Bits are given out in the order in which atoms are met. Stored state holds them, so that order must not change.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from agentltl_guard.automata.keys import Key, Shape
@@ -14,14 +14,23 @@ from agentltl_guard.automata.registers.ledger import Ledger
 from agentltl_guard.automata.registers.running import InFlight, Overlap, Relay
 from agentltl_guard.automata.registers.stopwatch import Stopwatch
 from agentltl_guard.automata.registers.window import Clock, ClockAtoms, Sought, Window
-from agentltl_guard.automata.sensors import EndingSensor, PatternSensor, PredicateSensor, Purpose, Sensor
+from agentltl_guard.automata.sensors import (
+    EndingSensor,
+    PatternSensor,
+    PredicateSensor,
+    Purpose,
+    Sensor,
+    Wiring,
+    bits_of,
+)
 from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic import measures
-from agentltl_guard.logic.conditions import is_glob
 from agentltl_guard.logic.core import FIRST_ATOM
+from agentltl_guard.logic.definitions import Definitions
 from agentltl_guard.logic.formulas import Ended, Failed, Formula, Pattern, Predicate, State, free_variables
 from agentltl_guard.logic.matching import MEASURE
 from agentltl_guard.logic.targets import alternatives, calls_of
+from agentltl_guard.values.patterns import is_glob
 
 _BITS_PER_ATOM = 2
 _TO_MATCH = Purpose()
@@ -40,10 +49,11 @@ class Variables(NamedTuple):
 
 
 class Atoms:
-    def __init__(self, name: str, states: frozenset[str], width: int, inner: int) -> None:
+    def __init__(self, name: str, states: frozenset[str], width: int, inner: int, definitions: Definitions) -> None:
         """A key has `width` entries for the machine's name and the sliced variables, then one for each `inner` one."""
         self.name = name
         self.states = states
+        self.definitions = definitions
         self.width = width
         self.root: Key = (name, *[None] * (width - 1 + inner))
         self.calls: list[PatternSensor] = []
@@ -57,6 +67,10 @@ class Atoms:
         self._sensors_by_identity: dict[Hashable, Sensor] = {}
         self._bits_by_identity: dict[Hashable, int] = {}
 
+    @property
+    def sensors(self) -> list[Sensor]:
+        return [*self.calls, *self.observers, *self.endings]
+
     def bits(self, atom: Formula, variables: Variables, helps: bool) -> int:
         """The first bits of an atom, or of a target's alternatives. `helps`: it occurs under no negation."""
         if isinstance(atom, measures.Given):
@@ -64,11 +78,11 @@ class Atoms:
         if isinstance(atom, measures.Possibly):
             return self.bits(atom.operands[0], variables, helps)
         if isinstance(atom, measures.Conforms):
-            return _bits(self._sensors(atom.operands[0], variables, helps, Purpose(every=True)))
+            return bits_of(self.sensors_for(atom.operands[0], variables, helps, Purpose(every=True)))
         if isinstance(atom, measures.Lapsed):
             return self.bits(atom.operands[0], variables, False) << _BITS_PER_ATOM
         if not isinstance(atom, measures.RegisterAtom):
-            return _bits(self._sensors(atom, variables, helps))
+            return bits_of(self.sensors_for(atom, variables, helps))
         # These two count what is certain where they help, and what is possible where they hurt.
         polarity = helps if isinstance(atom, measures.Exceeds | measures.OthersRunning) else None
         identity = (_identity(atom), variables, polarity)
@@ -84,7 +98,7 @@ class Atoms:
 
     # Sensors
 
-    def _sensors(
+    def sensors_for(
         self, target: Formula, variables: Variables, helps: bool, purpose: Purpose = _TO_MATCH
     ) -> list[Sensor]:
         atoms = [atom for alternative in alternatives(target) for atom in self._spelled_out(alternative, purpose)]
@@ -100,17 +114,17 @@ class Atoms:
             calls = self._spelled_out(atom.call, purpose)
             if isinstance(atom, Failed) and any(isinstance(call, State) for call in calls):
                 raise PolicyError(f"{atom.call} is a state, so it cannot fail.")
-            return [call if isinstance(call, State) else type(atom)(call, atom.conditions) for call in calls]
+            return [call if isinstance(call, State) else atom.replace(call=call) for call in calls]
         if not isinstance(atom, Pattern):
             return [atom]
         undeclared = [name for name in atom.names if name not in self.states]
         groups = [undeclared]
         if purpose.counted:  # only the calls of named tools share an allowance when they lack a value
             groups = [[name for name in undeclared if is_glob(name) == globbed] for globbed in (False, True)]
-        spelled: list[Formula] = [type(atom)(names, atom.conditions) for names in groups if names]
+        spelled: list[Formula] = [atom.replace(names=names) for names in groups if names]
         for name in atom.names:
             if name in self.states:  # it holds on the state of that name, and on any state with that flag
-                spelled += [State(name, atom.conditions), State("*", atom.conditions, **{name: True})]
+                spelled += [atom.as_state(name), atom.as_state("*", **{name: True})]
         return spelled
 
     def _sensor(self, atom: Formula, variables: Variables, purpose: Purpose) -> Sensor:
@@ -135,23 +149,25 @@ class Atoms:
         return tuple("" if slot in padded else value for slot, value in enumerate(self.root))
 
     def _ending_sensor(self, atom: Ended, call: PatternSensor, slots: dict[str, int], blank: Key) -> EndingSensor:
-        sensor = EndingSensor(atom, call, self._new_bit(), slots, call.every)
-        sensor.blank = (*blank, *call.blank[len(blank) :])
+        wiring = Wiring(self._new_bit(), (*blank, *call.blank[len(blank) :]), {**call.slots, **slots})
+        sensor = EndingSensor(atom, call, wiring, self.definitions)
+        call.endings.append(sensor)
         self.endings.append(sensor)
         return sensor
 
     def _pattern_sensor(
         self, atom: Pattern | Predicate, slots: dict[str, int], blank: Key, purpose: Purpose
     ) -> PatternSensor:
-        if purpose.measure is not None:  # what is measured goes at the end of the key
+        if purpose.measure is not None or purpose.identical:  # what is measured goes at the end of the key
             slots = {**slots, MEASURE: len(blank)}
             blank = (*blank, None)
+        wiring = Wiring(self._new_bit(), blank, slots)
         sensor: PatternSensor
         if isinstance(atom, Predicate):
-            sensor = PredicateSensor(atom, self._new_bit(), blank, slots, purpose)
+            sensor = PredicateSensor(atom, wiring, purpose, self.definitions)
         else:
             shares = purpose.shares and not any(map(is_glob, atom.names))
-            sensor = PatternSensor(atom, self._new_bit(), blank, slots, purpose._replace(shares=shares))
+            sensor = PatternSensor(atom, wiring, purpose._replace(shares=shares), self.definitions)
         (self.observers if isinstance(atom, State) else self.calls).append(sensor)
         return sensor
 
@@ -173,8 +189,8 @@ class Atoms:
 
     def _others_running(self, atom: measures.OthersRunning, variables: Variables, helps: bool) -> int:
         bit = self._new_bit()
-        sensors = self._sensors(atom.operands[0], variables, helps)
-        calls = _bits(sensor for sensor in sensors if sensor not in self.observers)
+        sensors = self.sensors_for(atom.operands[0], variables, helps)
+        calls = bits_of(sensor for sensor in sensors if sensor not in self.observers)
         self.in_flight.levels.append(Relay(calls, bit))
         self.in_flight.track(calls)
         self.levels.append(bit)
@@ -182,35 +198,39 @@ class Atoms:
 
     def _overlapped(self, atom: measures.Overlapped, variables: Variables, helps: bool) -> int:
         bit = self._new_bit()
-        subjects = self._sensors(atom.subject, variables, not helps)
+        subjects = self.sensors_for(atom.subject, variables, not helps)
         disturbances = self.bits(atom.disturbance, variables, helps)
-        self.in_flight.overlaps.append(Overlap(_call_bits(subjects), _bits(subjects), disturbances, bit))
+        self.in_flight.overlaps.append(Overlap(_call_bits(subjects), bits_of(subjects), disturbances, bit))
         self.in_flight.track(_call_bits(subjects))
         return bit
 
     def _recent(self, atom: measures.Recent, variables: Variables, helps: bool) -> int:
-        sources = self._sensors(atom.source, variables, helps)
+        sources = self.sensors_for(atom.source, variables, helps)
         overlap = 0 if atom.overlap is None else self.bits(atom.overlap, variables, not helps)
         askers = self.bits(atom.asker, variables, not helps)
         bit = self._new_bit()
         shapes = set(map(self.shape, sources))
         self.registers.append(
-            Stopwatch(self._table(), bit, atom.seconds, shapes, askers=askers, sources=_bits(sources), overlap=overlap)
+            Stopwatch(
+                self._table(), bit, atom.seconds, shapes, askers=askers, sources=bits_of(sources), overlap=overlap
+            )
         )
         return bit
 
     def _overdue(self, atom: measures.Overdue, variables: Variables) -> int:
-        answers = self._sensors(atom.answer, variables, True)
+        answers = self.sensors_for(atom.answer, variables, True)
         triggers = 0 if atom.trigger is None else self.bits(atom.trigger, variables, False)
         overdue = self._new_bit()
         lapsed = self._new_bit()
-        atoms = DeadlineAtoms(overdue, lapsed, _call_bits(answers), _bits(answers), triggers)
+        atoms = DeadlineAtoms(overdue, lapsed, _call_bits(answers), bits_of(answers), triggers)
         shapes = set(map(self.shape, answers))
         self.registers.append(Deadlines(self._table(), self.root, atoms, atom.seconds, shapes))
         return overdue
 
     def _exceeds(self, limit: measures.Exceeds, variables: Variables, helps: bool) -> int:
-        purpose = Purpose(counted=True, shares=not helps, measure=limit.sum or limit.distinct)
+        purpose = Purpose(
+            counted=True, shares=not helps, measure=limit.sum or limit.distinct, identical=limit.identical
+        )
         targets = alternatives(limit.counted)
         may_refund = limit.reserves and any(isinstance(target, Ended) for target in targets)
         counted: list[Sensor] = []
@@ -221,21 +241,21 @@ class Atoms:
             reserves = (
                 limit.reserves and isinstance(target, Ended) and free_variables(target) == free_variables(target.call)
             )
-            counted += self._sensors(calls_of(target)[0] if reserves else target, variables, helps, purpose)
+            counted += self.sensors_for(calls_of(target)[0] if reserves else target, variables, helps, purpose)
             if may_refund and (reserves or not isinstance(target, Ended)):
                 for call in calls_of(target):
-                    endings += self._sensors(Ended(call), variables, not helps, purpose)
-                    upheld += self._sensors(target if reserves else Ended(call), variables, helps, purpose)
+                    endings += self.sensors_for(Ended(call), variables, not helps, purpose)
+                    upheld += self.sensors_for(target if reserves else Ended(call), variables, helps, purpose)
 
         shape = tuple(map(any, zip(*map(self.shape, counted), strict=True)))
         anyone = self._blank(variables) if free_variables(limit.counted) else self.root
         table = self._table()
-        counting = Counting(self._new_bit(), limit.limit, _bits(counted), helps, anyone, shape)
+        counting = Counting(self._new_bit(), limit.limit, bits_of(counted), helps, anyone, shape, limit.identical)
         if limit.reset is None and not (upheld or purpose.measure or limit.window):
             self.registers.append(Counter(table, counting))
         else:
             resets = 0 if limit.reset is None else self.bits(limit.reset, variables, not helps)
-            ledger = Ledger(table, counting, limit, resets=resets, endings=_bits(endings), upheld=_bits(upheld))
+            ledger = Ledger(table, counting, limit, resets=resets, endings=bits_of(endings), upheld=bits_of(upheld))
             self.registers.append(ledger)
         return counting.atom
 
@@ -263,13 +283,9 @@ class Atoms:
         return tuple(value is not None or slot in sensor.slots.values() for slot, value in enumerate(blank))
 
 
-def _bits(sensors: Iterable[Sensor]) -> int:
-    return sum({sensor.bit for sensor in sensors})
-
-
 def _call_bits(sensors: Sequence[Sensor]) -> int:
     """The bits of the calls whose endings these sensors see."""
-    return _bits(sensor.call for sensor in sensors if isinstance(sensor, EndingSensor))
+    return bits_of(sensor.call for sensor in sensors if isinstance(sensor, EndingSensor))
 
 
 def _identity(atom: Formula) -> Hashable:

@@ -2,17 +2,19 @@
 
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.keys import Key, covers, projected, shape_of, with_combinations
+from agentltl_guard.automata.keys import INPUTS, Key, covers, projected, shape_of, with_combinations
 from agentltl_guard.logic.core import STATE, only_possibly
 
 Facts = dict[Key, int]  # for one machine: the mask of the atoms that hold, by the values for which they do
-EventFacts = dict[str, Facts]  # by the machine's name
+EventFacts = dict[str, Facts]  # by the name of a machine or a recorder
+
 
 # How a call ended. An unknown outcome may have been either.
 SUCCESS = 1
 FAILURE = 2
 UNKNOWN_OUTCOME = SUCCESS | FAILURE
 REPORTED_FAILURE = 4  # the call returned, and its result says that it failed
+OUTCOMES = (SUCCESS, FAILURE, UNKNOWN_OUTCOME, REPORTED_FAILURE)
 RETURNED = 8  # the call raised nothing, and its result has not been looked at yet
 
 
@@ -49,6 +51,23 @@ class Inputs(NamedTuple):
 
     def __hash__(self) -> int:
         return hash(self.tool)
+
+
+def as_facts(inputs: Inputs, outcome: int = 0) -> Facts:
+    """Inputs travel in the key of a fact, so that whatever keeps or stores facts keeps them too."""
+    return {(INPUTS, inputs): outcome}
+
+
+def inputs_in(facts: EventFacts) -> Inputs:
+    [key] = facts[INPUTS]
+    inputs: Inputs = key[1]
+    return inputs
+
+
+def outcome_in(facts: EventFacts) -> int:
+    """That of an ending that has inputs."""
+    [outcome] = facts[INPUTS].values()
+    return outcome
 
 
 def uncertain(facts: EventFacts) -> EventFacts:

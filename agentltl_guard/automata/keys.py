@@ -9,6 +9,7 @@ from typing import Any
 
 from agentltl_guard.errors import LimitError
 
+INPUTS = "inputs"  # the name under which an event's facts hold what expressions read of it
 MAX_COMBINATIONS = 10_000_000
 
 Key = tuple[Any, ...]
@@ -108,7 +109,7 @@ def renamed(content: Any, names: Mapping[str, str]) -> Any:
         return frozenset(names.get(name, name) for name in content)
     if isinstance(content, dict):
         return {names.get(key) or renamed(key, names): renamed(value, names) for key, value in content.items()}
-    if not isinstance(content, tuple) or not content:
+    if not isinstance(content, tuple) or not content or content[0] == INPUTS:
         return content
     table, *values = content
     if isinstance(table, str) and (owner := owner_of(content)) in names:

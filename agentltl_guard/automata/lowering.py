@@ -9,6 +9,7 @@ from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic import measures
 from agentltl_guard.logic.core import CALL, END, STATE, TICK, Node, Op, possibly
+from agentltl_guard.logic.definitions import Definitions
 from agentltl_guard.logic.occurrences import CountBefore
 from agentltl_guard.logic.shorthands import Shorthand
 
@@ -32,7 +33,7 @@ class _Place(NamedTuple):
     free_slot: int = 1
 
 
-def lower(conjuncts: list[f.Formula], name: str, states: frozenset[str]) -> Lowered:
+def lower(conjuncts: list[f.Formula], name: str, states: frozenset[str], definitions: Definitions) -> Lowered:
     """The conjunction of some formulas, whose free variables are universal."""
     compared = _compared_variables(conjuncts)
     conjuncts = [_closed(conjunct, compared) for conjunct in conjuncts]
@@ -42,13 +43,13 @@ def lower(conjuncts: list[f.Formula], name: str, states: frozenset[str]) -> Lowe
     inner = 0
     for conjunct in conjuncts:
         most = sum(isinstance(part, f.Quantifier) or _is_bounded(part) for part in conjunct.walk())
-        counting = _Lowering(Atoms(name, states, 1 + most, most), compared)
+        counting = _Lowering(Atoms(name, states, 1 + most, most, definitions), compared)
         if most:
             counting.lower_conjunct(conjunct, 1 + most)
         widths.append(1 + len(counting.sliced))
         inner += counting.inner
 
-    lowering = _Lowering(Atoms(name, states, max(widths), inner), compared)
+    lowering = _Lowering(Atoms(name, states, max(widths), inner, definitions), compared)
     roots = [lowering.lower_conjunct(conjunct, width) for conjunct, width in zip(conjuncts, widths, strict=True)]
     root = lowering.node(Op.AND, *roots)
     variables = ["/".join(lowering.sliced[slot]) for slot in sorted(lowering.sliced)]
@@ -103,8 +104,8 @@ class _Lowering:
             return self._quantifier(formula, at)
         if isinstance(formula, Shorthand):
             return self._shorthand(formula, at)
-        if _is_bounded(formula):
-            return self._bounded(formula, at)
+        if isinstance(formula, f.Operator) and formula.bounds is not None:
+            return self._bounded(formula, formula.bounds, at)
         if isinstance(formula, f.Prefix | f.Infix):
             return self._temporal(formula, at)
         return self._atom(formula, at)
@@ -203,7 +204,7 @@ class _Lowering:
             op = Op.EARLIER if isinstance(formula, measures.Earlier) else Op.SINCE
         return self.node(op, keep, goal, kinds=kinds, weak=weak)
 
-    def _bounded(self, formula: Any, at: _Place) -> Node:
+    def _bounded(self, formula: f.Operator, bounds: f.Bounds, at: _Place) -> Node:
         """A past operator with a time bound. `O a` is `true S a`, and `H a` is `!O !a`."""
         kinds = self.kinds(formula) or CALL
         inside = at._replace(at_start=False, beside_call=False, can_slice=False)
@@ -212,7 +213,7 @@ class _Lowering:
             goal = f.Not(goal)
             inside = inside._replace(positive=not at.positive)
         since = measures.Earlier if isinstance(formula, measures.Earlier) else f.Since
-        low, high = formula.bounds
+        low, high = bounds
         if _fits_a_window(goal) and (keep is f.TRUE or not low):
             sought = Sought(self.lower(goal, inside), not inside.positive, kinds, with_present=since is f.Since)
             node = self.lower(measures.Given(self.atoms.window(sought, low, high, reading=str(formula))), inside)
@@ -269,7 +270,7 @@ class _Lowering:
 
 
 def _is_bounded(formula: f.Formula) -> bool:
-    return getattr(formula, "bounds", None) is not None
+    return isinstance(formula, f.Operator) and formula.bounds is not None
 
 
 def _fits_a_window(formula: f.Formula, positive: bool = True) -> bool:

@@ -4,18 +4,19 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
+from agentltl_guard.automata.answers import Answer, Answers
 from agentltl_guard.automata.automaton import Automaton, State
 from agentltl_guard.automata.cells import SEES_ALL_CHANGED, SWEEP_AT, Cells
+from agentltl_guard.automata.checks import Checks
 from agentltl_guard.automata.events import Event, Facts
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.lowering import Lowered
 from agentltl_guard.automata.past.rules import past_rule
 from agentltl_guard.automata.progression import InnerFacts
 from agentltl_guard.automata.registers.base import Host, Register, Usage
-from agentltl_guard.automata.sensors import Sensor
-from agentltl_guard.logic.core import Node, Op, certainly, digest
+from agentltl_guard.logic.core import Node, Op, certainly, digest, possibly
 from agentltl_guard.logic.formulas import Formula
-from agentltl_guard.logic.shorthands import AtMost, Before, Exclusive, Finally, Never, Require
+from agentltl_guard.logic.memory import Memory
 
 STIRRED = SEES_ALL_CHANGED  # TEMPORARY
 
@@ -44,7 +45,9 @@ class Machine:
         self.atoms = atoms
         self.nodes = lowered.nodes
         self.variables = lowered.variables
-        self.sensors: list[Sensor] = [*atoms.calls, *atoms.observers, *atoms.endings]
+        self.sensors = atoms.sensors
+        self.definitions = atoms.definitions
+        self.memories = dict(atoms.definitions.memories)  # the entries under `remember` that it reads, by name
 
         self.root: Key = atoms.root[: atoms.width]  # the key for all values
         self.some_key = (self.name, *(f"\0some{slot}" for slot in range(1, atoms.width)))  # values that nobody named
@@ -52,13 +55,9 @@ class Machine:
         self.visible = lowered.root.bits  # those that the automaton reads
 
         self.may_owe = any(node.op in (Op.UNTIL, Op.AT) and not node.weak for node in self.nodes)
-        # What `finally` owes for a known value can always be paid, so no search is needed.
-        self.may_doom = self.may_owe and not (formula.self_evident or isinstance(formula, Finally) or self.nested)
+        self.may_doom = self.may_owe and not (formula.self_evident or formula.debts_are_payable or self.nested)
         # Whether letting calls overlap can achieve what making them one by one cannot.
-        is_kind = isinstance(formula, Never | Require | Before | Finally | Exclusive) or (
-            isinstance(formula, AtMost) and formula.since is None
-        )
-        self.rewards_overlap = bool(atoms.endings or atoms.in_flight.levels) and not is_kind
+        self.rewards_overlap = bool(atoms.endings or atoms.in_flight.levels) and not formula.overlap_is_useless
 
         if self.may_owe:  # a running call may yet pay a debt
             for ending in atoms.endings:
@@ -68,7 +67,13 @@ class Machine:
         self.registers: list[Register] = [atoms.in_flight] if self.tracks_running_calls else []
         self.registers += atoms.registers
         self.has_deadlines = any(register.needs_ticks for register in self.registers)
-        self.timed = any(register.timed for register in self.registers)
+        for sensor in atoms.calls:
+            is_read = self.visible & certainly(sensor.bit)
+            is_tracked = atoms.in_flight.tracked & possibly(sensor.bit)
+            sensor.minds_beginning = bool(is_read or self.registers or self.may_doom)
+            sensor.minds_ending = bool(is_tracked or (sensor.endings and self.registers))
+        self.checks = Checks(atoms)
+        self.answer_log = Answers(self.name)
 
         needs_all_events = any(register.needs_all_events for register in self.registers)
         self.automaton = Automaton(self.name, lowered.root, atoms.levels, needs_all_events)
@@ -156,6 +161,10 @@ class Machine:
         usages = (register.usage(cells, key, now) for register in self.registers)
         return next((usage for usage in usages if usage is not None), None)
 
+    def answers(self, cells: Cells) -> tuple[Answer, ...]:
+        """What the latest calls returned whose results could have permitted something, oldest first."""
+        return self.answer_log.known(cells)
+
     def normalized(self, data: dict[Key, Any]) -> Hashable:
         """Rewrite the cells of a run in which no call fails to their least form, and return that as one value."""
         data.pop(SWEEP_AT, None)
@@ -177,7 +186,36 @@ class Machine:
 
     @property
     def reads_results(self) -> bool:
-        return any(ending.conditions for ending in self.atoms.endings)
+        return any(ending.conditions for ending in self.atoms.endings) or "result" in self._names_read
+
+    @property
+    def _names_read(self) -> set[str]:
+        """By its own expressions, and by those of what it reads from `remember`."""
+        parts = [part for memory in self.memories.values() for part in (memory.definitions, *memory.sources)]
+        return {name for part in (self.definitions, *parts) for name in part.reads}
+
+    @property
+    def reads_now(self) -> bool:
+        return "now" in self._names_read
+
+    @property
+    def reads_context(self) -> bool:
+        return "context" in self._names_read
+
+    @property
+    def has_window(self) -> bool:
+        """Whether it needs the times of earlier events."""
+        expires = any(source.within for memory in self.memories.values() for source in memory.sources)
+        return expires or any(register.timed for register in self.registers)
+
+    @cached_property
+    def timed(self) -> bool:
+        return self.has_window or self.reads_now
+
+    @cached_property
+    def inputs(self) -> frozenset[str]:
+        """The names in an event's facts that can matter to it: its own, and those of the recorders that it reads."""
+        return frozenset([self.name, *(recorder_name(memory, self.scope) for memory in self.memories.values())])
 
     @property
     def reads_files(self) -> bool:
@@ -199,6 +237,10 @@ class Machine:
         registers = [type(register).__name__ for register in self.registers]
         operators = [node.op.value for node in self.temporal_nodes]
         return digest(len(self.root), len(self.atoms.root), registers, operators, self.past is not None)
+
+
+def recorder_name(memory: Memory, scope: str) -> str:
+    return f"{scope[0]}r{memory.fingerprint}"
 
 
 class Breach(NamedTuple):

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from agentltl_guard.automata.cells import SEES_ALL_CHANGED, SWEEP_AT, Cells
-from agentltl_guard.automata.events import Event, EventFacts
+from agentltl_guard.automata.events import Event, EventFacts, Inputs
 from agentltl_guard.automata.journal import JOURNAL as JOURNAL  # TEMPORARY
 from agentltl_guard.automata.journal import Journal
 from agentltl_guard.automata.journal import Replay as Replay  # TEMPORARY
-from agentltl_guard.automata.keys import Key
-from agentltl_guard.automata.machine import Machine
+from agentltl_guard.automata.keys import INPUTS, Key
+from agentltl_guard.automata.scope import Scope
+from agentltl_guard.expressions import Environment
 from agentltl_guard.logic.core import CALL, TICK
 
 if TYPE_CHECKING:  # TEMPORARY
@@ -22,25 +23,15 @@ OFTEN_READ = (SWEEP_AT, SEES_ALL_CHANGED, JOURNAL, _CLOCK)  # a store does well 
 _MAX_EXAMPLES = 5
 
 
-class Scope:
-    """The machines that share one monitor."""
-
-    def __init__(self, machines: list[Machine]) -> None:
-        self.machines: Mapping[str, Machine] = {machine.name: machine for machine in machines}
-        self.seeing_all_at_first = frozenset(machine.name for machine in machines if machine.initial.sees_all_events)
-        self.owing = [machine for machine in machines if machine.may_owe]
-        self.deadlines: EventFacts = {machine.name: {} for machine in machines if machine.has_deadlines}
-        self.has_deadlines = bool(self.deadlines)
-
-
 class Monitor(Cells):
-    __slots__ = ("context", "machines", "scope")
+    __slots__ = ("_steppers", "context", "machines", "scope")
 
     def __init__(self, scope: Scope, data: dict[Key, Any], context: Mapping[str, Any] | None = None) -> None:
         self.data = data
         self.undo = []
         self.scope = scope
         self.machines = scope.machines
+        self._steppers = scope.steppers
         self.context = context
 
     def apply(self, event: Event | tuple[int, int, float, EventFacts], holder: int | None = None) -> list[Breach]:
@@ -49,23 +40,37 @@ class Monitor(Cells):
             event = Event(*event)
         data = self.data
         facts = event.facts
+        first_write = len(self.undo) if holder is not None or data.get(JOURNAL) else None
+        if INPUTS in facts:
+            facts = self.scope.evaluate(self, event, self.context)
         if (data.get(SEES_ALL_CHANGED) or self.scope.seeing_all_at_first) and event.call > 0:
             facts = {name: {} for name in sorted(self._seeing_all())} | facts
-        first_write = len(self.undo) if holder is not None or data.get(JOURNAL) else None
 
         breaches = []
         for name in facts:
-            machine = self.machines.get(name)
-            if machine is not None and (keys := machine.step(self, event, facts[name])):
-                breaches.append(Breach(machine, keys))
+            stepper = self._steppers.get(name)
+            if stepper is not None and (keys := stepper.step(self, event, facts[name])):
+                breaches.append(Breach(self.machines[name], keys))
 
         if event.kind != CALL and data.get(SWEEP_AT):  # a call may yet be refused, which would undo the sweep
             self.sweep_if_due(event.time)
         if first_write is not None:
-            writes = self.undo[first_write:]
-            if writes or event.kind != TICK:
-                Journal(self).add(event, writes, holder)
+            self._journal(event, self.undo[first_write:], holder)
         return breaches
+
+    def _journal(self, event: Event, writes: list[tuple[Key, Any]], holder: int | None) -> None:
+        if INPUTS in event.facts:
+            event = Event(event.kind, event.call, event.time, self.scope.for_replay(event.facts, self.context))
+        if writes or event.kind != TICK:
+            Journal(self).add(event, writes, holder)
+
+    def environment(self, tool: str, arguments: Any, now: float, result: Any = None) -> Environment:
+        """What an expression would see of such an event now. Use it before the cells change again."""
+        return self.scope.environment(self, Inputs(tool, arguments, result), now, self.context)
+
+    def checked_facts(self, call: int, facts: EventFacts) -> EventFacts:
+        """The facts of a running call's beginning, less the atoms whose `that` or `unless` ruled them out."""
+        return self.scope.checked_facts(self, call, facts) if INPUTS in facts else facts
 
     def tick(self, now: float) -> list[Breach]:
         """The deadlines that have passed."""
@@ -109,7 +114,9 @@ class Monitor(Cells):
         self.put(SWEEP_AT, None)
         for machine in self.machines.values():
             machine.sweep(self, now)
-        if any(machine.timed for machine in self.machines.values()):
+        for recorder in self.scope.tables:
+            recorder.sweep(self, now)
+        if self.scope.timed:
             self.schedule_sweep()  # what is alive now will expire
 
     def expire_permits(self) -> None:
@@ -117,6 +124,8 @@ class Monitor(Cells):
         for machine in self.machines.values():
             for register in machine.registers:
                 register.expire_permits(self)
+        for recorder in self.scope.tables:
+            recorder.expire_permits(self)
 
     # Held calls. Their events are in the journal.
 

@@ -1,78 +1,83 @@
 """A fast path for the sensors of most rules: each condition is one test on one argument, whose value is plain."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from agentltl_guard.automata.keys import Key
-from agentltl_guard.automata.sensors import PatternSensor
-from agentltl_guard.logic.conditions import Judge, judge_of
+from agentltl_guard.automata.sensors import PatternSensor, PredicateSensor
+from agentltl_guard.logic.conditions import AnyValue, Condition
 from agentltl_guard.logic.core import certainly
-from agentltl_guard.logic.matching import MAX_TEXT, MEASURE
+from agentltl_guard.logic.matching import MEASURE
+from agentltl_guard.values.data import MAX_TEXT
+from agentltl_guard.values.judges import Judge, Verdict
 
 NO_MATCH: Key = ()
 _PLAIN_TYPES = frozenset([int, float, bool, type(None)])
 _MAX_INT_BITS = 64
 
 
-class _Test(NamedTuple):
-    argument: str
-    text: str | None  # if the test only asks for this text
-    judge: Judge
-
-
 class PlainReader:
-    __slots__ = ("_bound", "_padding", "_prefix", "_tests", "bits", "machine", "sensor")
+    __slots__ = ("_blank", "_bound", "_tests", "bits", "owner", "sensor")
 
-    def __init__(self, sensor: PatternSensor, tests: list[_Test], bound: list[str]) -> None:
-        """`bound` are the arguments whose values make up the key, in its order."""
+    def __init__(self, sensor: PatternSensor) -> None:
         self.sensor = sensor
-        self.machine: str = sensor.blank[0]
+        self.owner = sensor.owner
         self.bits = certainly(sensor.bit)
-        self._tests = [tuple(test) for test in tests]  # a plain tuple unpacks faster than a named one
-        self._bound = bound
-        self._prefix = sensor.blank[:1]
-        self._padding = sensor.blank[len(bound) + 1 :]
+        self._blank = sensor.blank
+        self._tests: list[tuple[str, Judge]] = []
+        self._bound: list[tuple[str, int, Callable[[str], str] | None]] = []  # an argument, its slot, its spelling
+        definitions = sensor.definitions
+        for condition in sensor.conditions:
+            [test] = condition.tests
+            if isinstance(condition, AnyValue):
+                self._tests.append((condition.path, _is_given))
+            elif condition.variables:
+                is_path = test.operand.name in definitions.path_variables
+                spelling = definitions.paths.spelling if is_path else None
+                self._bound.append((condition.path, sensor.slots[test.operand.name], spelling))
+            else:
+                self._tests.append((condition.path, definitions.judge(condition.path, test)))
 
     def key_for(self, data: Mapping[str, Any]) -> Key | None:
         """The key for which the atom certainly holds, or NO_MATCH. None leaves the answer to the sensor."""
-        judge: Any
-        argument: Any
-        for argument, text, judge in self._tests:
+        for argument, judge in self._tests:
             value = data.get(argument)
-            if type(value) is str and len(value) <= MAX_TEXT:
-                verdict = judge(value) if text is None else value == text
-            else:
-                verdict = judge(value) if type(value) in _PLAIN_TYPES else None
-            if not verdict:
-                return None if verdict is None else NO_MATCH
-        key = self._prefix
-        for argument in self._bound:
-            value = data.get(argument)
-            if type(value) is str and len(value) <= MAX_TEXT:
-                key += (value,)
-            elif type(value) is int and value.bit_length() <= _MAX_INT_BITS:
-                key += (str(value),)
-            else:
+            if type(value) is str:
+                if len(value) > MAX_TEXT or value[:1] == "[":  # it may be a list in JSON
+                    return None
+            elif type(value) not in _PLAIN_TYPES:
                 return None
-        return key + self._padding
+            if not (verdict := judge(value)):
+                return None if verdict is None else NO_MATCH
+        if not self._bound:
+            return self._blank
+        key = [*self._blank]
+        for argument, slot, spelling in self._bound:
+            value = data.get(argument)
+            if type(value) is not str:
+                if type(value) is not int or value.bit_length() > _MAX_INT_BITS:
+                    return None
+                value = str(value)
+            elif len(value) > MAX_TEXT:
+                return None
+            key[slot] = spelling(value) if spelling else value
+        return tuple(key)
 
 
 def plain_reader(sensor: PatternSensor) -> PlainReader | None:
-    """None unless the sensor is that simple, and its variables fill the first slots of the key."""
-    if sensor.every or sensor.opaque or MEASURE in sensor.slots:
+    """None unless the sensor is that simple."""
+    variables = [name for condition in sensor.conditions for name in condition.variables]
+    if isinstance(sensor, PredicateSensor) or MEASURE in sensor.slots or sensor.atom.optional:
         return None
-    tests = []
-    bound = []
-    for condition in sensor.conditions:
-        test, *others = condition.tests
-        if others or not condition.path.isidentifier() or (condition.variables and test.operator != "eq"):
-            return None
-        if condition.variables:
-            bound.append((sensor.slots[test.operand.name], condition.path))
-        else:
-            asks_for_text = test.operator == "eq" and type(test.operand) is str
-            tests.append(_Test(condition.path, test.operand if asks_for_text else None, judge_of(test)))
-    bound.sort()
-    if [slot for slot, _ in bound] != list(range(1, len(bound) + 1)):
+    if len(variables) != len(sensor.slots) or not all(map(_is_plain, sensor.conditions)):
         return None
-    return PlainReader(sensor, tests, [argument for _, argument in bound])
+    return PlainReader(sensor)
+
+
+def _is_plain(condition: Condition) -> bool:
+    test, *others = condition.tests
+    return not others and condition.path.isidentifier() and (test.operator == "eq" or not condition.variables)
+
+
+def _is_given(value: Any) -> Verdict:
+    return None if value is None else True

@@ -3,27 +3,33 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.events import FAILURE, RETURNED, SUCCESS, UNKNOWN_OUTCOME, EventFacts, Facts
-from agentltl_guard.automata.machine import Machine
+from agentltl_guard.automata.answers import add_answers
+from agentltl_guard.automata.events import (
+    OUTCOMES,
+    RETURNED,
+    SUCCESS,
+    EventFacts,
+    Facts,
+    Inputs,
+    as_facts,
+    inputs_in,
+)
+from agentltl_guard.automata.keys import INPUTS
+from agentltl_guard.automata.outcomes import Outcomes, ParsedResult
 from agentltl_guard.automata.plain import PlainReader, plain_reader
 from agentltl_guard.automata.sensors import EndingSensor, PatternSensor
 from agentltl_guard.errors import LimitError
-from agentltl_guard.logic.core import certainly, possibly
-from agentltl_guard.logic.values import as_arguments, result_data
+from agentltl_guard.expressions import Fields
 from agentltl_guard.unknown import Unknown
-
-
-class Listener(NamedTuple):
-    machine: Machine
-    sensor: PatternSensor
+from agentltl_guard.values import as_arguments
 
 
 class _Endings(NamedTuple):
-    """What one machine wants to know of a call's ending."""
+    """What one machine or recorder wants to know of a call's ending."""
 
-    machine: str
+    owner: str
     sensors: list[EndingSensor]
-    always: bool  # its registers must see the ending even if no atom holds
+    always: bool  # it must see the ending even if no atom holds
 
 
 class Plan:
@@ -32,56 +38,74 @@ class Plan:
     caches_endings = True
     skips_silent_beginnings = True
 
-    def __init__(self, name: str, listeners: list[Listener], direct: bool, outcome_of: Callable[[Any], int]) -> None:
+    def __init__(self, name: str, sensors: list[PatternSensor], direct: bool, outcomes: Outcomes) -> None:
         self.name = name
         self.direct = direct  # the arguments can be read as they are, since they hold no shell line or path
-        self._outcome_of = outcome_of
-        self.readers = {machine.name for machine, sensor in listeners if sensor.reads_data}
         # A silent beginning matters only once the call ends, as that of a prerequisite does.
-        self.silent = self.skips_silent_beginnings and not any(map(_minds_beginning, listeners))
+        self.silent = self.skips_silent_beginnings and not any(sensor.minds_beginning for sensor in sensors)
+        self._outcomes = outcomes
+        self._plan_beginnings(sensors)
+        self._plan_endings(sensors)
 
-        self.fixed: EventFacts = {}  # the facts of the machines that do not read the arguments
+    def _plan_beginnings(self, sensors: list[PatternSensor]) -> None:
+        with_endings = [each for sensor in sensors for each in (sensor, *sensor.endings)]
+        evaluating = [sensor for sensor in with_endings if sensor.readers]
+        # What expressions read of the arguments, at the beginning or at the ending. None if there is no expression.
+        self._kept = None
+        if evaluating:
+            self._kept = Fields.union(reader.arguments for sensor in evaluating for reader in sensor.readers)
+
+        matching = {sensor.owner for sensor in sensors if sensor.reads_data}
+        self._known: EventFacts = {}  # what holds whatever the arguments are
         self._plain: list[PlainReader] = []
         self._sensors: list[PatternSensor] = []
-        for machine, sensor in listeners:
-            if machine.name not in self.readers:
-                sensor.read(name, {}, self.fixed.setdefault(machine.name, {}))
+        for sensor in sensors:
+            if sensor.owner not in matching:
+                sensor.read(self.name, {}, self._known.setdefault(sensor.owner, {}))
             elif self.reads_plain_values and (reader := plain_reader(sensor)):
                 self._plain.append(reader)
             else:
                 self._sensors.append(sensor)
+        self.readers = matching | {sensor.owner for sensor in evaluating}  # those that depend on the arguments
+        self.fixed = {owner: facts for owner, facts in self._known.items() if owner not in self.readers}
 
-        self.endings = _endings_for(listeners)
+    def _plan_endings(self, sensors: list[PatternSensor]) -> None:
+        self.endings = _endings_for(sensors)
         self.has_endings = bool(self.endings)
-        self.reads_result = any(sensor.conditions for endings in self.endings for sensor in endings.sensors)
-        # Where no rule reads the result, the atoms of an ending follow from the outcome and those of the beginning.
-        self._is_cached = self.caches_endings and not self.reads_result
+        endings = [ending for sensor in sensors for ending in sensor.endings]
+        self._evaluates_result = any(reader.reads_result for ending in endings for reader in ending.readers)
+        self._matches_result = any(ending.conditions for ending in endings)
+        self.reads_result = self._evaluates_result or self._matches_result
+        self._answering = [ending for ending in endings if ending.tested_paths]
+
+        # Where no condition tests the result, the atoms of an ending follow from the outcome and the beginning.
+        self._is_cached = self.caches_endings and not self._matches_result
         self._ending_masks: dict[tuple[str, int, int], int] = {}
         self.fixed_endings: dict[int, EventFacts] | None = None
-        if not self.reads_result and self.readers.isdisjoint(endings.machine for endings in self.endings):
-            outcomes = (SUCCESS, FAILURE, UNKNOWN_OUTCOME)
-            self.fixed_endings = {outcome: self.read_ending(self.fixed, outcome, None) for outcome in outcomes}
+        if not self.reads_result and self.readers.isdisjoint(each.owner for each in self.endings):
+            self.fixed_endings = {outcome: self._ending(self.fixed, outcome, Unknown) for outcome in OUTCOMES}
 
     def read(self, data: Mapping[str, Any]) -> EventFacts:
         """The facts of a call that begins with these arguments, or of a state with this data."""
-        facts = self.fixed.copy()
+        facts = self._known.copy()
         sensors = self._sensors
         for reader in self._plain:
             key = reader.key_for(data)
             if key:
-                own = facts.get(reader.machine)
+                own = facts.get(reader.owner)
                 if own is None:
-                    facts[reader.machine] = {key: reader.bits}
+                    facts[reader.owner] = {key: reader.bits}
                 else:
                     own[key] = own.get(key, 0) | reader.bits
             elif key is None:
                 sensors = [*sensors, reader.sensor]
         for sensor in sensors:
-            machine = sensor.blank[0]
-            own = facts.get(machine) or {}
+            own = facts.get(sensor.owner) or {}
             sensor.read(self.name, data, own)
             if own:
-                facts[machine] = own
+                facts[sensor.owner] = own
+        if self._kept is not None and facts:
+            facts[INPUTS] = as_facts(Inputs(self.name, self._kept.keep(data) if self._kept else {}))
         return facts
 
     def read_unknown(self) -> EventFacts:
@@ -90,51 +114,57 @@ class Plan:
 
     def read_ending(self, begun: EventFacts, outcome: int, result: Any) -> EventFacts:
         """The facts of the ending of a call, from those of its beginning."""
+        parsed = ParsedResult(result) if self.reads_result else None
         if outcome == RETURNED:
-            outcome = self._outcome_of(result)
+            outcome = self._outcomes.of(result, parsed)
         if self.fixed_endings and self._is_cached:
             return self.fixed_endings[outcome]
-        parsed = None if self._is_cached else _Parsed(result)
-        facts: EventFacts = {}
+        facts = self._ending(begun, outcome, parsed or Unknown)
+        if facts and INPUTS in begun:
+            arguments = inputs_in(begun).arguments
+            data = parsed() if parsed and self._evaluates_result else None
+            facts[INPUTS] = as_facts(Inputs(self.name, arguments, data), outcome)
+        if parsed and outcome == SUCCESS:
+            for sensor in self._answering:
+                add_answers(facts, sensor, begun.get(sensor.owner, {}), parsed)
+        return facts
+
+    def _ending(self, begun: EventFacts, outcome: int, result: Callable[[], Any]) -> EventFacts:
+        facts = {}
         for endings in self.endings:
-            machine = endings.machine
-            if machine not in begun:
+            owner = endings.owner
+            if owner not in begun:
                 continue
-            if parsed is None:
-                own = self._cached_ending(endings, begun[machine], outcome)
+            if self._is_cached:
+                own = self._cached_ending(endings, begun[owner], outcome)
             else:
-                own = _sensed_ending(endings, begun[machine], outcome, parsed)
+                own = _sensed_ending(endings, begun[owner], outcome, result)
             if own or endings.always:
-                facts[machine] = own
+                facts[owner] = own
         return facts
 
     def _cached_ending(self, endings: _Endings, begun: Facts, outcome: int) -> Facts:
         facts = {}
         for key, mask in begun.items():
-            bits = self._ending_masks.get((endings.machine, mask, outcome))
+            bits = self._ending_masks.get((endings.owner, mask, outcome))
             if bits is None:
                 bits = _sensed_ending(endings, {key: mask}, outcome, Unknown).get(key, 0)
-                self._ending_masks[endings.machine, mask, outcome] = bits
+                self._ending_masks[endings.owner, mask, outcome] = bits
             if bits:
                 facts[key] = bits
         return facts
 
 
-def _minds_beginning(listener: Listener) -> bool:
-    machine, sensor = listener
-    return bool(machine.registers or machine.may_doom or machine.visible & certainly(sensor.bit))
-
-
-def _endings_for(listeners: list[Listener]) -> list[_Endings]:
-    by_machine: dict[Machine, list[PatternSensor]] = {}
-    for machine, sensor in listeners:
-        by_machine.setdefault(machine, []).append(sensor)
+def _endings_for(sensors: list[PatternSensor]) -> list[_Endings]:
+    by_owner: dict[str, list[PatternSensor]] = {}
+    for sensor in sensors:
+        by_owner.setdefault(sensor.owner, []).append(sensor)
     found = []
-    for machine, calls in by_machine.items():
-        sensors = [ending for ending in machine.atoms.endings if ending.call in calls]
-        tracked = any(machine.atoms.in_flight.tracked & possibly(call.bit) for call in calls)
-        if sensors or tracked:
-            found.append(_Endings(machine.name, sensors, always=bool(machine.registers)))
+    for owner, calls in by_owner.items():
+        endings = [ending for call in calls for ending in call.endings]
+        always = any(call.minds_ending for call in calls)
+        if endings or always:
+            found.append(_Endings(owner, endings, always))
     return found
 
 
@@ -146,17 +176,3 @@ def _sensed_ending(endings: _Endings, begun: Facts, outcome: int, result: Callab
         except LimitError:  # an ending cannot be refused, so the result counts as unknown
             sensor.read(begun, outcome, Unknown, facts)
     return facts
-
-
-class _Parsed:
-    """A result that is parsed when a rule first reads it, and only once."""
-
-    def __init__(self, result: Any) -> None:
-        self._result = result
-        self._is_parsed = False
-
-    def __call__(self) -> Any:
-        if not self._is_parsed:
-            self._result = result_data(self._result)
-            self._is_parsed = True
-        return self._result

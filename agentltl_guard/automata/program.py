@@ -4,17 +4,16 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
-from agentltl_guard.automata.events import FAILURE, SUCCESS, EventFacts
+from agentltl_guard.automata.events import EventFacts
 from agentltl_guard.automata.machine import Breach, Machine
-from agentltl_guard.automata.monitor import Scope
-from agentltl_guard.automata.plans import Listener, Plan
+from agentltl_guard.automata.outcomes import Outcomes
+from agentltl_guard.automata.plans import Plan
+from agentltl_guard.automata.scope import Scope
 from agentltl_guard.automata.sensors import PatternSensor, PredicateSensor
-from agentltl_guard.logic.conditions import glob_matcher, is_glob
-from agentltl_guard.logic.values import is_error_message, message_text
 from agentltl_guard.tool_names import tool_name
+from agentltl_guard.values.patterns import is_glob
 
 _MAX_PLANS = 10_000  # a model can make up any number of tool names
-_PLAIN_RESULTS = frozenset([type(None), dict, int, float, bool])
 
 
 class Plans(dict[str, Plan]):
@@ -22,33 +21,33 @@ class Plans(dict[str, Plan]):
 
     def __init__(
         self,
-        listeners: Iterable[Listener],
-        outcome_of: Callable[[Any], int],
+        sensors: Iterable[PatternSensor],
+        outcomes: Outcomes,
         *,
         indirect: Callable[[str], bool] | None = None,
         spelled: Callable[[str], str] = str,
     ) -> None:
         """`spelled` turns a name in a rule into the name that events carry."""
-        self._outcome_of = outcome_of
+        self._outcomes = outcomes
         self._indirect = indirect
         self._spelled = spelled
-        self.named: dict[str, list[Listener]] = {}
-        self._globbed: list[Listener] = []
-        for listener in listeners:
-            if any(map(is_glob, listener.sensor.names)):
-                self._globbed.append(listener)
+        self.named: dict[str, list[PatternSensor]] = {}  # the sensors that have no glob among their names
+        self._globbed: list[PatternSensor] = []
+        for sensor in sensors:
+            if any(map(is_glob, sensor.names)):
+                self._globbed.append(sensor)
             else:
-                for name in dict.fromkeys(map(spelled, listener.sensor.names)):
-                    self.named.setdefault(name, []).append(listener)
+                for name in dict.fromkeys(map(spelled, sensor.names)):
+                    self.named.setdefault(name, []).append(sensor)
 
     def __missing__(self, name: str) -> Plan:
         if not isinstance(name, str):
             raise TypeError(f"Expected the name of a tool or state as text, got {name!r}.")
         if len(self) > _MAX_PLANS:
             self.clear()
-        globbed = [listener for listener in self._globbed if self._concerns(listener.sensor, name)]
+        globbed = [sensor for sensor in self._globbed if self._concerns(sensor, name)]
         direct = not (self._indirect and self._indirect(name))
-        plan = self[name] = Plan(name, [*self.named.get(name, ()), *globbed], direct, self._outcome_of)
+        plan = self[name] = Plan(name, [*self.named.get(name, ()), *globbed], direct, self._outcomes)
         return plan
 
     def _concerns(self, sensor: PatternSensor, name: str) -> object:
@@ -65,48 +64,42 @@ class Program:
         """The arguments of `indirect` tools are a shell line or paths, which the caller must prepare."""
         self.machines = {machine.name: machine for machine in machines}
         every = list(self.machines.values())
-        self.session = Scope([machine for machine in every if machine.scope == "session"])
-        self.project = Scope([machine for machine in every if machine.scope == "project"])
+        self.session = Scope("session", [machine for machine in every if machine.scope == "session"])
+        self.project = Scope("project", [machine for machine in every if machine.scope == "project"])
         self.stepwise = any(machine.stepwise for machine in every)
-        self.timed = any(machine.timed for machine in every)
-        self._failure_text = glob_matcher(*failed_when) if failed_when else None
+        self.timed = self.session.timed or self.project.timed
 
-        self._call_listeners = [Listener(machine, sensor) for machine in every for sensor in machine.atoms.calls]
-        observers = [Listener(machine, sensor) for machine in every for sensor in machine.atoms.observers]
-        self.calls = Plans(self._call_listeners, self.outcome_of, indirect=indirect)
-        self.states = Plans(observers, self.outcome_of)
+        self._outcomes = Outcomes(failed_when)
+        all_atoms = [*self.session.atoms, *self.project.atoms]
+        self._call_sensors = [sensor for atoms in all_atoms for sensor in atoms.calls]
+        self.calls = Plans(self._call_sensors, self._outcomes, indirect=indirect)
+        self.states = Plans((sensor for atoms in all_atoms for sensor in atoms.observers), self._outcomes)
 
     @cached_property
     def lines(self) -> Plans:
         """For a call that carries a shell line. It stands for its commands, so "*" means those and not it as well."""
-        listeners = (
-            listener
-            for listener in self._call_listeners
-            if "*" not in listener.sensor.names or isinstance(listener.sensor, PredicateSensor)
-        )
-        return Plans(listeners, self.outcome_of)
+        sensors = (each for each in self._call_sensors if "*" not in each.names or isinstance(each, PredicateSensor))
+        return Plans(sensors, self._outcomes)
 
     @cached_property
     def commands(self) -> Plans:
         """For the commands of shell lines, where a rule's `apt-get` is the tool `apt_get`."""
-        return Plans(self._call_listeners, self.outcome_of, spelled=tool_name)
+        return Plans(self._call_sensors, self._outcomes, spelled=tool_name)
 
     def outcome_of(self, result: Any) -> int:
         """Of a call that raised nothing."""
-        if type(result) is not str:
-            if type(result) in _PLAIN_RESULTS:
-                return SUCCESS
-            if is_error_message(result):
-                return FAILURE
-            result = self._failure_text and message_text(result)
-        return FAILURE if self._failure_text and isinstance(result, str) and self._failure_text(result) else SUCCESS
+        return self._outcomes.of(result)
 
     def machines_naming_tool(self, name: str) -> list[Machine]:
-        """Those that name it without a glob."""
-        return [listener.machine for listener in self.calls.named.get(name, ())]
+        """Those that name it without a glob, or read something that is remembered of it."""
+        return self._machines_behind(self.calls.named.get(name, []))
 
     def machines_naming_state(self, name: str) -> list[Machine]:
-        return [listener.machine for listener in self.states.named.get(name, ())]
+        return self._machines_behind(self.states.named.get(name, []))
+
+    def _machines_behind(self, sensors: list[PatternSensor]) -> list[Machine]:
+        owners = {sensor.owner for sensor in sensors}
+        return [machine for machine in self.machines.values() if owners & machine.inputs] if owners else []
 
     def depends_on_time(self, facts: EventFacts) -> bool:
         """Whether the verdict on an event with these facts can change while nothing happens."""

@@ -20,7 +20,7 @@ from agentltl_guard.automata.residual import (
 )
 from agentltl_guard.logic.core import QUANTIFIERS, Node, Op, holds_now, only_possibly
 from agentltl_guard.logic.matching import satisfies
-from agentltl_guard.logic.values import canonical, number
+from agentltl_guard.values import canonical, number
 
 Memory = tuple[Any, ...]  # for each of `node.remembering`: a residual, or a quantifier's memories by value
 

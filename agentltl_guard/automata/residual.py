@@ -10,7 +10,7 @@ from typing import Any
 
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import QUANTIFIERS, Node, Op
-from agentltl_guard.logic.values import number
+from agentltl_guard.values import number
 
 MAX_CLAUSES = 2_000
 _ABSORBED_AT_BEST = 16  # a product of clauses this many times past the limit is not worth building

@@ -1,18 +1,23 @@
 """Sensors turn an event's name and data into facts: the atoms that hold, and for which values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from agentltl_guard.automata.events import FAILURE as FAILURE  # TEMPORARY
+from agentltl_guard.automata.events import REPORTED_FAILURE, Facts
 from agentltl_guard.automata.events import SUCCESS as SUCCESS  # TEMPORARY
 from agentltl_guard.automata.events import UNKNOWN_OUTCOME as UNKNOWN_OUTCOME  # TEMPORARY
-from agentltl_guard.automata.events import Facts
 from agentltl_guard.automata.keys import Key
-from agentltl_guard.logic.conditions import Condition, glob_matcher
-from agentltl_guard.logic.core import certainly, possibly, relayed
-from agentltl_guard.logic.formulas import Ended, Failed, Pattern, Predicate, Succeeded
-from agentltl_guard.logic.matching import MEASURE, Binding, Matcher, Matches, join
+from agentltl_guard.logic.checks import Reader
+from agentltl_guard.logic.core import certainly, possibly
+from agentltl_guard.logic.definitions import Definitions
+from agentltl_guard.logic.formulas import Atom, Ended, Failed, Pattern, Predicate, Succeeded
+from agentltl_guard.logic.matching import MEASURE, Binding, Matches, join
+from agentltl_guard.values import call_digest
+from agentltl_guard.values.judges import Verdict
+from agentltl_guard.values.patterns import glob_matcher
 
 
 class Purpose(NamedTuple):
@@ -22,20 +27,31 @@ class Purpose(NamedTuple):
     counted: bool = False  # its events go into a total
     shares: bool = False  # calls that lack a value share one allowance
     measure: str | None = None  # the argument that is summed, or whose distinct values are counted
+    identical: bool = False  # in place of a measure, the key ends with a digest of the whole call
+
+
+class Wiring(NamedTuple):
+    """Where a sensor's facts go."""
+
+    bit: int
+    blank: Key  # the key with none of its variables bound
+    slots: dict[str, int]  # the place in the key of each
 
 
 class Sensor:
-    """`slots` says where in a key each variable goes, and `blank` is the key with none of them bound."""
-
-    conditions: tuple[Condition, ...]
     call: "PatternSensor"  # the sensor that sees the event begin, which for anything but an ending is this one
-    opaque = False  # it has a test that a search cannot work out
 
-    def __init__(self, bit: int, blank: Key, slots: dict[str, int], every: bool) -> None:
-        self.bit = bit
-        self.blank = blank
-        self.slots = slots
+    def __init__(self, atom: Atom, wiring: Wiring, every: bool, definitions: Definitions) -> None:
+        self.atom = atom
+        self.definitions = definitions
+        self.conditions = atom.conditions
+        self.bit, self.blank, self.slots = wiring
+        self.owner: str = self.blank[0]  # the name of its machine or recorder
         self.every = every
+        self.check = definitions.check(atom)
+        self.opaque = self.check is not None  # it has a test that a search cannot work out
+        self.readers: list[Reader] = [self.check] if self.check else []  # all that is evaluated at its events
+        self.endings: list[EndingSensor] = []  # those of the calls that it sees begin
         self.helps = False  # matching can satisfy the rule
         self.hurts = False  # matching can break it
 
@@ -57,25 +73,35 @@ class Sensor:
 class PatternSensor(Sensor):
     """Sees calls that begin, or states."""
 
-    def __init__(self, pattern: Pattern, bit: int, blank: Key, slots: dict[str, int], purpose: Purpose) -> None:
-        super().__init__(bit, blank, slots, purpose.every)
+    def __init__(self, pattern: Pattern, wiring: Wiring, purpose: Purpose, definitions: Definitions) -> None:
+        super().__init__(pattern, wiring, purpose.every, definitions)
         self.call = self
         self.names = pattern.names
-        self.conditions = pattern.conditions
         self.concerns: Callable[[str], object] = glob_matcher(*self.names)
-        self.reads_data = bool(self.conditions) or MEASURE in slots
-        self._matcher = Matcher(self.conditions, every=purpose.every, shares=purpose.shares, measure=purpose.measure)
+        self.reads_data = bool(self.conditions) or MEASURE in self.slots
+        # Its owner sets these, if it needs the event although no atom that an ending sensor reports holds.
+        self.minds_beginning = False
+        self.minds_ending = False
+        self._identical = purpose.identical
+        self._matcher = definitions.matcher(pattern, every=self.every, shares=purpose.shares, measure=purpose.measure)
 
     def read(self, name: str, data: Mapping[str, Any], facts: Facts) -> None:
-        self._record(self._matcher.match(data), facts)
+        self._record(self._matches(name, data), facts)
+
+    def _matches(self, name: str, data: Mapping[str, Any]) -> Matches:
+        matches = self._matcher.match(data, named=name in self.names)
+        if self._identical and matches:
+            # Calls of one tool that cannot be told apart count as identical.
+            digest = call_digest(name, data) or call_digest(name, None)
+            matches = join(matches, {frozenset([(MEASURE, digest)]): True})
+        return matches
 
 
 class PredicateSensor(PatternSensor):
-    opaque = True
-
-    def __init__(self, predicate: Predicate, bit: int, blank: Key, slots: dict[str, int], purpose: Purpose) -> None:
-        super().__init__(Pattern("*"), bit, blank, slots, purpose)
+    def __init__(self, predicate: Predicate, wiring: Wiring, purpose: Purpose, definitions: Definitions) -> None:
+        super().__init__(Pattern("*"), wiring, purpose, definitions)
         self.predicate = predicate
+        self.opaque = True
         self.reads_data = True
 
     def read(self, name: str, data: Mapping[str, Any], facts: Facts) -> None:
@@ -85,31 +111,46 @@ class PredicateSensor(PatternSensor):
         except Exception:
             verdict = None
         if verdict is not False:
-            self._record(dict.fromkeys(self._matcher.match(data), bool(verdict)), facts)
+            self._record(dict.fromkeys(self._matches(name, data), bool(verdict)), facts)
 
 
 class EndingSensor(Sensor):
     """Sees the endings of the calls that `call` saw begin."""
 
-    def __init__(self, ending: Ended, call: PatternSensor, bit: int, slots: dict[str, int], every: bool) -> None:
-        super().__init__(bit, call.blank, {**call.slots, **slots}, every)
+    def __init__(self, ending: Ended, call: PatternSensor, wiring: Wiring, definitions: Definitions) -> None:
+        super().__init__(ending, wiring, call.every, definitions)
         self.call = call
-        self.conditions = ending.conditions
         self.outcomes = {Succeeded: SUCCESS, Failed: FAILURE}.get(type(ending), UNKNOWN_OUTCOME)
-        self._matcher = Matcher(self.conditions, every=every)
+        self._wants_failures = self.outcomes != SUCCESS or definitions.tests_failure(ending)
+        self._matcher = definitions.matcher(ending, every=self.every)
+
+    @cached_property
+    def tested_paths(self) -> list[str]:
+        """The parts of a result that decide whether it permits something."""
+        if not self.helps or self.every:
+            return []
+        evaluated = self.check.result.paths() if self.check else ()
+        paths = [*(condition.path for condition in self.conditions), *map(".".join, evaluated)]
+        return list(dict.fromkeys(paths))
+
+    def _fits(self, outcome: int) -> Verdict:
+        if outcome == REPORTED_FAILURE:  # it permits nothing that did not ask for it, and still restricts
+            return self._wants_failures or None
+        if not outcome & self.outcomes:
+            return False
+        return None if outcome & ~self.outcomes else True
 
     def read(self, begun: Facts, outcome: int, result: Callable[[], Any], facts: Facts) -> None:
-        if not outcome & self.outcomes:
+        fits = self._fits(outcome)
+        if fits is False:
             return
-        outcome_is_certain = not outcome & ~self.outcomes
         matches = None
         for key, mask in begun.items():
-            bits = relayed(mask, self.call.bit, self.bit)
-            if not bits:
+            if not mask & possibly(self.call.bit):
                 continue
-            certain = outcome_is_certain and bits == certainly(self.bit)
+            certain = bool(fits and mask & self.call.bit)
             if not self.conditions:
-                facts[key] = facts.get(key, 0) | (bits if certain else possibly(self.bit))
+                facts[key] = facts.get(key, 0) | (certainly(self.bit) if certain else possibly(self.bit))
                 continue
             if matches is None:
                 matches = self._matcher.match(result())
@@ -125,3 +166,7 @@ class EndingSensor(Sensor):
             elif said is not None:
                 binding.add((variable, said))
         return frozenset(binding)
+
+
+def bits_of(sensors: Iterable[Sensor]) -> int:
+    return sum({sensor.bit for sensor in sensors})

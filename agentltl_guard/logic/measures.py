@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from agentltl_guard.logic.formulas import Formula, Infix, Prefix
+from agentltl_guard.logic.formulas import Formula, PastInfix, Prefix
 
 
 class RegisterAtom(Formula):
@@ -105,7 +105,7 @@ class Given(RegisterAtom):
         self.bit = bit
 
 
-class Earlier(Infix):
+class Earlier(PastInfix):
     """`Since`, without the present event."""
 
     symbol = "earlier"

@@ -155,8 +155,7 @@ def past_rule(lowered: Lowered, automaton: Automaton) -> PastRule | None:
         rule = PastRule(lowered, automaton)
     except _Unsuitable:
         return None
-    sensors = [*atoms.calls, *atoms.observers, *atoms.endings]
-    nested = [sensor for sensor in sensors if any(slot >= atoms.width for slot in sensor.slots.values())]
+    nested = [sensor for sensor in atoms.sensors if any(slot >= atoms.width for slot in sensor.slots.values())]
     # Only a table can be asked about nested variables, and only for equality.
     asked_directly = any(certainly(sensor.bit) & rule.triggers for sensor in nested)
     if lowered.compares or asked_directly or (nested and (atoms.registers or atoms.in_flight.tracked)):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from agentltl_guard.automata.cells import SEES_ALL_CHANGED, Cells
 from agentltl_guard.automata.events import Event, Facts
 from agentltl_guard.automata.keys import Key
+from agentltl_guard.values import EXACT
 
 Amount = int | Decimal
 Tokens = Mapping[int, Hashable]  # what a search calls each running call, by the call's number
@@ -93,6 +94,14 @@ class Register:
 
     def imagine(self, summary: Any, kind: int, token: Hashable, mask: int) -> tuple[Any, int]:  # TEMPORARY
         return self.simulate(summary, kind, token, mask)
+
+
+def plus(one: Amount, other: Amount) -> Amount:
+    return one + other if isinstance(one, int) and isinstance(other, int) else EXACT.add(one, other)
+
+
+def minus(one: Amount, other: Amount) -> Amount:
+    return one - other if isinstance(one, int) and isinstance(other, int) else EXACT.subtract(one, other)
 
 
 def cell_in(table: str, key: Key) -> Key:

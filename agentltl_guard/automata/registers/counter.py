@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import Event, Facts, keys_with, with_atoms
 from agentltl_guard.automata.keys import Key, Shape, projected
-from agentltl_guard.automata.registers.base import Amount, Register, Tokens, Usage, cell_in
+from agentltl_guard.automata.registers.base import Amount, Register, Tokens, Usage, cell_in, plus
 from agentltl_guard.logic.core import certainly, possibly
 
 
@@ -19,6 +19,7 @@ class Counting(NamedTuple):
     permits: bool  # the rule wants the total to be reached, so only what is certain counts
     anyone: Key  # the key that binds no variable
     shape: Shape  # the variables that say whose account an event is booked to
+    identical: bool  # each call's digest, which follows its variables in a key, says so too
 
 
 class Counter(Register):
@@ -28,10 +29,14 @@ class Counter(Register):
         super().__init__(table)
         self.limit = counting.limit
         self.permits = counting.permits
-        self.is_plain_limit = not counting.permits
+        self.is_plain_limit = not (counting.permits or counting.identical)
+        if counting.identical:
+            self.summary_is_exact = False
         self.counted = counting.counted if counting.permits else possibly(counting.counted)
-        self.anyone = counting.anyone
-        self.shape = counting.shape
+        self._identical = counting.identical
+        self._key_length = len(counting.shape)
+        self.anyone = (*counting.anyone, None) if counting.identical else counting.anyone
+        self.shape = (*counting.shape, True) if counting.identical else counting.shape
         self._exceeded = certainly(counting.atom)
         self._per_value = sum(self.shape) > sum(value is not None for value in self.anyone)
         self._shared = cell_in(table, self.anyone)
@@ -46,7 +51,7 @@ class Counter(Register):
                 if self._per_value:
                     count += self._also_counted(cells, account, event.time)
                 if count > self.limit:
-                    over.append(key)
+                    over.append(key[: self._key_length])
         return with_atoms(facts, over, self._exceeded) if over else facts
 
     def _account_of(self, key: Key) -> Key:
@@ -69,10 +74,10 @@ class Counter(Register):
     def _used(self, cells: Cells, key: Key, now: float) -> Amount:
         account = self._account_of(projected(key, self.shape))
         used = self._total(cells, account, now)
-        return used if account == self._shared else used + self._total(cells, self._shared, now)
+        return used if account == self._shared else plus(used, self._total(cells, self._shared, now))
 
     def usage(self, cells: Cells, key: Key, now: float) -> Usage | None:
-        return None if self.permits else Usage(self._used(cells, key, now), self.limit)
+        return None if self.permits or self._identical else Usage(self._used(cells, key, now), self.limit)
 
     def limited_keys(self, facts: Facts) -> list[Key]:
         return [] if self.permits else keys_with(facts, self.counted)
@@ -83,7 +88,9 @@ class Counter(Register):
             data[self._shared] = min(data[self._shared], self.limit + 1)
 
     def summarize(self, cells: Cells, key: Key, now: float, tokens: Tokens, horizon: int) -> Any:
-        """The room under the limit."""
+        """The room under the limit. Calls that differ never use it up."""
+        if self._identical and self.limit:
+            return None
         return self._within_horizon(int(self.limit - self._used(cells, key, now)), horizon)
 
     def _within_horizon(self, room: int, horizon: int) -> int | None:
@@ -101,3 +108,6 @@ class Counter(Register):
 
     def room(self, summary: Any) -> int | None:
         return None if summary is None else int(summary)
+
+    def exhausted(self, summary: Any) -> Any:
+        return 0 if self._identical else summary

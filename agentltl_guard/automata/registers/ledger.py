@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import Event, Facts, keys_with, with_atoms
 from agentltl_guard.automata.keys import Key, projected, shape_of
-from agentltl_guard.automata.registers.base import Amount, Tokens, Usage, cell_in
+from agentltl_guard.automata.registers.base import Amount, Tokens, Usage, cell_in, minus, plus
 from agentltl_guard.automata.registers.counter import Counter, Counting
 from agentltl_guard.logic.core import CALL, END, possibly
 from agentltl_guard.logic.measures import Exceeds
-from agentltl_guard.logic.values import EXACT, number
+from agentltl_guard.values import number
 
 # What a distinct count tells apart: a value's text, or for an unknown value the place where it came. None otherwise.
 Item = str | tuple[int, int] | None
@@ -92,7 +92,7 @@ class Ledger(Counter):
             charge, fits = self._charge(cells, event, key)
             charges.append(charge)
             if not fits:
-                over.append(key[: len(self.shape)])
+                over.append(key[: self._key_length])
         if charges and event.kind == CALL and self._upheld:
             cells.put((self._charges, event.call), tuple(charges))
         return with_atoms(facts, over, self._exceeded)
@@ -117,7 +117,7 @@ class Ledger(Counter):
         if self.distinct and total == before.total:
             return charge, True  # a value that is in the total already takes no room
         if self._per_value:
-            total = _plus(total, self._also_counted(cells, cell, event.time))
+            total = plus(total, self._also_counted(cells, cell, event.time))
         return charge, total <= self.limit
 
     def _measured(self, key: Key, call: int) -> tuple[Amount | None, Item]:
@@ -168,11 +168,11 @@ class Ledger(Counter):
     def _added(self, cells: Cells, account: Account, amount: Amount, item: Item) -> Amount:
         """The account's total with one more charge. An item counts only once."""
         is_repeat = item is not None and self._change_uses(cells, account, item, +1) > 1
-        return account.total if is_repeat else _plus(account.total, amount)
+        return account.total if is_repeat else plus(account.total, amount)
 
     def _taken_out(self, cells: Cells, account: Account, amount: Amount, item: Item) -> Amount:
         remains = item is not None and self._change_uses(cells, account, item, -1) > 0
-        return account.total if remains else _minus(account.total, amount)
+        return account.total if remains else minus(account.total, amount)
 
     def _change_uses(self, cells: Cells, account: Account, item: Item, change: int) -> int:
         cell = (self._uses, account.serial, item)
@@ -203,6 +203,7 @@ class Ledger(Counter):
         if stored is None:
             return
         serials = Serials(*stored)
+        key += self.anyone[len(key) :]  # a reset names no call, so it holds for all that are counted apart
         if key == self.anyone:
             cells.put(self._serials, serials._replace(lowest_open=serials.next))
         elif (account := self._account_of(key)) != self._shared:
@@ -228,7 +229,7 @@ class Ledger(Counter):
             cells.delete([(table, serial, place) for (_, serial, place), _ in cells.scan(table) if serial not in live])
 
     def usage(self, cells: Cells, key: Key, now: float) -> Usage | None:
-        if self.permits:
+        if self.permits or self._identical:
             return None
         mark = len(cells.undo)
         usage = Usage(self._used(cells, key, now), self.limit, self._frees_at(cells, key, now))
@@ -260,7 +261,7 @@ class Ledger(Counter):
 
     def summarize(self, cells: Cells, key: Key, now: float, tokens: Tokens, horizon: int) -> Any:
         # A sum has room for a smaller amount, a distinct count for a value already in it, a window after a wait.
-        if self.sums or ((self.distinct or self.window) and self.limit):
+        if self.sums or ((self.distinct or self.window or self._identical) and self.limit):
             return Room(None, None)
         room = super().summarize(cells, key, now, tokens, horizon)
         return Room(room, self._within_horizon(int(self.limit), horizon))
@@ -287,11 +288,3 @@ def _as_version_1(measure: Any) -> str:  # TEMPORARY
         return measure
     serial, text = measure
     return f"{serial}?" if text is None else f"{serial}-" if text == "\0missing" else f"{serial}={text}"
-
-
-def _plus(one: Amount, other: Amount) -> Amount:
-    return one + other if isinstance(one, int) and isinstance(other, int) else EXACT.add(one, other)
-
-
-def _minus(one: Amount, other: Amount) -> Amount:
-    return one - other if isinstance(one, int) and isinstance(other, int) else EXACT.subtract(one, other)

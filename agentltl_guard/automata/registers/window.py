@@ -9,7 +9,7 @@ from agentltl_guard.automata.events import Event, Facts, keys_with, masks_by_key
 from agentltl_guard.automata.keys import Key, Shape, projected, shape_of, united
 from agentltl_guard.automata.registers.base import Register, Tokens, cell_in
 from agentltl_guard.logic.core import CALL, END, STATE, Node, certainly, holds_now
-from agentltl_guard.logic.values import canonical
+from agentltl_guard.values import canonical
 
 
 class Sought(NamedTuple):
