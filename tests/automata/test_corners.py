@@ -50,7 +50,7 @@ def test_in_order_means_that_a_step_begins_after_the_one_before():
         ({"x.y": 1}, {"x": [{"y": 1}]}, True),
         ({"argv.1": "b"}, {"argv": ["a", "b"]}, True),
         ({"argv.0": "b"}, {"argv": ["a", "b"]}, False),
-        ({"x": "$v"}, {}, False),
+        ({"x": "$v"}, {"x": []}, False),
         ({"x": "$v", "y": "$v"}, {"x": 1, "y": 1.0}, True),
         ({"x": "$v", "y": "$v"}, {"x": 1, "y": 2}, False),
     ],
