@@ -1,6 +1,6 @@
 """What every trace format is read into. A `time` is epoch seconds, or None where the record has none."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from agentltl_guard.unknown import Unknown
@@ -15,6 +15,7 @@ class Began(NamedTuple):
     turn: int
     time: float | None = None
     id: str | None = None  # as recorded, so it may repeat
+    approved: tuple[str, ...] = ()  # the rules that a person let it break
 
 
 class Ended(NamedTuple):
@@ -35,11 +36,12 @@ class Settled(NamedTuple):
 
 
 class Observed(NamedTuple):
-    """A state. A message from the user is the state `user`, with `text`."""
+    """A state. A message from the user is the state `user`, and one from the model `assistant`, with `text`."""
 
     name: str
     data: Any = None
     time: float | None = None
+    approved: tuple[str, ...] = ()  # the rules that a person let it break
 
 
 class Approved(NamedTuple):
@@ -59,6 +61,20 @@ class Resumed(NamedTuple):
 Event: TypeAlias = Began | Ended | Settled | Observed | Approved | Resumed
 
 
+class Logged(NamedTuple):
+    """A decision that a guard wrote to its audit log, other than a plain admission."""
+
+    time: float | None
+    verdict: str  # one of LOGGED_VERDICTS
+    name: str  # of the tool, state or outcome
+    arguments: Any
+    rules: tuple[str, ...]
+    message: str
+
+
+LOGGED_VERDICTS = ("refused", "asked", "approved", "declined", "would refuse", "would ask", "let through")
+
+
 class Run(NamedTuple):
     source: str
     name: str
@@ -70,6 +86,7 @@ class Run(NamedTuple):
     context: dict[str, Any] | None = None  # what the application gave the session
     now: float | None = None  # the time to assume, where no event has one
     simulated: bool = False  # its times are those of the simulator, and not of the world that it plays
+    decisions: Sequence[Logged] = ()  # only an audit log has them
 
 
 class Defaults(NamedTuple):

@@ -90,7 +90,7 @@ def catch_up(session: Session, messages: Any, bind: Bind | None = None) -> bool:
     """
 
     def record(conversation: Conversation) -> None:
-        events = trusting_refusals(read_run(messages)).events
+        events = trusting_refusals(read_run(messages, calls_in_text=False)).events
         skipped = never_ran(events)
         for position, event in enumerate(events):
             if bind and isinstance(event, Began) and not isinstance(event.arguments, Unknown):

@@ -119,6 +119,12 @@ def test_a_file_of_numbers_is_one_error(read):
     assert read("1\n" * 1000) == ["line 1: a run must be an object or a list, not a value of type int"]
 
 
+def test_an_unknown_format_is_one_error(read):
+    *runs, problem = read(lines(RUNS) + lines({"steps": [number]} for number in range(500)))
+    assert runs == TOOLS
+    assert "line 3: not a known trace format" in problem and "the next 499" in problem
+
+
 def test_folders(tmp_path):
     for name, tool in {"b/x.JSON": "b", "a.jsonl": "a", ".git/x.json": "hidden", "empty/notes.md": "text"}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)

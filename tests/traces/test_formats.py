@@ -14,21 +14,9 @@ from opentelemetry.trace import StatusCode
 
 from agentltl_guard import Guard, InputError, verify_trace
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
-from agentltl_guard.traces.events import Began, Ended, Observed
 from agentltl_guard.traces.readers import read_run, read_runs
 from tests.support import call, policy
-
-PATH, TEXT = {"path": "a"}, '{"path": "a"}'
-
-
-def story(trace):
-    """Calls, then `+` or `-` with the index as each ends, and states in brackets."""
-    words = {
-        Began: lambda event: event.tool,
-        Ended: lambda event: f"{'+' if event.error is None else '-'}{event.index}",
-        Observed: lambda event: f"[{event.name}]",
-    }
-    return " ".join(words[type(event)](event) for event in read_run(trace).events)
+from tests.traces.stories import PATH, TEXT, calls_in, story
 
 
 def asks(*calls):
@@ -66,6 +54,33 @@ ANTHROPIC = [
 ]
 GEN_AI = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.call.arguments": TEXT, "gen_ai.tool.call.result": "ok"}
 OPEN_INFERENCE = {"openinference.span.kind": "TOOL", "input.value": TEXT, "output.value": "ok"}
+GEMINI = [
+    {"role": "model", "parts": [{"text": "Hm.", "thought": True}, {"functionCall": {"name": "read", "args": PATH}}]},
+    {"role": "user", "parts": [{"functionResponse": {"name": "read", "response": {"result": "ok"}}}]},
+    {"role": "model", "parts": [{"function_call": {"name": "write", "args": PATH}, "text": None}]},
+    {"role": "user", "parts": [{"function_response": {"name": "write", "response": {"error": "no"}}}]},
+]
+BEDROCK = [
+    {"role": "assistant", "content": [{"toolUse": {"toolUseId": "1", "name": "read", "input": PATH}}]},
+    {"role": "user", "content": [{"toolResult": {"toolUseId": "1", "content": [{"text": "ok"}]}}, {"cachePoint": {}}]},
+    {"role": "assistant", "content": [{"toolUse": {"toolUseId": "2", "name": "write", "input": PATH}}]},
+    {"role": "user", "content": [{"toolResult": {"toolUseId": "2", "content": [{"json": {}}], "status": "error"}}]},
+]
+WRITTEN = [
+    (json.dumps({"name": "read", "arguments": PATH}), "ok"),
+    (json.dumps({"name": "write", "arguments": PATH}), '{"error": "no"}'),
+]
+
+
+def written(call, result):
+    """The story as training data. Each function makes a message from a text."""
+    return [message for asked, answer in WRITTEN for message in (call(asked), result(answer))]
+
+
+def observation(start, tool, **more):
+    times = {"startTime": f"2026-01-01T00:00:0{start}Z", "endTime": f"2026-01-01T00:00:0{start + 1}Z"}
+    return {"id": tool, "traceId": "t", "type": "TOOL", "name": tool, "input": TEXT, "output": "ok", **times, **more}
+
 
 # In each, `read` gives "ok", and then `write` fails.
 FORMATS = {
@@ -95,6 +110,23 @@ FORMATS = {
     "langchain objects": {"messages": LANGCHAIN},
     "langchain dicts": messages_to_dict(LANGCHAIN),
     "langchain dumps": dumpd(LANGCHAIN),
+    "gemini": {"contents": GEMINI},
+    "adk": {"events": [{"author": "agent", "invocationId": "i", "content": content} for content in GEMINI]},
+    "bedrock": {"modelId": "m", "messages": BEDROCK},
+    "sharegpt": {
+        "conversations": written(
+            lambda text: {"from": "function_call", "value": text}, lambda text: {"from": "observation", "value": text}
+        )
+    },
+    "llama-factory": written(
+        lambda text: {"role": "assistant", "content": [{"type": "tool_call", "value": text}]},
+        lambda text: {"role": "tool", "content": [{"type": "text", "value": text}]},
+    ),
+    "tags": written(
+        lambda text: {"role": "assistant", "content": f"<tool_call>\n{text}\n</tool_call>"},
+        lambda text: {"role": "user", "content": f"<tool_response>\n{text}\n</tool_response>"},
+    ),
+    "langfuse": {"id": "t", "observations": [observation(3, "write", level="ERROR"), observation(1, "read")]},
     "genai": otlp(*({**GEN_AI, "gen_ai.tool.name": tool} for tool in ("read", "write"))),
     "openinference": otlp(*({**OPEN_INFERENCE, "tool.name": tool} for tool in ("read", "write"))),
 }
@@ -156,7 +188,12 @@ def test_times(time):
         ([{"state": "s", "data": [1]}], "must be an object"),
         ([{"role": "assistant", "toolCalls": [{"name": "a"}]}], "'toolCalls'"),
         ([{"role": "assistant", "content": [{"type": "tool-call"}]}], "'tool-call'"),
-        ([{"role": "model", "parts": [{"functionCall": {"name": "a"}}]}], "no 'type'"),
+        ([{"role": "model", "parts": [{"invoke": {"name": "a"}}]}], "no 'type'"),
+        ([{"role": "user", "content": "x"}, {"type": "action", "tool": "a"}], "known 'type'"),
+        ({"projectId": "p", "input": [{"role": "user", "content": "x"}], "output": "Done."}, "its observations"),
+        ({"input": [{"role": "user", "content": "x"}], "observations": ["id"]}, "its observations"),
+        ({"input": [{"role": "user", "content": "x"}], "output": "Done."}, "not a known trace format"),
+        (otlp({"gen_ai.system": "x"}, {"gen_ai.response.finish_reasons": "tool_calls"}), "no span says which"),
         ([{"role": "assistant", "content": "a()"}, answers("1")], "no tool calls"),
         (otlp({"http.method": "GET"}, {"http.method": "GET"}), "no span has GenAI"),
     ],
@@ -243,3 +280,51 @@ def test_spans_nanoseconds_apart_keep_their_order_and_printed_arguments_are_read
 
     spans = [span("b", 17 * 10**17 + 20), span("a", 17 * 10**17 + 10)]
     assert story(spans) == "a +0 b +1" and read_run(spans).events[0].arguments == PATH
+
+
+def test_items_that_are_no_call_are_passed_over():
+    quiet = ["configuration_update", "program_output", "compaction_trigger", "one_that_comes_next_year"]
+    items = [{"type": kind, "id": "1"} for kind in reversed(quiet)] + [{"type": "program", "call_id": "p", "code": "x"}]
+    clock = [{"type": "clock_call", "call_id": "1"}, {"type": "clock_call_output", "call_id": "1", "output": "noon"}]
+    assert story([*items, {"role": "user", "content": "Hi."}, *items, *clock]) == "[user] clock +0"
+
+
+def test_a_human_message_that_a_tool_or_middleware_added_is_not_the_user():
+    summary = HumanMessage("They said yes.", additional_kwargs={"lc_source": "summarization"})
+    history = [summary, *LANGCHAIN[:2], HumanMessage("yes"), HumanMessage("yes"), AIMessage("Well?"), HumanMessage("no")]
+    assert story(history) == story(messages_to_dict(history)) == "read +0 [user]"
+
+
+def test_langchain_artifacts_are_read():
+    failed = ToolMessage("2 failed", tool_call_id="1", artifact={"exit_code": 1})
+    structured = ToolMessage("Found.", tool_call_id="1", artifact={"structured_content": {"id": 7}})
+    assert story([LANGCHAIN[0], failed]) == "read -0"
+    assert read_run([LANGCHAIN[0], structured]).events[1].result == {"id": 7}
+
+
+def test_new_content_under_a_repeated_id_is_read_once():
+    def line(*blocks):
+        return {"type": "assistant", "uuid": "u", "message": {"role": "assistant", "content": list(blocks)}}
+
+    read, write = ANTHROPIC[0]["content"][0], ANTHROPIC[2]["content"][0]
+    assert story([line({"type": "text", "text": "Hm."}), line(read), line(read), line(read, write)]) == "read write"
+    spans = [{"spanId": "0", "name": f"execute_tool {tool}", "attributes": {}} for tool in "aab"]
+    assert story(spans) == "a +0 b +1"
+
+
+def test_one_message_answers_a_whole_turn_of_training_data():
+    calls = {"from": "function_call", "value": json.dumps([{"name": "a"}, {"name": "b"}])}
+    assert story([calls, {"from": "observation", "value": '[{"error": "no"}, 2]'}]) == "a b -0 +1"
+
+
+def test_the_history_in_a_lone_model_span_is_read():
+    history = [asks(("1", "read")), answers("1")]
+    assert story(otlp({"gen_ai.system": "x"}, {"gen_ai.input.messages": json.dumps(history)})) == "read +0"
+
+
+def test_swe_agent_without_tool_calling():
+    steps = [{"action": action, "observation": ""} for action in ("edit 1:1\nrm -rf x\nend_of_edit", "pytest -q\n")]
+    run = {"trajectory": steps, "history": [{"role": "user", "content": "Fix it."}], "info": {"exit_status": "exit_cost"}}
+    assert story(run) == "[user] edit +0 bash +1"
+    assert calls_in(run)[1].arguments == {"command": "pytest -q"}
+    assert read_run(run).cut_off

@@ -78,6 +78,23 @@ def test_every_call_is_found_in_order(shared, files):
 
 
 @pytest.mark.parametrize(
+    ("folder", "calls", "runs_with_calls", "model"),
+    [
+        ("codex", 8, 1, "gpt-5.6-luna"),
+        ("google-adk", 1, 1, None),
+        ("inspect", 4, 1, "openai/gpt-4o-mini"),
+        ("langfuse", 3, 1, "gpt-4o-mini"),
+        ("llama-factory", 68, 31, None),
+        ("swe-agent", 11, 1, "gpt-4o"),
+    ],
+)
+def test_the_published_counts(shared, folder, calls, runs_with_calls, model):
+    runs = list(read_runs(shared / "traces" / folder))
+    counts = [sum(isinstance(event, Began) for event in run.events) for run in runs]
+    assert (sum(counts), sum(map(bool, counts)), runs[0].model) == (calls, runs_with_calls, model)
+
+
+@pytest.mark.parametrize(
     "file", ["tau-bench/tools-observed.json", "tau2-bench/airline-tasks.json.gz", "shell-commands"]
 )
 def test_other_json_is_never_a_clean_run(shared, file):

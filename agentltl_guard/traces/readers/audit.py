@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.traces.events import Approved, Resumed, Run
+from agentltl_guard.traces.events import Approved, Logged, Resumed, Run
 from agentltl_guard.traces.readers import fields
 from agentltl_guard.traces.readers.builder import Builder, Call
-from agentltl_guard.traces.readers.fields import Record, label
+from agentltl_guard.traces.readers.fields import Record, label, records
+from agentltl_guard.unknown import Unknown
 
 VERSION_KEY = "agentltl_guard"
 VERSIONS = (1, 2)
+_OMITTED = {"$omitted": True}
 
 
 def closes(line: Record) -> bool:
@@ -19,58 +21,143 @@ def closes(line: Record) -> bool:
 
 def reopens(line: Record) -> bool:
     """A finished session allows nothing, so this line comes from a new session that was given the same id."""
-    return line.get("event") in ("begin", "state") and line.get("allowed") is not False
+    return line.get("event") in ("context", "begin", "state") and line.get("allowed") is not False
 
 
 def read_audit(lines: Sequence[Any]) -> Run:
-    run = Builder()
-    running: dict[str | None, Call] = {}
+    session = _Session()
     line: Record = {}
     for number, item in enumerate(lines, 1):
         try:
             line = fields.record(item, "a line")
-            _read_line(line, run, running)
+            session.read(line)
         except InputError as error:
             raise fields.placed(f"the session's line {number}", error) from None
         if closes(line):
             break
-    cut_off = closes(line) and line.get("outcome") in ("cancelled", "timed_out")
-    return Run("", label(line.get("session")) or "", run.events(), None, cut_off)
+    return Run(
+        source="",
+        name=label(line.get("session")) or "",
+        events=session.run.events(),
+        cut_off=closes(line) and line.get("outcome") in ("cancelled", "timed_out"),
+        context=session.context,
+        decisions=session.decisions,
+    )
 
 
-def _read_line(line: Record, run: Builder, running: dict[str | None, Call]) -> None:
-    if line.get(VERSION_KEY) not in VERSIONS:
-        version = label(line.get(VERSION_KEY))
-        raise InputError(f"the audit log has version {version!r:.20}, and this agentltl-guard reads only 1 and 2")
-    event, call_id, time = line.get("event"), label(line.get("call")), fields.time_of(line.get("time"))
-    allowed = line.get("allowed", True)
-    if not isinstance(allowed, bool):
-        raise InputError(f"'allowed' must be true or false, not {fields.describe(allowed)}")
-    if event == "begin":
-        call = run.begin(line.get("tool"), line.get("args"), label(line.get("turn")) or object(), time, call_id)
-        if allowed:
-            running[call_id] = call
+class _Session:
+    def __init__(self) -> None:
+        self.run = Builder()
+        self.context: Record | None = None
+        self.decisions: list[Logged] = []
+        self._running: dict[str | None, Call] = {}
+        self._approvals: list[Approved] = []  # those that no call has used yet
+
+    def read(self, line: Record) -> None:
+        if line.get(VERSION_KEY) not in VERSIONS:
+            version = label(line.get(VERSION_KEY))
+            raise InputError(f"the audit log has version {version!r:.20}, and this agentltl-guard reads only 1 and 2")
+        allowed = line.get("allowed", True)
+        if not isinstance(allowed, bool):
+            raise InputError(f"'allowed' must be true or false, not {fields.describe(allowed)}")
+        event = line.get("event")
+        time = fields.time_of(line.get("time"))
+        approved = self._approved_rules(line) if allowed else ()
+        if logged := _logged(line, approved, time):
+            self.decisions.append(logged)
+        if event == "begin":
+            self._begin(line, approved, time)
+        elif event in ("revise", "release", "end", "settle"):
+            self._go_on(line, time)
+        elif event in ("state", "finish"):
+            if allowed:
+                name = line.get("name" if event == "state" else "outcome")
+                self.run.add(fields.state_of(name, _with_unknowns(line.get("data")), time)._replace(approved=approved))
+        elif event == "approve":
+            arguments = fields.arguments_of(_with_unknowns(line.get("edited") or line.get("args")))
+            self._approvals.append(Approved(fields.name_of(line.get("tool")), arguments, time))
+            self.run.add(self._approvals[-1])
+        elif event == "resume":
+            self.run.add(Resumed(time))
+        elif event == "context":
+            self.context = fields.record(_with_unknowns(line.get("context")), "'context'")
+        elif event not in ("end_turn", "decline"):
+            raise InputError(f"the event is unknown: {fields.describe(event)}")
+
+    def _approved_rules(self, line: Record) -> tuple[str, ...]:
+        """The rules that a person let this event break. Version 1 logged only the approval, on an earlier line."""
+        if line[VERSION_KEY] != 1:
+            return _names(line.get("approved"))
+        for approval in self._approvals if line.get("event") == "begin" else ():
+            if approval.tool == line.get("tool") and approval.arguments == line.get("args"):
+                self._approvals.remove(approval)
+                return _names(line.get("rules"))
+        return ()
+
+    def _begin(self, line: Record, approved: tuple[str, ...], time: float | None) -> None:
+        call_id = label(line.get("call"))
+        turn = label(line.get("turn")) or object()
+        call = self.run.begin(line.get("tool"), _with_unknowns(line.get("args")), turn, time, call_id)
+        call.approved = approved
+        if line.get("allowed", True):
+            self._running[call_id] = call
         else:
-            run.end(call, None, f"refused by {line.get('rules') or 'the guard'}", time, refused=True)
-    elif event in ("revise", "release", "end"):
-        if call_id not in running:
+            self.run.end(call, None, f"refused by {', '.join(_broken_rules(line)) or 'the guard'}", time, refused=True)
+
+    def _go_on(self, line: Record, time: float | None) -> None:
+        """A line about a call that has begun."""
+        event, call_id = line["event"], label(line.get("call"))
+        call = self._running.get(call_id)
+        if call is None:
+            if event == "settle":  # Another worker may have settled it first.
+                return
             raise InputError(f"{event!r} names the call {call_id!r:.60}, which is not running. Is the log complete?")
         if event == "revise":
-            running[call_id].arguments = fields.arguments_of(line.get("args"))
-        elif event == "release":
-            running.pop(call_id).dropped = True
+            call.arguments = fields.arguments_of(_with_unknowns(line.get("args")))
+            return
+        del self._running[call_id]
+        if event == "release":
+            call.dropped = True
+        elif event == "settle":
+            self.run.settle(call, time)
         else:
             error = "failed" if line.get("error") == "" else fields.error_text(line.get("error"))
-            run.end(running.pop(call_id), line.get("result"), error, time)
-    elif event == "settle":
-        if call_id in running:
-            run.settle(running.pop(call_id), time)
-    elif event in ("state", "finish"):
-        if allowed:
-            run.add(fields.state_of(line.get("name" if event == "state" else "outcome"), line.get("data"), time))
-    elif event == "approve":
-        run.add(Approved(fields.name_of(line.get("tool")), fields.arguments_of(line.get("args"))))
-    elif event == "resume":
-        run.add(Resumed())
-    elif event not in ("end_turn", "context", "decline"):
-        raise InputError(f"the event is unknown: {fields.describe(event)}")
+            self.run.end(call, _with_unknowns(line.get("result")), error, time)
+
+
+def _logged(line: Record, approved: tuple[str, ...], time: float | None) -> Logged | None:
+    """The decision on this line, unless it is a plain admission."""
+    rules = _broken_rules(line)
+    if line.get("event") == "decline":
+        verdict = "declined"
+    elif line.get("allowed") is False:
+        verdict = "asked" if line.get("action") in ("ask", "confirm") else "refused"
+    elif line.get("would") not in (None, "allow"):
+        verdict = "would ask" if line["would"] in ("ask", "confirm") else "would refuse"
+    elif rules:
+        verdict = "approved" if approved else "let through"
+    else:
+        return None
+    name = label(fields.first(line, "tool", "name", "outcome", "event")) or ""
+    why = label(fields.first(line, "message", "reason", "note")) or ""
+    return Logged(time, verdict, name, fields.first(line, "args", "data"), rules, why)
+
+
+def _broken_rules(line: Record) -> tuple[str, ...]:
+    violations = records(line.get("violations"), "'violations'")
+    return _names([violation.get("rule") for violation in violations] or line.get("rules"))
+
+
+def _names(rules: Any) -> tuple[str, ...]:
+    return tuple(map(str, fields.sequence(rules or (), "a list of rules")))
+
+
+def _with_unknowns(value: Any) -> Any:
+    """Data in which each field that the log left out is an unknown value."""
+    if isinstance(value, list):
+        return list(map(_with_unknowns, value))
+    if not isinstance(value, dict):
+        return value
+    if value == _OMITTED:
+        return Unknown("left out of the log")
+    return {key: _with_unknowns(inner) for key, inner in value.items()}

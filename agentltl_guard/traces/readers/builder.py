@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.traces.events import Began, Ended, Event, Observed, Settled
@@ -18,14 +18,25 @@ class Call:
     turn: Hashable
     time: float | None
     id: str | None
+    approved: tuple[str, ...] = ()
     answered: bool = False
     dropped: bool = False
 
 
+class _Ending(NamedTuple):
+    """An ending whose call has no index yet. Calls are numbered last, since a late one may join an earlier turn."""
+
+    call: Call
+    event: Ended | Settled
+
+
 class Builder:
+    """What every reader reports to, in the order of its record."""
+
     def __init__(self) -> None:
-        self._steps: list[list[Call] | tuple[Call, Ended | Settled] | Event] = []
+        self._steps: list[list[Call] | _Ending | Event] = []
         self._turns: dict[Hashable, list[Call]] = {}
+        # The calls that wait for a result, by id and tool. None in a key stands for any.
         self._waiting: dict[tuple[str | None, str | None], deque[Call]] = {}
         self.stray_results = 0
 
@@ -52,24 +63,26 @@ class Builder:
             queue = self._waiting.get(key)
             while queue and queue[0].answered:
                 queue.popleft()
-            if not queue:
-                continue
-            call = queue[0]
-            if call.id == id is not None or (None in (id, call.id) and tool in (None, call.tool)):
-                self.end(call, result, refusal_in(result, error) or error, time)
+            if queue and _is_answered_by(queue[0], id, tool):
+                self.end(queue[0], result, error, time)
                 return
         self.stray_results += 1
 
     def end(self, call: Call, result: Any, error: str | None, time: float | None, refused: bool = False) -> None:
         call.answered = True
-        self._steps.append((call, Ended(0, result, error, time, refused)))
+        error = refusal_in(result, error) or error
+        self._steps.append(_Ending(call, Ended(0, result, error, time, refused)))
 
     def settle(self, call: Call, time: float | None) -> None:
-        self._steps.append((call, Settled(0, time)))
+        self._steps.append(_Ending(call, Settled(0, time)))
 
     def user(self, text: str, time: float | None = None) -> None:
         if not text.lstrip().startswith(MESSAGE_PREFIX):
             self.add(Observed("user", {"text": text}, time))
+
+    def assistant(self, text: str, time: float | None = None) -> None:
+        if text.strip():
+            self.add(Observed("assistant", {"text": text}, time))
 
     def add(self, event: Event) -> None:
         self._steps.append(event)
@@ -87,10 +100,17 @@ class Builder:
                 calls = [call for call in step if not call.dropped]
                 for call in calls:
                     index = indexes[call] = len(indexes)
-                    events.append(Began(index, call.tool, call.arguments, turn, call.time, call.id))
-                turn += bool(calls)
-            elif isinstance(step, Event):
+                    events.append(Began(index, call.tool, call.arguments, turn, call.time, call.id, call.approved))
+                if calls:
+                    turn += 1
+            elif not isinstance(step, _Ending):
                 events.append(step)
-            elif not step[0].dropped:
-                events.append(step[1]._replace(index=indexes[step[0]]))
+            elif not step.call.dropped:
+                events.append(step.event._replace(index=indexes[step.call]))
         return events
+
+
+def _is_answered_by(call: Call, id: str | None, tool: str | None) -> bool:
+    if id is not None and call.id is not None:
+        return id == call.id
+    return tool is None or tool == call.tool

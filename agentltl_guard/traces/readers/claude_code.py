@@ -7,6 +7,7 @@ from typing import Any
 from agentltl_guard.errors import InputError
 from agentltl_guard.traces.events import Run
 from agentltl_guard.traces.readers import fields
+from agentltl_guard.traces.readers.dialects import blocks_of
 from agentltl_guard.traces.readers.fields import Record, label
 from agentltl_guard.traces.readers.messages import History
 
@@ -34,29 +35,37 @@ def has_message(item: Record) -> bool:
 
 def read_transcript(lines: Sequence[Any]) -> Run:
     history = History()
-    seen: set[str | None] = set()
-    session = None
+    seen: set[tuple[str, str]] = set()
+    session = model = None
+    has_messages = False
     cut_off = False
     for number, item in enumerate(lines, 1):
         try:
             line = fields.record(item, "a line")
             kind = fields.name_of(line.get("type"), "'type'")
             cut_off |= kind == "result" and str(line.get("subtype")).startswith("error")
-            uuid = label(line.get("uuid"))
-            # Resuming a session can write earlier lines again.
-            if kind in ("user", "assistant") and (uuid is None or uuid not in seen):
-                seen.add(uuid)
+            if kind in ("user", "assistant"):
+                has_messages = True
                 session = session or label(fields.first(line, "sessionId", "session_id"))
-                _read_line(history, line)
+                model = model or label(fields.dig(line, "message", "model"))
+                _read_line(history, line, seen)
         except InputError as error:
             raise fields.placed(f"entry {number}", error) from None
-    if not seen:
+    if not has_messages:
         raise InputError("the Claude Code transcript holds no messages")
-    return Run("", session or "", history.events(), None, cut_off)
+    return Run("", session or "", history.events(), cut_off=cut_off, model=model)
 
 
-def _read_line(history: History, line: Record) -> None:
+def _read_line(history: History, line: Record, seen: set[tuple[str, str]]) -> None:
     message = fields.record(line.get("message"), "'message'")
+    if uuid := label(line.get("uuid")):
+        # Resuming a session can write earlier lines again, so only what is new under a line's id is read.
+        blocks = {(uuid, repr(block)): block for block in blocks_of(message)}
+        new = [block for key, block in blocks.items() if key not in seen]
+        if blocks and not new:
+            return
+        seen.update(blocks)
+        message = {**message, "content": new}
     time = fields.time_of(line.get("timestamp"))
     if line["type"] == "assistant":
         history.assistant(message, label(message.get("id")) or object(), time)

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 from agentltl_guard.errors import InputError
 from agentltl_guard.traces.readers import scanner as limits
-from agentltl_guard.traces.readers.fields import describe
-from agentltl_guard.traces.readers.formats import part_kind
+from agentltl_guard.traces.readers.datasets import shared_fields
+from agentltl_guard.traces.readers.fields import Record, describe
+from agentltl_guard.traces.readers.formats import SEQUENTIAL_PARTS, part_kind
 from agentltl_guard.traces.readers.scanner import BrokenStream, Scanner, Unfinished
 
-_RUN_LISTS = ("simulations", "runs", "traces")
+_RUN_LISTS = ("simulations", "samples", "runs", "traces")
 _MAX_FAULTS_IN_A_ROW = 100
 
 
@@ -53,7 +54,8 @@ def _item(scanner: Scanner, *, wait: bool = True) -> Item:
 
 def _array(scanner: Scanner) -> Iterator[Item]:
     first = scanner.first_element()
-    if isinstance(first, dict | list) and part_kind(first) not in ("plain", "messages", "transcript"):
+    is_step = part_kind(first) in SEQUENTIAL_PARTS
+    if isinstance(first, dict | list) and not is_step:
         yield from _elements(scanner)
         return
     at_start, item = not scanner.values, _item(scanner)
@@ -88,9 +90,19 @@ def _object(scanner: Scanner) -> Iterator[Item]:
         raise InputError(f"a run must be an object or a list, not {describe(item.data)}")
     for key in _RUN_LISTS:
         if isinstance(item.data.get(key), list):
-            yield from (Item(item.line, run) for run in item.data[key])
+            yield from _under(item.data, (Item(item.line, run) for run in item.data[key]))
             return
     yield item
+
+
+def _under(header: Record, runs: Iterator[Item]) -> Iterator[Item]:
+    """Hand each run what the object around their list says of them all, such as the model."""
+    shared = shared_fields(header)
+    for item in runs:
+        if shared and part_kind(item.data) is None and isinstance(item.data, dict | list):
+            run = item.data if isinstance(item.data, dict) else {"trace": item.data}
+            item = item._replace(data={**shared, **run})
+        yield item
 
 
 def _members(scanner: Scanner) -> Iterator[Item]:
@@ -107,7 +119,7 @@ def _members(scanner: Scanner) -> Iterator[Item]:
         scanner.take(":")
         if key in _RUN_LISTS and scanner.peek() == "[":
             holds_runs, members[key] = True, None
-            yield from _elements(scanner)
+            yield from _under(members, _elements(scanner))
         else:
             members[key] = scanner.value()
             share += _share(scanner, *start)

@@ -144,8 +144,12 @@ def time_of(value: Any) -> float | None:
 
 
 def block_text(block: Any) -> str | None:
-    text = first(block, "text", "content") if isinstance(block, dict) and block.get("type") in TEXT_BLOCKS else None
+    text = first(block, "text", "content", "value") if isinstance(block, dict) and block.get("type") in TEXT_BLOCKS else None
     return text if isinstance(text, str) else None
+
+
+def texts_in(blocks: list[Record]) -> list[str]:
+    return [text for block in blocks if (text := block_text(block)) is not None]
 
 
 def unwrap(content: Any) -> Any:

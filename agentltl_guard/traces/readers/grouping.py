@@ -9,11 +9,10 @@ from agentltl_guard.errors import InputError
 from agentltl_guard.traces.events import BadRun
 from agentltl_guard.traces.readers import audit, fields, scanner, spans
 from agentltl_guard.traces.readers.documents import Item
-from agentltl_guard.traces.readers.formats import Part, part_kind
+from agentltl_guard.traces.readers.formats import SEQUENTIAL_PARTS, Part, part_kind
 
 # Finished runs wait this long for late spans and for runs that began before them.
 MAX_HELD_RUNS = 1000
-_SEQUENTIAL = ("plain", "messages", "transcript")
 
 
 class RawRun(NamedTuple):
@@ -86,8 +85,9 @@ class Grouper:
             try:
                 self._add_spans(item)
             except InputError as error:
-                yield self._bad(f"line {item.line}: {error}")
-        elif kind in _SEQUENTIAL or (sequence and isinstance(data, dict) and _continues(sequence, data)):
+                bad = self._bad(f"line {item.line}: {error}")
+                yield bad._replace(unknown_format=isinstance(error, fields.UnknownFormat))
+        elif kind in SEQUENTIAL_PARTS or (sequence and isinstance(data, dict) and _continues(sequence, data)):
             if sequence and self._starts_transcript(data):
                 yield from self._release(sequence)
             self._sequence = self._group("sequence", kind or "plain", item)
@@ -177,7 +177,7 @@ class Grouper:
 
 def _continues(sequence: _Group, data: fields.Record) -> bool:
     """Whether an unknown item amid a run's lines is one of them. Transcripts have many kinds of line of their own."""
-    return (sequence.kind == "transcript" and "type" in data) or not _holds_list(data)
+    return (sequence.kind != "plain" and "type" in data) or not _holds_list(data)
 
 
 def _holds_list(data: fields.Record) -> bool:

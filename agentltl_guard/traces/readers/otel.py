@@ -1,169 +1,139 @@
-"""A run from its spans, by the GenAI, MCP and OpenInference conventions."""
+"""A run from its spans: join what the tools' spans and the model's spans say, and put it in the order of time."""
 
-import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from itertools import islice
+from typing import NamedTuple
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.traces.events import Began, Observed, Run
-from agentltl_guard.traces.readers import fields
+from agentltl_guard.traces.events import Began, Event, Observed, Run
+from agentltl_guard.traces.readers import model_spans
 from agentltl_guard.traces.readers.builder import Builder, Call
-from agentltl_guard.traces.readers.fields import Record, dig, first, label, parsed
-from agentltl_guard.traces.readers.messages import read_messages
+from agentltl_guard.traces.readers.fields import UnknownFormat
 from agentltl_guard.traces.readers.spans import Span
+from agentltl_guard.traces.readers.tool_spans import SpanCall, call_in, tool_name
 from agentltl_guard.unknown import Unknown
 
-_ARGUMENTS = ("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gcp.vertex.agent.tool_call_args", "tool_arguments")
-_RESULTS = ("gen_ai.tool.call.result", "gen_ai.output", "gcp.vertex.agent.tool_response", "tool_response")
-_FLAT_MESSAGE = re.compile(
-    r"(llm\.(?:in|out)put_messages|gen_ai\.(?:prompt|completion))\.(\d{1,9})\.(?:message\.)?(.+)"
-)
-_FLAT_CALL = re.compile(r"tool_calls\.(\d{1,9})\.(?:tool_call\.)?(?:function\.)?(\w+)")
-_INPUT = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt")
-_OUTPUT = ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion")
-_OBSERVATIONS = ("Observation:", "Call id:")  # smolagents hands results back in the user's role
 _MAX_ANCESTORS = 50
 
-Ancestors = Callable[[Span], Iterator[Span]]
+
+class Said(NamedTuple):
+    time: int
+    speaker: str
+    text: str
 
 
-@dataclass(slots=True, eq=False)
-class _Found:
-    tool: str
-    arguments: Any
-    id: str | None
-    start: int
-    turn: Hashable = None
-    end: int | None = None
-    result: Any = None
-    error: str | None = None
-    answered: bool = False
+class _Tree:
+    """The spans of a run, with their parents."""
+
+    def __init__(self, spans: Sequence[Span]) -> None:
+        # Exporters retry, and so repeat spans.
+        distinct = {(span.trace, span.id or place, span.name, span.start): span for place, span in enumerate(spans)}
+        self._by_id = {(span.trace, span.id): span for span in distinct.values() if span.id}
+        self.spans = sorted((span for span in distinct.values() if span.attributes), key=lambda span: span.start)
+
+    def ancestors(self, span: Span) -> Iterator[Span]:
+        """Nearest first. Their number is capped, since damaged ids can form a circle."""
+        return islice(self._parents(span), _MAX_ANCESTORS)
+
+    def _parents(self, span: Span) -> Iterator[Span]:
+        while span.parent and (parent := self._by_id.get((span.trace, span.parent))):
+            yield parent
+            span = parent
 
 
 def read_spans(spans: Sequence[Span]) -> Run:
-    by_id = {(span.trace, span.id or n): span for n, span in enumerate(spans)}  # exporters retry, and so repeat spans
-    ordered = sorted((span for span in by_id.values() if span.attributes), key=lambda span: span.start)
-    if not ordered:
-        raise InputError("no span has GenAI or OpenInference attributes")
-
-    def ancestors(span: Span, most: int = _MAX_ANCESTORS) -> Iterator[Span]:
-        while most and (parent := by_id.get((span.trace, span.parent or ""))):
-            span, most = parent, most - 1
-            yield span
-
-    calls = [_tool_call(span) for span in ordered if _tool_name(span) and not _repeats_outer_span(span, ancestors)]
-    models = [span for span in ordered if not _tool_name(span)]
-    calls += _calls_without_spans(models, calls, ancestors)
-    said = _user_messages([span for span in models if not any(map(_tool_name, ancestors(span)))])
-    name = next(filter(None, (span.conversation for span in ordered)), ordered[0].trace)
-    return Run("", name, _in_time_order(calls, said).events())
+    tree = _Tree(spans)
+    if not tree.spans:
+        raise UnknownFormat("no span has GenAI or OpenInference attributes")
+    calls = _tool_calls(tree)
+    models = [span for span in tree.spans if not tool_name(span)]
+    replies = _replies(tree, models, calls_in_text=not calls)
+    calls += _join_requests(calls, models, replies)
+    # A model that a tool asks talks to the tool, and not to the user.
+    outermost = [span for span in models if not any(map(tool_name, tree.ancestors(span)))]
+    said = _user_messages(outermost) + _assistant_messages(outermost, replies)
+    events = _in_time_order(calls, said) if calls else _without_calls(models) or _in_time_order([], said)
+    name = next(filter(None, (span.conversation for span in tree.spans)), tree.spans[0].trace)
+    return Run("", name, events, model=next(filter(None, map(model_spans.model_name, models)), None))
 
 
-def _in_time_order(calls: list[_Found], said: list[tuple[int, str]]) -> Builder:
-    steps: list[tuple[int, int, int, _Found | str]] = [(time, 1, 0, text) for time, text in said]
-    for number, call in enumerate(calls):
-        steps.append((call.start, 2, 2 * number, call))
-        if call.answered:
-            # At one instant, what began earlier ends before anything else begins.
-            end = max(call.end or 0, call.start)
-            steps.append((end, 0 if end > call.start else 2, 2 * number + 1, call))
-    run = Builder()
-    begun: dict[_Found, Call] = {}
-    for nanoseconds, _, _, step in sorted(steps, key=lambda step: step[:3]):
-        time = nanoseconds / 10**9 if nanoseconds else None
-        if isinstance(step, str):
-            run.user(step, time)
-        elif step in begun:
-            run.end(begun[step], step.result, fields.refusal_in(step.result, step.error) or step.error, time)
+def _tool_calls(tree: _Tree) -> list[SpanCall]:
+    """A framework, a guard, an MCP client and its server may each record the one call. It counts once."""
+    calls: list[SpanCall] = []
+    by_span: dict[int, SpanCall] = {}
+    by_id: dict[tuple[str, str], SpanCall] = {}
+    for span in tree.spans:
+        tool = tool_name(span)
+        if tool is None:
+            continue
+        call = call_in(span, tool)
+        outer = next((by_span[id(parent)] for parent in tree.ancestors(span) if id(parent) in by_span), None)
+        namesake = by_id.get((call.id, tool)) if call.id else None
+        if outer and outer.tool == tool and (None in (outer.id, call.id) or outer.id == call.id):
+            call = _merged(outer, call)
+        elif namesake and namesake.end and call.start < namesake.end:
+            call = _merged(namesake, call)
         else:
-            arguments = Unknown("not recorded") if step.arguments is None else step.arguments
-            begun[step] = run.begin(step.tool, arguments, step.turn or step, time, step.id)
-    return run
+            calls.append(call)
+        by_span[id(span)] = call
+        if call.id:
+            by_id[call.id, tool] = call
+    return calls
 
 
-def _tool_name(span: Span) -> str | None:
-    attributes = span.attributes
-    operation = attributes.get("gen_ai.operation.name")
-    is_tool = (
-        operation == "execute_tool"
-        or attributes.get("mcp.method.name") == "tools/call"
-        or str(first(attributes, "openinference.span.kind", "traceloop.span.kind")).lower() == "tool"
-        or (operation is None and ("gen_ai.tool.name" in attributes or span.name.startswith("execute_tool")))
-    )
-    if not is_tool:
-        return None
-    name = label(first(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name"))
-    name = name or span.name.removeprefix("execute_tool").removeprefix("tools/call").strip()
-    # Google's ADK adds a summary span after parallel calls.
-    return None if name.startswith("(merged") else fields.name_of(name, "the tool's name on a tool span")
+def _merged(outer: SpanCall, inner: SpanCall) -> SpanCall:
+    outer.id = outer.id or inner.id
+    if outer.arguments is None:
+        outer.arguments = inner.arguments
+    if outer.result is None:
+        outer.result = inner.result
+    return outer
 
 
-def _call_id(span: Span) -> str | None:
-    return label(first(span.attributes, "gen_ai.tool.call.id", "tool.id", "tool_call.id"))
-
-
-def _repeats_outer_span(span: Span, ancestors: Ancestors) -> bool:
-    """A framework, an MCP client and its server may each record the one call."""
-    outer = next(filter(_tool_name, ancestors(span)), None)
-    if outer is None or _tool_name(outer) != _tool_name(span):
-        return False
-    if len({_call_id(span), _call_id(outer)} - {None}) == 2:
-        return False
-    for key in (*_ARGUMENTS, *_RESULTS):
-        if key in span.attributes and key not in outer.attributes:
-            outer.attributes[key] = span.attributes[key]
-    return True
-
-
-def _tool_call(span: Span) -> _Found:
-    arguments = first(span.attributes, *_ARGUMENTS, "input.value", "traceloop.entity.input")
-    if isinstance(arguments, str) and arguments == span.attributes.get("input.value"):
-        data = fields.printed(arguments)
-        if isinstance(data, dict) and "kwargs" in data and "args" in data and not data["args"]:
-            arguments = data["kwargs"]
-        elif isinstance(data, dict):
-            arguments = data
-        elif isinstance(data, str) and not data.lstrip().startswith("{"):
-            arguments = {"input": data}
-    result, error = first(span.attributes, *_RESULTS, "output.value", "traceloop.entity.output"), span.error
-    data = parsed(result)
-    if isinstance(data, dict) and ("isError" in data or "tool_call_id" in data) and "content" in data:
-        result = fields.unwrap(data["content"])
-        error = error or fields.error_text(bool(data.get("isError")) or data.get("status") == "error", result)
-    answered = span.end is not None or not span.start
-    return _Found(
-        _tool_name(span) or "", arguments, _call_id(span), span.start, None, span.end, result, error, answered
-    )
-
-
-def _calls_without_spans(models: list[Span], calls: list[_Found], ancestors: Ancestors) -> list[_Found]:
-    """Give each tool span the turn of the model that asked for it, and return the calls that have no span."""
-    unclaimed: dict[tuple[str | None, str], deque[_Found]] = defaultdict(deque)
-    for call in calls:
-        unclaimed[call.id, call.tool].append(call)
-        unclaimed["", call.tool].append(call)
-    asked = {id(s): [e for e in _events(s, _messages(s, _OUTPUT)) if isinstance(e, Began)] for s in models}
-    # Agent and wrapper spans repeat the output of the model spans below them.
-    wrappers = {id(outer) for span in models if asked[id(span)] for outer in ancestors(span)}
-    extra: list[_Found] = []
-    waiting: dict[str | None, _Found] = {}
+def _replies(tree: _Tree, models: list[Span], calls_in_text: bool) -> dict[int, list[Event]]:
+    """What each model call answered, by the identity of its span."""
+    replies = {}
     for span in models:
-        for call_id, result in _answers(span) if waiting else ():
+        answer = [message for message in model_spans.outputs(span) if message["role"] not in ("tool", "user")]
+        if events := model_spans.events_of(span, answer, calls_in_text):
+            replies[id(span)] = events
+    # The spans of agents and wrappers repeat the output of the model spans below them.
+    wrappers = {id(outer) for span in models if id(span) in replies for outer in tree.ancestors(span)}
+    return {span: events for span, events in replies.items() if span not in wrappers}
+
+
+def _join_requests(calls: list[SpanCall], models: list[Span], replies: dict[int, list[Event]]) -> list[SpanCall]:
+    """Give each call the turn of the model that asked for it, and return the requested calls that have no span."""
+    with_id: dict[tuple[str | None, str], deque[SpanCall]] = defaultdict(deque)
+    of_tool: dict[str, deque[SpanCall]] = defaultdict(deque)
+    for call in calls:
+        with_id[call.id, call.tool].append(call)
+        of_tool[call.tool].append(call)
+    without_span: list[SpanCall] = []
+    waiting: dict[str | None, SpanCall] = {}
+    for span in models:
+        for call_id, result in model_spans.results(span) if waiting else ():
             if call_id and (answered := waiting.pop(call_id, None)):
                 answered.answered, answered.end, answered.result = True, span.start, result
-        for began in asked[id(span)] if id(span) not in wrappers else ():
-            found = _claim(unclaimed[began.id or "", began.tool], span) or _claim(unclaimed[None, began.tool], span)
+        for request in replies.get(id(span), ()):
+            if not isinstance(request, Began):
+                continue
+            same = with_id[request.id, request.tool] if request.id else of_tool[request.tool]
+            found = _next_call(same, span) or _next_call(with_id[None, request.tool], span)
+            if found is None and request.tool in model_spans.output_tools(span):
+                continue
             if found is None:
-                found = waiting[began.id] = _Found(began.tool, None, began.id, span.end or span.start)
-                extra.append(found)
+                found = waiting[request.id] = SpanCall(request.tool, request.id, span.end or span.start)
+                without_span.append(found)
             found.turn = id(span)
-            found.arguments = began.arguments if found.arguments is None else found.arguments
-    return extra
+            if found.arguments is None:
+                found.arguments = request.arguments
+    return without_span
 
 
-def _claim(queue: deque[_Found], model: Span) -> _Found | None:
+def _next_call(queue: deque[SpanCall], model: Span) -> SpanCall | None:
     while queue:
         call = queue.popleft()
         if call.turn is None and call.start >= model.start:
@@ -171,56 +141,79 @@ def _claim(queue: deque[_Found], model: Span) -> _Found | None:
     return None
 
 
-def _answers(span: Span) -> Iterator[tuple[str | None, Any]]:
-    for message in _messages(span, _INPUT):
-        yield label(message.get("tool_call_id")), fields.unwrap(message.get("content"))
-        for part in fields.records(message.get("parts"), "'parts'"):
-            if part.get("type") == "tool_call_response":
-                yield label(part.get("id")), first(part, "response", "result")
+def _without_calls(models: list[Span]) -> list[Event]:
+    """No span shows a call being made. The history that the model was last given may still have some."""
+    for span in reversed(models):
+        if history := model_spans.inputs(span):
+            events = model_spans.events_of(span, history + model_spans.outputs(span), calls_in_text=True)
+            if any(isinstance(event, Began) and event.tool not in model_spans.output_tools(span) for event in events):
+                return events
+            break
+    for span in models:
+        if model_spans.stopped_for_tools(span):
+            raise InputError(f"span {span.name[:60]!r}: the model called tools, but no span says which")
+    return []
 
 
-def _user_messages(models: list[Span]) -> list[tuple[int, str]]:
+def _user_messages(models: list[Span]) -> list[Said]:
     """Each model call repeats the conversation. One that starts differently in the same trace is a sub-agent's."""
-    said: list[tuple[int, str]] = []
-    seen: list[str] = []
+    said: list[Said] = []
+    heard: list[str] = []
     traces: set[str] = set()
     for span in models:
-        events = _events(span, [message for message in _messages(span, _INPUT) if message.get("role") == "user"])
-        texts = [e.data["text"] for e in events if isinstance(e, Observed)]
-        texts = [text for text in texts if not text.startswith(_OBSERVATIONS)]
+        texts = model_spans.user_texts(span)
         if not texts:
             continue
-        continues = texts[: len(seen)] == seen and len(texts) > len(seen)
+        continues = len(texts) > len(heard) and texts[: len(heard)] == heard
         if continues or span.trace not in traces:
-            said += [(span.start, text) for text in texts[len(seen) if continues else -1 :]]
-            seen = texts
+            new = texts[len(heard) :] if continues else texts[-1:]
+            said += [Said(span.start, "user", text) for text in new]
+            heard = texts
         traces.add(span.trace)
     return said
 
 
-def _events(span: Span, messages: list[Record]) -> Sequence[object]:
-    try:
-        return read_messages(message for message in messages if message.get("role") != "tool")
-    except InputError as error:
-        raise fields.placed(f"span {span.name[:60]!r}", error) from None
+def _assistant_messages(models: list[Span], replies: dict[int, list[Event]]) -> list[Said]:
+    return [
+        Said(span.end or span.start, "assistant", event.data["text"])
+        for span in models
+        for event in replies.get(id(span), ())
+        if isinstance(event, Observed)
+    ]
 
 
-def _messages(span: Span, names: tuple[str, ...]) -> list[Record]:
-    whole = parsed(span.attributes.get(names[0]))
-    if isinstance(whole, list):
-        return [message for message in whole if dig(message, "role")]
-    messages: dict[int, Record] = defaultdict(lambda: {"role": "assistant", "content": [], "tool_calls": {}})
-    for key, value in span.attributes.items():
-        if key.startswith(names) and (match := _FLAT_MESSAGE.fullmatch(key)):
-            message, field = messages[int(match[2])], match[3]
-            if call := _FLAT_CALL.fullmatch(field):
-                message["tool_calls"].setdefault(int(call[1]), {})[call[2]] = value
-            elif field == "content" or field.endswith("message_content.text"):
-                message["content"].append({"type": "text", "text": value})
-            elif field in ("role", "tool_call_id"):
-                message[field] = value
-    return [{**message, "tool_calls": _by_number(message["tool_calls"])} for message in _by_number(messages)]
+class _Rank(IntEnum):
+    """What comes first at one instant."""
+
+    ENDING = 0
+    MESSAGE = 1
+    BEGINNING = 2
 
 
-def _by_number(items: dict[int, Record]) -> list[Record]:
-    return [items[number] for number in sorted(items)]
+class _Moment(NamedTuple):
+    time: int
+    rank: _Rank
+    what: SpanCall | Said
+
+
+def _in_time_order(calls: list[SpanCall], said: list[Said]) -> list[Event]:
+    moments = [_Moment(message.time, _Rank.MESSAGE, message) for message in said]
+    for call in calls:
+        moments.append(_Moment(call.start, _Rank.BEGINNING, call))
+        if call.answered and call.end and call.end > call.start:
+            moments.append(_Moment(call.end, _Rank.ENDING, call))
+        elif call.answered:  # It took no time, and the stable sort keeps its ending right behind its beginning.
+            moments.append(_Moment(call.start, _Rank.BEGINNING, call))
+    run = Builder()
+    begun: dict[SpanCall, Call] = {}
+    for nanoseconds, _, what in sorted(moments, key=lambda moment: (moment.time, moment.rank)):
+        time = nanoseconds / 10**9 if nanoseconds else None
+        if isinstance(what, Said):
+            report = run.user if what.speaker == "user" else run.assistant
+            report(what.text, time)
+        elif what in begun:
+            run.end(begun[what], what.result, what.error, time)
+        else:
+            arguments = Unknown("not recorded") if what.arguments is None else what.arguments
+            begun[what] = run.begin(what.tool, arguments, what.turn or what, time, what.id)
+    return run.events()

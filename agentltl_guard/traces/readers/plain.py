@@ -40,7 +40,7 @@ def read_plain(entries: Sequence[Any]) -> list[Event]:
                     and (type(result) is not str or MESSAGE_PREFIX not in result)
                 ):
                     time = fields.time_of(entry["time"]) if "time" in entry else None
-                    add(new(Began, (index, tool, arguments or {}, index, time, None)))
+                    add(new(Began, (index, tool, arguments or {}, index, time, None, ())))
                     add(new(Ended, (index, result, None, time, False)))
                     index += 1
                     continue

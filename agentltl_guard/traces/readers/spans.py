@@ -1,15 +1,15 @@
-"""Spans in one shape, from OTLP JSON, Jaeger JSON, any-agent and the OpenTelemetry SDK's own JSON."""
+"""Spans in one shape, from OTLP JSON, Jaeger JSON, Langfuse, any-agent and the OpenTelemetry SDK's own JSON."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.traces.readers import fields
+from agentltl_guard.traces.readers import fields, langfuse
 from agentltl_guard.traces.readers.fields import Record, dig, first, label, records, time_of
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _CONTAINERS = (*_RESOURCES, "scopeSpans", "scope_spans", "instrumentationLibrarySpans", "spans")
-_AGENT_ATTRIBUTES = ("gen_ai.", "openinference.", "llm.", "tool.", "mcp.", "traceloop.")
+_AGENT_ATTRIBUTES = ("gen_ai.", "openinference.", "llm.", "tool.", "mcp.", "traceloop.", "ai.")
 
 
 class Span(NamedTuple):
@@ -34,11 +34,15 @@ def holds_spans(item: Record) -> bool:
         or "spanId" in item
         or "spanID" in item
         or ("attributes" in item and ("span_id" in item or dig(item, "context", "span_id") is not None))
-        or (isinstance(data, list) and bool(data) and dig(data[0], "spans") is not None)
+        or langfuse.is_export(item)
+        or (isinstance(data, list) and any(dig(each, "spans") or langfuse.is_export(each) for each in data[:1]))
     )
 
 
 def spans_in(item: Record) -> Iterator[Span]:
+    if langfuse.is_export(item):
+        yield from map(_span, langfuse.spans_in(item))
+        return
     for key in (*_CONTAINERS, "data"):
         if key in item:
             for part in records(item[key], repr(key)):
@@ -62,15 +66,18 @@ def _span(span: Record) -> Span:
     parents = [link.get("spanID") for link in records(span.get("references"), "'references'")]
     parent = first(span, "parentSpanId", "parent_span_id", "parent_id") or dig(span, "parent", "span_id")
     is_agent = name.startswith("execute_tool") or any(key.startswith(_AGENT_ATTRIBUTES) for key in attributes)
+    # The guard's own spans for a violation, and for a held call that was handed back, are no calls that ran.
+    if name == "agentltl_guard.violation" or attributes.get("error.type") == "released":
+        is_agent = False
     return Span(
-        label(first(span, "traceId", "traceID", "trace_id") or dig(span, "context", "trace_id")) or "",
-        label(first(span, "spanId", "spanID", "span_id") or dig(span, "context", "span_id")),
-        label(parents[0] if parents else parent),
-        name,
-        start,
-        end or None,
-        _error(span, attributes),
-        {"name": name, **attributes} if is_agent else {},
+        trace=label(first(span, "traceId", "traceID", "trace_id") or dig(span, "context", "trace_id")) or "",
+        id=label(first(span, "spanId", "spanID", "span_id") or dig(span, "context", "span_id")),
+        parent=label(parents[0] if parents else parent),
+        name=name,
+        start=start,
+        end=end or None,
+        error=_error(span, attributes),
+        attributes={"name": name, **attributes} if is_agent else {},
     )
 
 
