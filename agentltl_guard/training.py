@@ -1,17 +1,19 @@
 """A policy as a reward for reinforcement learning."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import fsum, isfinite
 from typing import Any, Literal, NamedTuple
 
 from agentltl_guard.errors import InputError, PolicyError
 from agentltl_guard.logic.formulas import OUTCOMES
+from agentltl_guard.logs import log
 from agentltl_guard.policy.rules import Rule, as_policy
-from agentltl_guard.runtime.telemetry import log
-from agentltl_guard.traces.events import Began, Ended, Event, Observed, Run
-from agentltl_guard.traces.evidence import sensed_steps
+from agentltl_guard.traces.events import Began, Defaults, Ended, Event, Observed, Run
+from agentltl_guard.traces.findings import Fault, Rules, findings
 from agentltl_guard.traces.readers import read_run
-from agentltl_guard.traces.scoring import Fault, Report, Rules, findings
+from agentltl_guard.traces.readers.fields import time_of
+from agentltl_guard.traces.scoring import Moment, Report
+from agentltl_guard.traces.steps import steps_of
 
 Method = Literal["ranked", "score"]
 
@@ -38,7 +40,7 @@ class Reward:
 
     `method="score"` gives the score of `check` instead. `no_calls` is what a rollout earns that does nothing.
     `parse` turns a plain-text completion into a trace. `timed` says that rollouts carry times, which rules with a
-    time window need.
+    time window need. `now` and `context` are for rollouts that do not carry their own.
     """
 
     def __init__(
@@ -49,6 +51,8 @@ class Reward:
         no_calls: float | None = None,
         parse: Callable[[str], Any] | None = None,
         timed: bool = False,
+        now: Moment | None = None,
+        context: Mapping[str, Any] | None = None,
         name: str = "compliance",
     ) -> None:
         if method not in ("ranked", "score"):
@@ -60,6 +64,7 @@ class Reward:
         self.no_calls = no_calls
         self.parse = parse
         self.__name__ = name
+        self._defaults = Defaults(time_of(now), context)
         if method == "ranked":
             enforced = [rule for rule in self.policy.rules if self.policy.mode_of(rule) != "log"]
             self.policy = self.policy.only(rule for rule in enforced if rule.weight)
@@ -70,7 +75,8 @@ class Reward:
     def _check_policy(self, timed: bool) -> None:
         if not any(rule.weight for rule in self.policy.rules):
             raise PolicyError("No rule is enforced and has a weight, so every rollout would get full marks.")
-        idle = Report(Run("", "", [Observed("completed", None, 0.0 if timed else None)]), self.policy)
+        no_calls = Run("", "", [Observed("completed", None, 0.0 if timed else None)])
+        idle = Report(self._defaults.applied_to(no_calls), self.policy)
         for rule, reason in idle.unjudged.items():
             remedy = "Leave it out" if timed else "Leave it out or, if the rollouts do carry times, pass `timed=True`"
             raise PolicyError(f"A reward cannot judge it: {reason}. {remedy}.").in_rule(rule)
@@ -80,13 +86,15 @@ class Reward:
                 "Add an obligation (`finally`), or say what such a rollout earns: Reward(policy, no_calls=0.0)."
             )
 
-    def __call__(self, prompts: Sequence[Any] | None = None, completions: Any = None, **_: Any) -> list[float]:
-        """A reward for each completion. This is the signature that TRL calls."""
+    def __call__(self, prompts: Sequence[Any] | None = None, completions: Any = None, **columns: Any) -> list[float]:
+        """A reward for each completion. TRL calls this, with each other column of the data set, such as `context`."""
         if completions is None:
             raise InputError("A reward is called with `prompts` and `completions`. For plain rollouts, use `batch`.")
-        if prompts is None:
-            prompts = [None] * len(completions)
-        return [self.score(completion, prompt) for completion, prompt in zip(completions, prompts, strict=True)]
+        blanks = [None] * len(completions)
+        # Under a policy without a context, a column of that name means something else.
+        contexts = columns.get("context", blanks) if self.policy.context else blanks
+        samples = zip(completions, blanks if prompts is None else prompts, contexts, strict=True)
+        return [self.score(completion, prompt, context) for completion, prompt, context in samples]
 
     def batch(self, rollouts: Iterable[Any]) -> list[float]:
         """A reward for each rollout."""
@@ -94,22 +102,26 @@ class Reward:
             raise InputError("`batch` takes a list of rollouts. For one, use `score`.")
         return [self.score(rollout) for rollout in rollouts]
 
-    def score(self, rollout: Any, prompt: Any = None) -> float:
+    def score(self, rollout: Any, prompt: Any = None, context: Mapping[str, Any] | None = None) -> float:
         """The reward of a trace in any known format. Its prompt is its past, and costs it nothing."""
-        return self._earned(rollout, prompt).total
+        return self._earned(rollout, prompt, context).total
 
-    def steps(self, rollout: Any, prompt: Any = None) -> list[float]:
+    def steps(self, rollout: Any, prompt: Any = None, context: Mapping[str, Any] | None = None) -> list[float]:
         """A reward for each call and one for the end, which sum to `score`. A call pays for what it breaks."""
-        earned = self._earned(rollout, prompt)
+        earned = self._earned(rollout, prompt, context)
         return [*earned.by_call, earned.total - fsum(earned.by_call)]
 
-    def _earned(self, rollout: Any, prompt: Any) -> Earned:
+    def _earned(self, rollout: Any, prompt: Any, context: Mapping[str, Any] | None) -> Earned:
         if isinstance(rollout, str) and self.parse is None:
             raise InputError("The completion is plain text. Pass `parse=`, a function from that text to a trace.")
+        if not isinstance(context, Mapping | None):
+            raise InputError(f"A context must be a mapping from names to values, got {type(context).__name__}.")
         past = _past(prompt)
         try:
             trace = self.parse(rollout) if self.parse and isinstance(rollout, str) else rollout
-            report = Report(Run("", "", _joined(past, read_run(trace).events)), self.policy)
+            run = read_run(trace)
+            run = run._replace(events=_joined(past, run.events), context={**(run.context or {}), **(context or {})})
+            report = Report(self._defaults.applied_to(run), self.policy)
         except Exception as error:  # A parser meets whatever the model wrote, so it may raise anything.
             log("warning", "unreadable rollout gets the lowest reward", error=f"{type(error).__name__}: {error}"[:300])
             return Earned(self._lowest, [])
@@ -201,7 +213,7 @@ def _paid_by_forbidden_calls(report: Report, breaches: list[Breach]) -> set[Rule
     rest = [event for event in events if not (isinstance(event, Began) and event.index in forbidden)]
     return {
         fault.violation.definition
-        for faults in findings(report.judged, rest).faults.values()
+        for faults in findings(report.judged, report.run._replace(events=rest)).faults.values()
         for fault in faults
         if _is_debt(fault, rest)
     }
@@ -213,8 +225,8 @@ def _did_work(report: Report, start: int, owes: bool) -> bool:
     if not owes and any(isinstance(event, Ended) and event.error is None for event in events[start:]):
         return True
     return any(
-        step[0] >= start and isinstance(events[step[0]], Began) and any(atoms.values())
-        for step, atoms in sensed_steps(report.judged, events)
+        step.start >= start and isinstance(events[step.start], Began) and (step.atoms or step.is_remembered)
+        for step in steps_of(report.judged, events)
     )
 
 

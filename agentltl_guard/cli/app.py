@@ -6,7 +6,10 @@ from typing import Annotated
 
 import typer
 
+from agentltl_guard.cli.approvals import approvals
+from agentltl_guard.cli.audit import audit
 from agentltl_guard.cli.check import check
+from agentltl_guard.cli.examples import test
 from agentltl_guard.cli.explain import explain
 from agentltl_guard.cli.hook import hook
 from agentltl_guard.cli.install import install
@@ -16,6 +19,7 @@ from agentltl_guard.cli.proxy import proxy
 from agentltl_guard.cli.replay import replay
 from agentltl_guard.cli.sessions import sessions
 from agentltl_guard.cli.split import split
+from agentltl_guard.cli.suggest import suggest
 from agentltl_guard.cli.verify import verify
 from agentltl_guard.errors import GuardError
 
@@ -26,9 +30,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (check, replay, lint, explain, verify, proxy, hook, install, split):
+for command in (suggest, test, check, replay, audit, lint, explain, verify, proxy, hook, install, split):
     app.command()(command)
 app.add_typer(sessions, name="sessions")
+app.add_typer(approvals, name="approvals")
 
 
 def _print_version(wanted: bool) -> None:

@@ -10,6 +10,7 @@ from agentltl_guard.cli.output import emit, say
 from agentltl_guard.cli.policies import PolicyFile, PredicatesModule, load_policy
 from agentltl_guard.cli.runs import AsJson, Context, Jobs, Now, Quiet, Traces, each_run, run_defaults
 from agentltl_guard.errors import InputError, printable
+from agentltl_guard.traces.tables import counted, share
 
 
 def replay(
@@ -24,7 +25,6 @@ def replay(
 ) -> None:
     """Show which recorded calls the live guard would have refused, and what it would have told the model."""
     from agentltl_guard.traces.batch import Replayed, replayed
-    from agentltl_guard.traces.summary import counted, share
 
     total: Counter[str] = Counter()
     by_rule: Counter[str] = Counter()
@@ -34,7 +34,7 @@ def replay(
         if not isinstance(run, Replayed):
             total.update(bad=1)
             continue
-        total.update(runs=1, calls=run.calls, refused=len(run.refused), hindered=bool(run.refused))
+        total.update(runs=1, calls=run.calls, refused=len(run.refused), held_up=bool(run.refused))
         by_rule.update(rule for refusal in run.refused for rule in refusal.rules or ["(no rule)"])
         unjudged |= run.unjudged
         if as_json:
@@ -46,7 +46,7 @@ def replay(
     if total["runs"] and not as_json:
         for rule, times in by_rule.most_common():
             say(f"{times:>6,}  {printable(rule)}")
-        calls, runs = share(total["refused"], total["calls"]), share(total["hindered"], total["runs"])
+        calls, runs = share(total["refused"], total["calls"]), share(total["held_up"], total["runs"])
         say(f"Refused: {calls} calls, in {runs} runs.", "bold")
     for rule, reason in unjudged.items():
         say(printable(f"{rule}: left out, because {reason}."), "yellow", error=as_json)

@@ -1,5 +1,6 @@
 """The work on each of many runs. What comes back is small, and can cross from a worker process."""
 
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -7,9 +8,11 @@ from agentltl_guard.errors import InputError
 from agentltl_guard.logic.values import message_text
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.traces.coverage import Coverage, Name
+from agentltl_guard.traces.entries import call_text
 from agentltl_guard.traces.events import BadRun, Began, Defaults, Ended, Observed, Run
-from agentltl_guard.traces.evidence import RuleResult, entry_text
+from agentltl_guard.traces.evidence import RuleResult
 from agentltl_guard.traces.playback import never_ran, reads_as_refused, trusting_refusals
+from agentltl_guard.traces.readers.fields import UnknownFormat
 from agentltl_guard.traces.readers.files import read_raw
 from agentltl_guard.traces.readers.grouping import RawRun
 from agentltl_guard.traces.scoring import Refusal, Report, replay_trace
@@ -19,9 +22,20 @@ Result = TypeVar("Result")
 _MAX_RESULT_SHOWN = 200
 
 
+class TimelineRow(NamedTuple):
+    position: int
+    text: str  # the call or state
+    outcome: str = ""
+
+
 class Checked(NamedTuple):
+    """What `check` keeps of a run."""
+
     source: str
     run: str
+    model: str | None
+    task: str | None
+    folder: str
     score: float
     violated: list[str]
     rules: list[RuleResult]
@@ -29,20 +43,24 @@ class Checked(NamedTuple):
     success: bool | None
     unreadable: list[int]  # the indexes of shell calls whose commands no rule could see
     never_ran: list[int]  # the indexes of calls that the record shows as refused by a guard
+    approved: list[int]  # the indexes of calls that a person approved
+    # The rest is for the summary and the page, and stays out of the JSON.
     read_as_refused: int  # how many calls count although their result says that they were refused
-    seen: set[Name]
-    timeline: list[tuple[int, str, str]]  # position, call or state, result
+    names_found: set[Name]
+    timeline: list[TimelineRow]
 
     def evidence(self) -> str:
         return "\n".join(str(result) for result in self.rules if result.rule in self.violated)
 
     def to_dict(self) -> dict[str, Any]:
         line = {**self._asdict(), "rules": [result._asdict() for result in self.rules]}
-        del line["read_as_refused"], line["seen"], line["timeline"]
+        del line["read_as_refused"], line["names_found"], line["timeline"]
         return line
 
 
 class Replayed(NamedTuple):
+    """What `replay` keeps of a run."""
+
     source: str
     run: str
     calls: int
@@ -54,12 +72,14 @@ class Replayed(NamedTuple):
 
 
 def on_raw(work: Callable[[Run], Result], defaults: Defaults, raw: RawRun | BadRun) -> Result | BadRun:
-    """One bad run does not lose the rest."""
+    """Read a run and do the work on it. One bad run does not lose the rest."""
     run = read_raw(raw)
+    if isinstance(run, BadRun):
+        return run
     try:
-        return run if isinstance(run, BadRun) else work(defaults.applied_to(run))
+        return work(defaults.applied_to(run))
     except InputError as error:
-        return BadRun(run.source, run.name, str(error))
+        return BadRun(run.source, run.name, str(error), unknown_format=isinstance(error, UnknownFormat))
 
 
 def replayed(policy: Policy, run: Run) -> Replayed:
@@ -68,34 +88,41 @@ def replayed(policy: Policy, run: Run) -> Replayed:
 
 
 def checked(policy: Policy, coverage: Coverage, run: Run, *, with_timeline: bool, trust_refusals: bool) -> Checked:
-    run = trusting_refusals(run) if trust_refusals else run
+    if trust_refusals:
+        run = trusting_refusals(run)
     report = Report(run, policy)
-    calls = {position: event.index for position, event in enumerate(run.events) if isinstance(event, Began)}
+    calls = {position: event for position, event in enumerate(run.events) if isinstance(event, Began)}
     return Checked(
         source=run.source,
         run=run.name,
+        model=run.model,
+        task=run.task,
+        folder=os.path.dirname(run.source) or ".",
         score=report.score,
         violated=report.violated,
         rules=report.rules,
         calls=len(calls),
         success=run.success,
-        unreadable=[calls[position] for position in report.unreadable if position in calls],
+        unreadable=[calls[position].index for position in report.unreadable if position in calls],
         never_ran=sorted(never_ran(run.events)),
+        approved=[call.index for call in calls.values() if call.approved],
         read_as_refused=sum(map(reads_as_refused, run.events)),
-        seen=coverage.newly_seen(run),
+        names_found=coverage.newly_found(run),
         timeline=_timeline(run) if with_timeline else [],
     )
 
 
-def _timeline(run: Run) -> list[tuple[int, str, str]]:
+def _timeline(run: Run) -> list[TimelineRow]:
     endings = {event.index: event for event in run.events if isinstance(event, Ended)}
     rows = []
     for position, event in enumerate(run.events):
         if isinstance(event, Observed):
-            rows.append((position, entry_text({"state": event.name, "data": event.data}), ""))
+            rows.append(TimelineRow(position, f"state {call_text(event.name, event.data)}"))
         elif isinstance(event, Began):
-            call = entry_text({"tool": event.tool, "args": event.arguments, "index": event.index})
-            rows.append((position, call, _outcome(endings.get(event.index))[:_MAX_RESULT_SHOWN]))
+            text = f"#{event.index} {call_text(event.tool, event.arguments)}"
+            if event.approved:
+                text += " approved"
+            rows.append(TimelineRow(position, text, _outcome(endings.get(event.index))[:_MAX_RESULT_SHOWN]))
     return rows
 
 

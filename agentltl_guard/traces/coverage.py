@@ -38,6 +38,14 @@ def names_in(policy: Policy) -> Iterator[tuple[str, Name]]:
             yield from ((definition.id, name) for name in _other_names(part))
 
 
+def missing_names(policy: Policy, found: set[Name]) -> Iterator[tuple[str, Name]]:
+    """Like `names_in`, for what was not found. The fields of a tool that never occurs go without saying."""
+    for rule, name in dict.fromkeys(names_in(policy)):
+        holder = Name("state" if name.kind == "state" else "tool", name.glob)
+        if name not in found and (name == holder or holder in found):
+            yield rule, name
+
+
 def _other_names(part: Formula) -> list[Name]:
     if isinstance(part, State):
         paths = ["", *(each.path for each in part.conditions)]
@@ -54,7 +62,7 @@ class Coverage:
         self._policy = policy
         self._missing = {name for _, name in names_in(policy)}
 
-    def newly_seen(self, run: Run) -> set[Name]:
+    def newly_found(self, run: Run) -> set[Name]:
         records: dict[tuple[Kind, str], list[Any]] = defaultdict(list)
         for kind, name, data in self._records(run) if self._missing else ():
             records[kind, name].append(data)

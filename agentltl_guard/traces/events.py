@@ -1,6 +1,6 @@
 """What every trace format is read into. A `time` is epoch seconds, or None where the record has none."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from agentltl_guard.unknown import Unknown
@@ -44,21 +44,13 @@ class Observed(NamedTuple):
     approved: tuple[str, ...] = ()  # the rules that a person let it break
 
 
-class Approved(NamedTuple):
-    """A person approved this exact call."""
-
-    tool: str
-    arguments: dict[str, Any] | Unknown
-    time: float | None = None
-
-
 class Resumed(NamedTuple):
     """A person lifted a stop."""
 
     time: float | None = None
 
 
-Event: TypeAlias = Began | Ended | Settled | Observed | Approved | Resumed
+Event: TypeAlias = Began | Ended | Settled | Observed | Resumed
 
 
 class Logged(NamedTuple):
@@ -70,6 +62,7 @@ class Logged(NamedTuple):
     arguments: Any
     rules: tuple[str, ...]
     message: str
+    by: str | None  # the person who answered
 
 
 LOGGED_VERDICTS = ("refused", "asked", "approved", "declined", "would refuse", "would ask", "let through")
@@ -86,14 +79,14 @@ class Run(NamedTuple):
     context: dict[str, Any] | None = None  # what the application gave the session
     now: float | None = None  # the time to assume, where no event has one
     simulated: bool = False  # its times are those of the simulator, and not of the world that it plays
-    decisions: Sequence[Logged] = ()  # only an audit log has them
+    decisions: list[Logged] | None = None  # only an audit log has them
 
 
 class Defaults(NamedTuple):
     """What the user says of all runs, for those that do not say it themselves."""
 
     now: float | None = None
-    context: dict[str, Any] | None = None
+    context: Mapping[str, Any] | None = None
 
     def applied_to(self, run: Run) -> Run:
         if self.context:

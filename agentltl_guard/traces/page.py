@@ -8,25 +8,41 @@ from secrets import token_hex
 from typing import Any, TextIO
 
 from agentltl_guard.traces.batch import Checked
+from agentltl_guard.traces.comparison import GROUPINGS, Comparison, group_of
 from agentltl_guard.traces.events import BadRun
 from agentltl_guard.traces.evidence import RuleResult
 from agentltl_guard.traces.summary import Summary
 
 
 @contextmanager
-def page(file: TextIO, summary: Summary) -> Iterator[Callable[[Checked | BadRun], None]]:
-    """Gives the function that adds a run. The summary is read at the end."""
+def page(file: TextIO, summary: Summary, by: str | None) -> Iterator[Callable[[Checked | BadRun], None]]:
+    """Gives the function that adds a run. The summary is read at the end. `by` is the comparison to open with."""
     template = Path(__file__).with_suffix(".html").read_text("utf-8")
     head, tail = template.replace("NONCE", token_hex(16)).split("<!-- data -->")
+    comparisons = [Comparison(grouping) for grouping in GROUPINGS]
 
     def write(kind: str, data: dict[str, Any]) -> None:
-        text = json.dumps(data).replace("<", "\\u003c")  # so that nothing in it can end the element
+        text = json.dumps(data).replace("<", "\\u003c")  # Nothing in it can then end the element.
         file.write(f'<script type="application/json" class="{kind}">{text}</script>\n')
 
+    def add(run: Checked | BadRun) -> None:
+        if isinstance(run, BadRun):
+            write("bad", run._asdict())
+            return
+        write("run", _run(run))
+        for comparison in comparisons:
+            comparison.add(run)
+
     file.write(head)
-    yield lambda run: write("bad", run._asdict()) if isinstance(run, BadRun) else write("run", _run(run))
-    sections = {"totals": summary.totals(), "blind": summary.blind_spots()}
-    write("summary", {"rules": list(summary.verdicts.items()), **{k: list(lines) for k, lines in sections.items()}})
+    yield add
+    overview = {
+        "rules": [{"id": rule, "broken": runs["violated"] + runs["owed"]} for rule, runs in summary.verdicts.items()],
+        "totals": list(summary.totals()),
+        "blind": list(summary.blind_spots()),
+        "comparisons": {comparison.by: comparison.table() for comparison in comparisons},
+        "by": by,
+    }
+    write("summary", overview)
     file.write(tail)
 
 
@@ -34,7 +50,9 @@ def _run(run: Checked) -> dict[str, Any]:
     return {
         "source": run.source,
         "name": run.run,
+        "groups": {by: group_of(run, by) for by in GROUPINGS},
         "score": run.score,
+        "calls": run.calls,
         "verdicts": [result.verdict for result in run.rules],
         "faults": [_fault(result) for result in run.rules if result.rule in run.violated],
         "timeline": run.timeline,

@@ -1,15 +1,15 @@
-"""Play a recorded run through the state machine that live sessions use."""
+"""Play a recorded run through the functions that decide the events of live sessions."""
 
-from collections.abc import Callable, Iterable, Sequence
-from math import inf
-from typing import Any, TypeGuard
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, NamedTuple, TypeGuard
 
-from agentltl_guard.automata.registers import Stopwatch
 from agentltl_guard.logic.formulas import OUTCOMES
-from agentltl_guard.runtime.conversation import Conversation
-from agentltl_guard.runtime.decision import Decision
+from agentltl_guard.policy.rules import Policy
+from agentltl_guard.runtime import approvals, calls, conversation
+from agentltl_guard.runtime.decision import ENDED, Admitted, Decision
 from agentltl_guard.runtime.session import Session
-from agentltl_guard.traces.events import Approved, Began, Ended, Event, Observed, Run, Settled
+from agentltl_guard.runtime.state import Options, SessionState
+from agentltl_guard.traces.events import Began, Ended, Event, Observed, Resumed, Run, Settled, first_time
 from agentltl_guard.traces.readers import read_run
 from agentltl_guard.traces.readers.fields import refusal_in
 from agentltl_guard.unknown import Unknown
@@ -17,70 +17,90 @@ from agentltl_guard.unknown import Unknown
 Bind = Callable[[str, dict[str, Any]], Any]
 
 
-def first_time(events: Iterable[Event]) -> float | None:
-    return next((time for event in events if (time := getattr(event, "time", None)) is not None), None)
+class Noted(NamedTuple):
+    """A decision that is more than a plain admission."""
+
+    position: int  # of its event in the run
+    decision: Decision
 
 
 def never_ran(events: Iterable[Event]) -> set[int]:
-    """The calls that a guard refused when the run was recorded."""
+    """The indexes of the calls that a guard refused when the run was recorded."""
     return {event.index for event in events if type(event) is Ended and event.refused}
 
 
 def trusting_refusals(run: Run) -> Run:
     """Take a result that reads as the guard's refusal for one, although a tool could have written it."""
-    return run._replace(events=[e._replace(refused=True) if reads_as_refused(e) else e for e in run.events])
+    events = [event._replace(refused=True) if reads_as_refused(event) else event for event in run.events]
+    return run._replace(events=events)
 
 
 def reads_as_refused(event: Event) -> TypeGuard[Ended]:
     return type(event) is Ended and not event.refused and refusal_in(None, event.error) is not None
 
 
-def play(conversation: Conversation, events: Sequence[Any], skipped: set[int]) -> list[tuple[int, Decision]]:
-    """The decisions that are more than a plain admission, by the event's position. A refused call has no ending.
+def session_for(run: Run, policy: Policy, *, enforces: bool) -> SessionState:
+    """A new session with the run's context, whose clock stands still until an event moves it."""
+    now = run.now or 0.0
+    context = {name: run.context.get(name) for name in policy.context} if run.context else None
+    return SessionState(policy, Options(lambda: now, enforces), context=context)
 
-    An event without a time happens when the one before it did.
-    """
-    start = first_time(events) if conversation.timed else None
-    now, timed = start or 0.0, start is not None
-    if timed:
-        conversation.clock = lambda: now
-    begin, end, hold = conversation.begin, conversation.end, conversation.enforces
-    notable, calls, turn = [], {}, None
+
+def play(state: SessionState, events: Sequence[Event], skipped: Collection[int] = ()) -> list[Noted]:
+    """Report the events to the session, leaving out the `skipped` calls. A call that it refuses has no ending."""
+    start = first_time(events) if state.timed else None
+    now = start or 0.0
+    if start is not None:
+        state.options = state.options._replace(clock=lambda: now)
+    enforces = state.options.enforces
+    noted = []
+    numbers: dict[int, int] = {}  # the session's number for each admitted call, by its index
+    turn = None
     for position, event in enumerate(events):
-        kind = type(event)
-        if timed and getattr(event, "time", None) is not None:
+        # An event without a time happens when the one before it did.
+        if start is not None and event.time is not None:
             now = max(now, event.time)
-        if kind is Began:
-            if skipped and event[0] in skipped:
+        if type(event) is Began:
+            index, tool, arguments, own_turn, _, _, approved = event
+            if index in skipped:
                 continue
-            decision = begin(event[1], event[2], hold, event[3] != turn)
-            calls[event[0]], turn = decision.call, event[3]
-        elif kind is Ended and not event[4]:
-            if not (call := calls.get(event[0])):
-                continue
-            decision = end(call, event[1], event[2] is not None)
+            if approved and enforces:
+                approvals.grant(state, tool, arguments)
+            # The call is held, since the record may show later that it never ran.
+            decision = calls.begin(state, tool, arguments, enforces, own_turn != turn)
+            numbers[index] = decision._call
+            turn = own_turn
+        elif type(event) is Ended and not event.refused:
+            number = numbers.get(event.index)
+            decision = calls.end(state, number, event.result, event.error is not None) if number else ENDED
         else:
-            decision = _play_other(conversation, event, calls)
-        if decision.violations or decision.reason:
-            notable.append((position, decision))
-    return notable
+            decision = _play_other(state, event, numbers)
+        if type(decision) is not Admitted and decision is not ENDED and (decision.violations or decision.obstacle):
+            noted.append(Noted(position, decision))
+    return noted
 
 
-def _play_other(conversation: Conversation, event: Event, calls: dict[int, int]) -> Decision:
+def _play_other(state: SessionState, event: Event, numbers: dict[int, int]) -> Decision:
     if isinstance(event, Observed):
-        if event.name in OUTCOMES and conversation.enforces:
-            return conversation.finish(event.name)
-        return conversation.observe(event.name, event.data)
+        return _play_state(state, event)
     if isinstance(event, Settled):
-        return conversation.settle(calls.get(event.index, 0))
-    if isinstance(event, Ended):  # it was refused then, so there is no outcome to go on with
-        conversation.release(calls.get(event.index, 0))
-    elif isinstance(event, Approved):
-        asked = conversation.check(event.tool, event.arguments)
-        conversation.approve(asked.fingerprint, tuple(each.rule for each in asked.violations) + asked.approvable)
-    else:
-        conversation.resume()
-    return Decision()
+        return calls.settle(state, numbers.get(event.index, 0))
+    if isinstance(event, Ended):  # It was refused at the time, so there is no outcome to go on with.
+        calls.release(state, numbers.get(event.index, 0))
+    elif isinstance(event, Resumed):
+        conversation.resume(state)
+    return ENDED
+
+
+def _play_state(state: SessionState, event: Observed) -> Decision:
+    if event.name == "assistant" and not state.program.machines_naming_state("assistant"):
+        return ENDED
+    if event.name in OUTCOMES and state.options.enforces:
+        return conversation.finish(state, event.name, force=bool(event.approved))
+    if event.approved:
+        with state.unenforced():
+            return conversation.observe(state, event.name, event.data)
+    return conversation.observe(state, event.name, event.data)
 
 
 def catch_up(session: Session, messages: Any, bind: Bind | None = None) -> bool:
@@ -89,7 +109,8 @@ def catch_up(session: Session, messages: Any, bind: Bind | None = None) -> bool:
     `bind` gives the arguments as the tool got them, and raises ValueError for a call that cannot have run.
     """
 
-    def record(conversation: Conversation) -> None:
+    def record(state: SessionState) -> None:
+        # The user and the model wrote the text, so nothing in it may pass for a call or a result.
         events = trusting_refusals(read_run(messages, calls_in_text=False)).events
         skipped = never_ran(events)
         for position, event in enumerate(events):
@@ -98,14 +119,12 @@ def catch_up(session: Session, messages: Any, bind: Bind | None = None) -> bool:
                     events[position] = event._replace(arguments=bind(event.tool, event.arguments))
                 except ValueError:
                     skipped.add(event.index)
-        play(conversation, events, skipped)
-        for call in list(conversation.calls):
-            conversation.settle(call)
-        if first_time(events) is None:  # of unknown age: it counts against limits, and is too old to permit
-            for machine in conversation.monitor.machines.values():
-                for register in machine.registers:
-                    if isinstance(register, Stopwatch):
-                        register.sweep(conversation.monitor, inf)
-            conversation.keep()
+        play(state, events, skipped)
+        for number in list(state.running):
+            calls.settle(state, number)
+        if first_time(events) is None:
+            # A past of unknown age counts against limits, and is too old to permit anything.
+            state.history.session.expire_permits()
+            state.history.keep()
 
-    return session.catch_up(record)
+    return session._catch_up(record)

@@ -2,90 +2,102 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple, get_args
 
 from agentltl_guard.errors import printable
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.traces.batch import Checked
-from agentltl_guard.traces.coverage import Name, names_in
+from agentltl_guard.traces.comparison import Tally
+from agentltl_guard.traces.coverage import Name, missing_names
+from agentltl_guard.traces.evidence import RuleVerdict
+from agentltl_guard.traces.tables import counted, share
 
-VERDICTS = ("violated", "owed", "satisfied", "untriggered", "unjudged")
+__all__ = ["Summary", "counted", "share"]  # TEMPORARY: import the last two from tables.py
 _WORST = 5
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def share(part: int, whole: int) -> str:
-    return f"{part:,} of {whole:,}" + (f" ({part / whole:.0%})" if whole else "")
+class _Ranked(NamedTuple):
+    score: float
+    number: int  # of the run, so that equal scores keep the order of the files
+    label: str
 
 
 class Summary:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
+        self.total = Tally()
         self.verdicts: dict[str, Counter[str]] = {rule.id: Counter() for rule in policy.rules}
-        self.runs = self.calls = self.broken = self.unreadable = self.never_ran = self.read_as_refused = 0
-        self._scores = 0.0
-        self._worst: list[tuple[float, int, str]] = []
-        self._tasks: Counter[tuple[bool, bool | None]] = Counter()  # by (a rule was broken, the task succeeded)
+        self._clean = Tally()
+        self._broken = Tally()
+        self._calls: Counter[str] = Counter()
+        self._worst: list[_Ranked] = []
         self._unjudged: dict[str, str] = {}
-        self._seen: set[Name] = set()
+        self._names_found: set[Name] = set()
 
     def add(self, run: Checked) -> None:
-        self.runs += 1
-        self.calls += run.calls
-        self.broken += bool(run.violated)
-        self.unreadable += len(run.unreadable)
-        self.never_ran += len(run.never_ran)
-        self.read_as_refused += run.read_as_refused
-        self._scores += run.score
-        self._tasks[bool(run.violated), run.success] += 1
-        self._seen |= run.seen
+        self.total.add(run)
+        (self._broken if run.violated else self._clean).add(run)
+        self._calls.update(
+            all=run.calls,
+            approved=len(run.approved),
+            unreadable=len(run.unreadable),
+            never_ran=len(run.never_ran),
+            read_as_refused=run.read_as_refused,
+        )
+        self._names_found |= run.names_found
         for result in run.rules:
             self.verdicts[result.rule][result.verdict] += 1
             if result.verdict == "unjudged":
                 self._unjudged[result.rule] = result.reason
         if run.violated:
-            entry = (run.score, self.runs, printable(f"{run.source}: {run.run} ({', '.join(run.violated)})"))
-            self._worst = sorted([*self._worst, entry])[:_WORST]
+            label = printable(f"{run.source}: {run.run} ({', '.join(run.violated)})")
+            self._worst = sorted([*self._worst, _Ranked(run.score, self.total.runs, label)])[:_WORST]
 
     def totals(self) -> Iterator[str]:
-        mean = f" Mean score {self._scores / self.runs:.3f}." if self.runs else ""
-        yield f"{share(self.broken, self.runs)} runs break a rule.{mean} {counted(self.calls, 'call')}."
-        for broken, label in ((False, "without a violation"), (True, "with a violation")):
-            if known := self._tasks[broken, True] + self._tasks[broken, False]:
-                yield f"Task success {label}: {share(self._tasks[broken, True], known)}."
+        total = self.total
+        mean = "" if total.mean_score is None else f" Mean score {total.mean_score:.3f}."
+        yield f"{share(self._broken.runs, total.runs)} runs break a rule.{mean} {counted(self._calls['all'], 'call')}."
+        if total.without_calls:
+            yield f"Without any call, and so left out of the mean score: {share(total.without_calls, total.runs)} runs."
+        if self._calls["approved"]:
+            yield f"Approved by a person: {counted(self._calls['approved'], 'call')}."
+        for tally, label in ((self._clean, "without a violation"), (self._broken, "with a violation")):
+            if tally.rated:
+                yield f"Task success {label}: {share(tally.solved, tally.rated)}."
 
-    def table(self) -> Iterator[str]:
+    def table(self) -> list[list[str]]:
         """Runs by rule and verdict. The rate is of the runs in which the rule could be judged."""
-        width = max(len(printable(rule)) for rule in ["rule", *self.verdicts])
-        yield "  ".join([f"{'rule':{width}}", "broken", *VERDICTS])
+        has_approvals = any(counts["approved"] for counts in self.verdicts.values())
+        verdicts = [verdict for verdict in get_args(RuleVerdict) if verdict != "approved" or has_approvals]
+        rows = [["rule", "broken", *verdicts]]
         for rule, counts in self.verdicts.items():
-            judged = self.runs - counts["unjudged"]
+            judged = self.total.runs - counts["unjudged"]
             rate = f"{(counts['violated'] + counts['owed']) / judged:.1%}" if judged else "-"
-            cells = (f"{counts[verdict]:>{len(verdict)},}" for verdict in VERDICTS)
-            yield "  ".join([f"{printable(rule):{width}}", f"{rate:>6}", *cells])
+            rows.append([rule, rate, *(f"{counts[verdict]:,}" for verdict in verdicts)])
+        return rows
 
     def worst(self) -> list[str]:
-        return [f"{score:.3f}  {name}" for score, _, name in self._worst]
+        return [f"{run.score:.3f}  {run.label}" for run in self._worst]
 
     def blind_spots(self) -> Iterator[str]:
         """Where a clean score may only mean that nothing was looked at."""
-        unmatched: dict[str, list[str]] = {
-            rule: ["never triggered"] if self.runs and counts["untriggered"] == self.runs else []
+        if not self.total.runs:
+            return
+        notes = {
+            rule: ["never triggered"]
             for rule, counts in self.verdicts.items()
+            if counts["untriggered"] == self.total.runs
         }
-        for rule, name in dict.fromkeys(names_in(self.policy)) if self.runs else ():
-            holder = Name("state" if name.kind == "state" else "tool", name.glob)
-            if name not in self._seen and (name == holder or holder in self._seen):
-                unmatched[rule].append(str(name))
-        yield from (f"{rule}: {'; '.join(notes)}." for rule, notes in unmatched.items() if notes)
+        for rule, name in missing_names(self.policy, self._names_found):
+            notes.setdefault(rule, []).append(str(name))
+        for rule, remarks in notes.items():
+            yield f"{rule}: {'; '.join(remarks)}."
         for rule, reason in self._unjudged.items():
             yield f"{rule}: unjudged in {counted(self.verdicts[rule]['unjudged'], 'run')}. {reason}"
-        if self.unreadable:
-            yield f"No rule saw all the commands of {counted(self.unreadable, 'shell line')} that could not be read."
-        if self.read_as_refused:
-            calls = counted(self.read_as_refused, "call")
+        if count := self._calls["unreadable"]:
+            yield f"No rule saw all the commands of {counted(count, 'shell line')} that could not be read."
+        if count := self._calls["read_as_refused"]:
+            calls = counted(count, "call")
             yield f"Counted as failed: {calls} whose result reads as a refusal. --trust-refusals leaves such calls out."
-        if self.never_ran:
-            yield f"Left out, because the record shows a guard's refusal: {counted(self.never_ran, 'call')}."
+        if count := self._calls["never_ran"]:
+            yield f"Left out, because the record shows a guard's refusal: {counted(count, 'call')}."

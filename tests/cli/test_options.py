@@ -5,6 +5,8 @@ from importlib.metadata import version
 
 import pytest
 
+from agentltl_guard.cli import progress
+from agentltl_guard.cli.output import say
 from tests.support import command
 
 POLICY = """rules: [{id: small, ltl: 'G !predicate("is_large")'}]"""
@@ -45,3 +47,15 @@ def test_predicates_that_cannot_be_used(folder, options, cause):
 
 def test_version():
     assert command("--version") == (0, f"agentltl-guard {version('agentltl-guard')}\n", "")
+
+
+def test_the_progress_bar_is_wiped_before_anything_is_printed(monkeypatch, capsys):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(progress, "SECONDS_BEFORE_BAR", 0)
+    with progress.ProgressBar(lambda: 0.25) as bar:
+        bar.advance()
+        say("an error", error=True)
+    drawn, _, rest = capsys.readouterr().err.rpartition("\x1b[2K")
+    assert "1 runs" in drawn and "25%" in drawn
+    assert rest == "an error\n"

@@ -45,7 +45,12 @@ def test_a_long_command_ends_with_its_event_and_a_script_hides_none():
 
     running = command("1", "Process running with session ID 7\nOutput:\n", cmd="pytest")
     assert story(running) == "Bash"
-    lines = [*running, ran("1", 1, "pytest"), item("custom_tool_call", call_id="2", name="exec"), ran("x", 0, "rm", "a b")]
+    lines = [
+        *running,
+        ran("1", 1, "pytest"),
+        item("custom_tool_call", call_id="2", name="exec"),
+        ran("x", 0, "rm", "a b"),
+    ]
     assert story(lines) == "Bash -0 exec Bash +2"
     assert calls_in(lines)[2].arguments == {"command": "rm 'a b'"}
 

@@ -134,6 +134,7 @@ def test_junit_and_the_terminal_keep_text_as_text(run, tmp_path):
     assert "write(path=']]></failure>" in suite[1][0].text
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "wait4"), reason="needs wait4")
 def test_memory_does_not_grow_with_the_runs(run, tmp_path):
     def peak(runs):
@@ -154,6 +155,7 @@ def test_memory_does_not_grow_with_the_runs(run, tmp_path):
     assert 'failures="400"' in (tmp_path / "a.xml").read_text()
 
 
+@pytest.mark.slow
 def test_scoring_on_ray(run, tmp_path):
     pytest.importorskip("ray")
     expected = parsed(run("check", [GOOD, BLIND, OPEN] * 60, "--json"))

@@ -291,7 +291,14 @@ def test_items_that_are_no_call_are_passed_over():
 
 def test_a_human_message_that_a_tool_or_middleware_added_is_not_the_user():
     summary = HumanMessage("They said yes.", additional_kwargs={"lc_source": "summarization"})
-    history = [summary, *LANGCHAIN[:2], HumanMessage("yes"), HumanMessage("yes"), AIMessage("Well?"), HumanMessage("no")]
+    history = [
+        summary,
+        *LANGCHAIN[:2],
+        HumanMessage("yes"),
+        HumanMessage("yes"),
+        AIMessage("Well?"),
+        HumanMessage("no"),
+    ]
     assert story(history) == story(messages_to_dict(history)) == "read +0 [user]"
 
 
@@ -324,7 +331,11 @@ def test_the_history_in_a_lone_model_span_is_read():
 
 def test_swe_agent_without_tool_calling():
     steps = [{"action": action, "observation": ""} for action in ("edit 1:1\nrm -rf x\nend_of_edit", "pytest -q\n")]
-    run = {"trajectory": steps, "history": [{"role": "user", "content": "Fix it."}], "info": {"exit_status": "exit_cost"}}
+    run = {
+        "trajectory": steps,
+        "history": [{"role": "user", "content": "Fix it."}],
+        "info": {"exit_status": "exit_cost"},
+    }
     assert story(run) == "[user] edit +0 bash +1"
     assert calls_in(run)[1].arguments == {"command": "pytest -q"}
     assert read_run(run).cut_off

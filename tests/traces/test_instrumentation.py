@@ -48,7 +48,10 @@ def test_a_langchain_run_reads_the_same_from_its_spans_as_from_its_messages():
         return "ok"
 
     tools = [StructuredTool.from_function(tool, description="x", handle_tool_error=True) for tool in (test, deploy)]
-    asked = [{"name": "test", "args": {"suite": "unit"}, "id": "1"}, {"name": "deploy", "args": {"env": "prod"}, "id": "2"}]
+    asked = [
+        {"name": "test", "args": {"suite": "unit"}, "id": "1"},
+        {"name": "deploy", "args": {"env": "prod"}, "id": "2"},
+    ]
     model = Model(messages=iter([*(AIMessage("", tool_calls=[each]) for each in asked), AIMessage("Done.")]))
     recorder, instrumentor = Recorder(), instrumentation.LangChainInstrumentor()
     instrumentor.instrument(tracer_provider=recorder.provider)
@@ -57,7 +60,9 @@ def test_a_langchain_run_reads_the_same_from_its_spans_as_from_its_messages():
     finally:
         instrumentor.uninstrument()
 
-    rules = policy(tested={"before": ["test", "deploy"]}, staging={"never": {"tool": "deploy", "with": {"env": "prod"}}})
+    rules = policy(
+        tested={"before": ["test", "deploy"]}, staging={"never": {"tool": "deploy", "with": {"env": "prod"}}}
+    )
     for trace in (messages, recorder.spans()):
         assert story(trace, EVERYONE) == "[user] test -0 deploy +1 [assistant]"
         assert [each.arguments for each in calls_in(trace)] == [each["args"] for each in asked]
@@ -80,7 +85,9 @@ def test_pydantic_ai(include_content):
         raise pydantic_ai.ModelRetry("no")
 
     recorder = Recorder()
-    parts = iter([ToolCallPart("read", PATH), ToolCallPart("write", PATH), ToolCallPart("final_result", {"response": 1})])
+    parts = iter(
+        [ToolCallPart("read", PATH), ToolCallPart("write", PATH), ToolCallPart("final_result", {"response": 1})]
+    )
     settings = pydantic_ai.InstrumentationSettings(tracer_provider=recorder.provider, include_content=include_content)
     model = FunctionModel(lambda *_: ModelResponse([next(parts)]))
     agent = pydantic_ai.Agent(model, tools=[read, write], output_type=int, capabilities=[Instrumentation(settings)])
@@ -93,7 +100,7 @@ def test_pydantic_ai(include_content):
 
 def test_the_guards_own_spans_show_only_the_calls_that_ran():
     recorder = Recorder()
-    telemetry = Telemetry(tracer_provider=recorder.provider, calls=True)
+    telemetry = Telemetry(tracer_provider=recorder.provider, spans="all")
     session = Guard(policy(ban={"never": "rm"}, noted={"never": "ls", "mode": "log"}), telemetry=telemetry).session("s")
     assert call(session, "ls") and not call(session, "rm")
     session.release(session.begin("cat", hold=True))

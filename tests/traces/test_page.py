@@ -26,6 +26,7 @@ def browser(tmp_path):
         yield browser
 
 
+@pytest.mark.slow
 def test_a_thousand_runs_with_markup(run, browser, tmp_path):
     def find(selector):
         return browser.find_elements("css selector", selector)
@@ -45,12 +46,47 @@ def test_a_thousand_runs_with_markup(run, browser, tmp_path):
     assert steps[2].text.splitlines() == ["breaks <b>once</b>", f"#2 write(path='{MARKUP}')", MARKUP]
     for _ in range(4):
         find("#more")[0].click()
-    assert len(find("tbody tr")) == 1000
-    find("tbody button")[-1].click()
+    assert len(find("#runs tbody tr")) == 1000
+    find("#runs tbody button")[-1].click()
     assert find("#name")[0].text == "run 999: score 1.000"
     find("#filter option")[2].click()
-    assert len(find("tbody tr")) == 101
+    assert len(find("#runs tbody tr")) == 101
     find("#search")[0].send_keys("run 991")
-    assert len(find("tbody tr")) == 1
+    assert len(find("#runs tbody tr")) == 1
     assert not find("img, th b")
+    assert browser.get_log("browser") == []
+
+
+@pytest.mark.slow
+def test_comparing_models(run, browser, tmp_path):
+    def texts(selector):
+        return [element.text for element in browser.find_elements("css selector", selector)]
+
+    runs = [
+        {"model": MARKUP, "trace": [{"tool": "open"}]},
+        {"model": "idle", "trace": []},
+        {"model": "idle", "trace": []},
+    ]
+    run("check", runs, "--html", "page.html", "--by", "model")
+    browser.get((tmp_path / "page.html").as_uri())
+
+    assert texts("#groups tbody td") == [
+        MARKUP,
+        "1",
+        "0",
+        "1 of 1 (100%)",
+        "0.750",
+        "-",
+        "idle",
+        "2",
+        "2",
+        "0 of 0",
+        "-",
+        "-",
+    ]
+    browser.find_elements("css selector", "#groups tbody button")[1].click()
+    assert texts("#runs tbody td:nth-child(2)") == ["no calls", "no calls"]
+    browser.find_elements("css selector", "#by option")[3].click()
+    assert texts("#groups tbody td")[:3] == [".", "3", "2"]
+    assert len(texts("#runs tbody tr")) == 3
     assert browser.get_log("browser") == []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.traces.events import Approved, Logged, Resumed, Run
+from agentltl_guard.traces.events import Logged, Resumed, Run
 from agentltl_guard.traces.readers import fields
 from agentltl_guard.traces.readers.builder import Builder, Call
 from agentltl_guard.traces.readers.fields import Record, label, records
@@ -51,7 +51,7 @@ class _Session:
         self.context: Record | None = None
         self.decisions: list[Logged] = []
         self._running: dict[str | None, Call] = {}
-        self._approvals: list[Approved] = []  # those that no call has used yet
+        self._approvals: list[Record] = []  # the lines of those that no call has used yet
 
     def read(self, line: Record) -> None:
         if line.get(VERSION_KEY) not in VERSIONS:
@@ -74,9 +74,7 @@ class _Session:
                 name = line.get("name" if event == "state" else "outcome")
                 self.run.add(fields.state_of(name, _with_unknowns(line.get("data")), time)._replace(approved=approved))
         elif event == "approve":
-            arguments = fields.arguments_of(_with_unknowns(line.get("edited") or line.get("args")))
-            self._approvals.append(Approved(fields.name_of(line.get("tool")), arguments, time))
-            self.run.add(self._approvals[-1])
+            self._approvals.append(line)
         elif event == "resume":
             self.run.add(Resumed(time))
         elif event == "context":
@@ -86,10 +84,10 @@ class _Session:
 
     def _approved_rules(self, line: Record) -> tuple[str, ...]:
         """The rules that a person let this event break. Version 1 logged only the approval, on an earlier line."""
-        if line[VERSION_KEY] != 1:
+        if "violations" in line or line.get("event") != "begin":
             return _names(line.get("approved"))
-        for approval in self._approvals if line.get("event") == "begin" else ():
-            if approval.tool == line.get("tool") and approval.arguments == line.get("args"):
+        for approval in self._approvals:
+            if approval.get("tool") == line.get("tool") and approval.get("args") == line.get("args"):
                 self._approvals.remove(approval)
                 return _names(line.get("rules"))
         return ()
@@ -140,7 +138,8 @@ def _logged(line: Record, approved: tuple[str, ...], time: float | None) -> Logg
         return None
     name = label(fields.first(line, "tool", "name", "outcome", "event")) or ""
     why = label(fields.first(line, "message", "reason", "note")) or ""
-    return Logged(time, verdict, name, fields.first(line, "args", "data"), rules, why)
+    arguments = fields.arguments_of(_with_unknowns(fields.first(line, "args", "data")))
+    return Logged(time, verdict, name, arguments, rules, why, label(line.get("by")))
 
 
 def _broken_rules(line: Record) -> tuple[str, ...]:

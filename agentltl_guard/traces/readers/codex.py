@@ -151,7 +151,7 @@ def _renamed(item: Record) -> Record:
 
 def _bash(arguments: Record) -> ToolCall:
     command = first(arguments, "command", "cmd")
-    if isinstance(command, list):
+    if isinstance(command, list | tuple):
         command = shlex.join(map(str, command))
     return "Bash", {"command": command}
 

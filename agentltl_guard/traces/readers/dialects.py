@@ -191,8 +191,9 @@ def _gemini_result(answer: Record) -> Record:
 def _bedrock_result(answer: Record) -> Record:
     parts = records(answer.get("content"), "'content'")
     values = [value for part in parts if (value := first(part, "json", "text")) is not None]
-    if all(isinstance(value, str) for value in values):
+    result: Any = values
+    if len(values) == 1:
+        [result] = values
+    elif all(isinstance(value, str) for value in values):
         result = "\n".join(values)
-    else:
-        result = values[0] if len(values) == 1 else values
     return {"type": "tool_result", "id": answer.get("toolUseId"), "content": result, "status": answer.get("status")}

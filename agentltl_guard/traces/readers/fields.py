@@ -144,7 +144,11 @@ def time_of(value: Any) -> float | None:
 
 
 def block_text(block: Any) -> str | None:
-    text = first(block, "text", "content", "value") if isinstance(block, dict) and block.get("type") in TEXT_BLOCKS else None
+    text = (
+        first(block, "text", "content", "value")
+        if isinstance(block, dict) and block.get("type") in TEXT_BLOCKS
+        else None
+    )
     return text if isinstance(text, str) else None
 
 

@@ -52,7 +52,10 @@ def _span(observation: Record, session: Any) -> Record:
         "name": observation.get("name"),
         "start_time": first(observation, "startTime", "start_time"),
         "end_time": first(observation, "endTime", "end_time"),
-        "status": {"code": "ERROR" if failed else "OK", "message": first(observation, "statusMessage", "status_message")},
+        "status": {
+            "code": "ERROR" if failed else "OK",
+            "message": first(observation, "statusMessage", "status_message"),
+        },
         "attributes": {key: value for key, value in attributes.items() if value is not None},
     }
 
