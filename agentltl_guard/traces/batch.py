@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.logic.values import message_text
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.traces.coverage import Coverage, Name
 from agentltl_guard.traces.entries import call_text
@@ -16,6 +15,7 @@ from agentltl_guard.traces.readers.fields import UnknownFormat
 from agentltl_guard.traces.readers.files import read_raw
 from agentltl_guard.traces.readers.grouping import RawRun
 from agentltl_guard.traces.scoring import Refusal, Report, replay_trace
+from agentltl_guard.values.results import message_text
 
 Result = TypeVar("Result")
 

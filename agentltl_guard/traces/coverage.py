@@ -9,10 +9,11 @@ from agentltl_guard.logic import formulas
 from agentltl_guard.logic.conditions import Condition, Var, glob_matcher
 from agentltl_guard.logic.formulas import OUTCOMES, Call, Formula, State
 from agentltl_guard.logic.matching import Matcher
-from agentltl_guard.logic.values import as_arguments, result_data
 from agentltl_guard.policy.checks import named_calls
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.traces.events import Began, Ended, Observed, Run
+from agentltl_guard.values import as_arguments
+from agentltl_guard.values.results import result_data
 
 Kind = Literal["tool", "state", "result"]
 

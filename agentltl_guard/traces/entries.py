@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentltl_guard.errors import printable
-from agentltl_guard.logic.values import as_arguments
 from agentltl_guard.traces.events import Began, Ended, Event, Observed
 from agentltl_guard.traces.steps import RunStep
+from agentltl_guard.values import as_arguments
 
 Entry = dict[str, Any]
 

@@ -9,11 +9,11 @@ from agentltl_guard.automata.machine import Machine
 from agentltl_guard.logic.core import possibly
 from agentltl_guard.logic.shorthands import Before
 from agentltl_guard.logic.targets import alternatives, restricting
-from agentltl_guard.logic.values import as_arguments
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.attempts import read_call
 from agentltl_guard.traces.events import Began, Ended, Event, Observed, Settled
 from agentltl_guard.traces.playback import never_ran
+from agentltl_guard.values import as_arguments
 
 
 class RunStep(NamedTuple):

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from agentltl_guard.errors import InputError, LimitError
-from agentltl_guard.logic.values import plain
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.traces.events import Observed
 from agentltl_guard.unknown import Unknown
+from agentltl_guard.values import plain
 
 Record = dict[str, Any]
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.logic.values import plain as as_data
 from agentltl_guard.traces.events import Run
 from agentltl_guard.traces.readers import audit, claude_code, codex, datasets, dialects, fields, otel, plain, spans
 from agentltl_guard.traces.readers.fields import Record, UnknownFormat, dig, first, record, records
 from agentltl_guard.traces.readers.messages import is_quiet_item, read_messages
+from agentltl_guard.values import plain as as_data
 
 Part = Literal["audit", "spans", "transcript", "rollout", "messages", "plain"]
 # In these formats, the lines of a run follow one another. In the others, runs interleave.
