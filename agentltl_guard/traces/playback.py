@@ -93,7 +93,7 @@ def _play_other(state: SessionState, event: Event, numbers: dict[int, int]) -> D
 
 
 def _play_state(state: SessionState, event: Observed) -> Decision:
-    if event.name == "assistant" and not state.program.machines_naming_state("assistant"):
+    if event.name == "assistant" and not state.policy.names_state("assistant"):
         return ENDED
     if event.name in OUTCOMES and state.options.enforces:
         return conversation.finish(state, event.name, force=bool(event.approved))

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from agentltl_guard.automata.events import FAILURE, RETURNED, EventFacts
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.logic.core import possibly
-from agentltl_guard.logic.shorthands import Before
-from agentltl_guard.logic.targets import alternatives, restricting
+from agentltl_guard.logic.formulas import Pattern
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.attempts import read_call
 from agentltl_guard.traces.events import Began, Ended, Event, Observed, Settled
@@ -70,8 +69,8 @@ def _facts_of_call(policy: Policy, call: Began, ending: Event) -> list[EventFact
 def _trigger_atoms(machine: Machine) -> int:
     """The atoms that can count against the rule, or set an obligation off. A mere reset is not among them."""
     sensors = [sensor for sensor in machine.sensors if sensor.hurts] or machine.sensors
-    if isinstance(machine.formula, Before):
-        atoms = (getattr(atom, "call", atom) for atom in alternatives(restricting(machine.formula.then)))
-        names = {name for atom in atoms for name in getattr(atom, "names", "*")}
+    if machine.formula.triggers:
+        patterns = (part for trigger in machine.formula.triggers for part in trigger.walk() if not part.operands)
+        names = {name for pattern in patterns for name in (pattern.names if isinstance(pattern, Pattern) else ["*"])}
         sensors = [sensor for sensor in sensors if names.issuperset(sensor.call.names)] or sensors
     return sum(possibly(sensor.bit) for sensor in sensors)
