@@ -1,120 +1,93 @@
 """`sessions`: look at and look after what a store holds."""
 
-import json
-import time
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from agentltl_guard.cli.output import emit, say
-from agentltl_guard.errors import StoreError, did_you_mean
+from agentltl_guard.cli.policies import PredicatesModule, load_policy
+from agentltl_guard.errors import InputError, StoreError, did_you_mean, printable
 
 if TYPE_CHECKING:
     from agentltl_guard.runtime.session import Session
-    from agentltl_guard.stores.backend import Backend
+    from agentltl_guard.stores.store import Store
 
 sessions = typer.Typer(help="List, show, settle and delete stored sessions.", no_args_is_help=True)
 
-Store = Annotated[str, typer.Argument(help="sqlite:///file.db or redis://host:port")]
+Url = Annotated[str, typer.Argument(metavar="STORE", help="sqlite:///file.db or redis://host:port")]
 Id = Annotated[str, typer.Argument(help="The session's id.")]
-PolicyFile = Annotated[str, typer.Option("--policy", help="The policy that the session runs under.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 IsProject = Annotated[bool, typer.Option("--project", help="The id is that of a project.")]
-
-
-def _open(url: str) -> "tuple[Backend, dict[str, str]]":
-    from agentltl_guard.stores.store import open_store
-
-    backend = open_store(url, must_exist=True).backend
-    return backend, backend.versions()
-
-
-def _find(url: str, id: str, kind: str = "session") -> "tuple[Backend, str, str]":
-    from agentltl_guard.stores.store import scope_name
-
-    (backend, versions), scope = _open(url), scope_name(kind, id)
-    if scope not in versions:
-        ids = [each.partition(":")[2] for each in versions if each.startswith(kind)]
-        raise StoreError(f"The store has no {kind} {id!r}.{did_you_mean(id, ids[:1000])}")
-    return backend, scope, versions[scope]
-
-
-def _summary(backend: "Backend", scope: str) -> dict[str, Any]:
-    from agentltl_guard.stores.cells import StoredCells
-    from agentltl_guard.stores.edits import RULES
-    from agentltl_guard.stores.pages import written_at
-    from agentltl_guard.stores.snapshots import HEAD, STANDING
-    from agentltl_guard.stores.store import PROJECT
-
-    cells, (kind, _, name) = StoredCells(backend, scope, {}), scope.partition(":")
-    cells.open()
-    turns, *_, calls = cells.get(HEAD, (0, {}))
-    outcome, stopped, *_ = cells.get(STANDING, (None, ()))
-    return {
-        "kind": kind,
-        "id": json.loads(f'"{name}"'),
-        "project": cells.get(PROJECT),
-        "status": outcome or ("stopped" if stopped else "open"),
-        "updated": datetime.fromtimestamp(written_at(cells.pages.version), UTC).isoformat(),
-        "turns": turns,
-        "running": [running[0] for running in calls.values()],
-        "cells": len(cells),
-        "rules": [id for ids, *_, in_force in cells.get(RULES, {}).values() if in_force for id in ids],
-    }
-
-
-def _session(url: str, id: str, policy: str) -> "Session":
-    from agentltl_guard.runtime.guard import Guard
-
-    _find(url, id)
-    return Guard.from_file(policy, store=url).session(id)
+_POLICY = typer.Option("--policy", metavar="FILE", help="The policy that the workers run.")
 
 
 @sessions.command("list")
-def list_sessions(store: Store, as_json: Json = False) -> None:
+def list_sessions(url: Url, as_json: AsJson = False) -> None:
     """One line for each session and project."""
-    backend, versions = _open(store)
-    for summary in (_summary(backend, scope) for scope in sorted(versions)):
-        line = "{kind} {id!r}  {status}  {turns} turns  updated {updated}".format_map(summary)
-        emit(summary) if as_json else say(line + f"  {len(summary['running'])} running" * bool(summary["running"]))
+    from agentltl_guard.changes.summaries import summary_of
+
+    store = _open(url)
+    for scope in sorted(store.versions("session", "anonymous", "project")):
+        summary = summary_of(store, scope)
+        if as_json:
+            emit(summary._asdict())
+        else:
+            line = f"{summary.kind} {summary.id!r}  {summary.status}  {summary.turns} turns  updated {summary.updated}"
+            say(f"{line}  {len(summary.running)} running" if summary.running else line)
 
 
 @sessions.command()
-def show(store: Store, id: Id, project: IsProject = False, as_json: Json = False) -> None:
+def show(url: Url, id: Id, project: IsProject = False, as_json: AsJson = False) -> None:
     """Where one session stands."""
-    summary = _summary(*_find(store, id, "project" if project else "session")[:2])
-    emit(summary) if as_json else say("\n".join(f"{name}: {value!r}" for name, value in summary.items()))
+    from agentltl_guard.changes.summaries import summary_of
+
+    found = _find(url, id, project)
+    fields = summary_of(found.store, found.scope)._asdict()
+    if as_json:
+        emit(fields)
+        return
+    for name, value in fields.items():
+        say(f"{name}: {list(value) if isinstance(value, tuple) else value!r}")
 
 
 @sessions.command()
-def delete(store: Store, id: Id, project: IsProject = False) -> None:
-    """Delete a session, so that its id and its limits start afresh."""
-    from agentltl_guard.stores.backend import Change
+def delete(url: Url, id: Id, project: IsProject = False) -> None:
+    """Delete a session, so that its id and its limits start afresh. Its running calls are settled in its project."""
+    from agentltl_guard.runtime.state import running_calls
 
-    backend, scope, version = _find(store, id, "project" if project else "session")
-    backend.commit([Change(scope, version, {}, True)])
+    found = _find(url, id, project)
+    if not found.store.delete(found.scope, found.version, running_calls):
+        raise StoreError("It is in use right now. Try again.")
     say(f"Deleted {id!r}.")
 
 
 @sessions.command()
-def prune(store: Store, older_than: Annotated[str, typer.Option(help="Such as 12h or 30d.")]) -> None:
+def prune(url: Url, older_than: Annotated[str, typer.Option(help="Such as 12h or 30d.")]) -> None:
     """Delete the sessions that have been idle for this long. Projects stay."""
     from agentltl_guard.logic.targets import seconds
-    from agentltl_guard.stores.backend import Change
-    from agentltl_guard.stores.pages import written_at
+    from agentltl_guard.runtime.state import running_calls
 
-    before, (backend, versions) = time.time() - (seconds(older_than) or 0), _open(store)
-    idle = (scope for scope in versions if not scope.startswith("project:") and written_at(versions[scope]) < before)
-    changes = [Change(scope, versions[scope], {}, True) for scope in idle]
-    backend.commit(changes)
-    say(f"Deleted {len(changes)} session(s).")
+    deleted = _open(url).expire(seconds(older_than) or 0, running_calls)
+    say(f"Deleted {deleted} session(s).")
 
 
 @sessions.command()
-def settle(store: Store, id: Id, policy: PolicyFile) -> None:
-    """End the session's running calls, whose process has died. They stay counted and unlock nothing."""
-    session = _session(store, id, policy)
+def settle(
+    url: Url,
+    id: Id,
+    policy: Annotated[Path | None, _POLICY] = None,
+    project: IsProject = False,
+    predicates: PredicatesModule = None,
+) -> None:
+    """End the running calls of a session or project whose workers have died. They stay counted and unlock nothing."""
+    if project:
+        found = _find(url, id, is_project=True)
+        say(f"Settled {found.store.transact(found.scope, _abandon_calls)} call(s).")
+        return
+    if policy is None:
+        raise InputError("To settle a session's calls, give its policy with --policy FILE.")
+    session = _session(url, id, policy, predicates)
     calls = session.running()
     for call in calls:
         session.settle(call)
@@ -122,7 +95,73 @@ def settle(store: Store, id: Id, policy: PolicyFile) -> None:
 
 
 @sessions.command()
-def restart_rule(store: Store, id: Id, rule: str, policy: PolicyFile) -> None:
-    """Let an edited rule start from now, giving up what its earlier version had recorded."""
-    _session(store, id, policy).restart_rule(rule)
-    say(f"Rule {rule!r} starts from now.")
+def restart_rule(
+    url: Url,
+    policy: Annotated[Path, _POLICY],
+    names: Annotated[list[str] | None, typer.Argument(metavar="[ID] [RULE]", help="A session, and a rule.")] = None,
+    everywhere: Annotated[bool, typer.Option("--all", help="All sessions and projects, in place of ID.")] = False,
+    predicates: PredicatesModule = None,
+) -> None:
+    """Let an edited rule start from now, giving up what its earlier version had recorded.
+
+    With --all, RULE may be left out, for every rule that waits for a person.
+    """
+    match names or [], everywhere:
+        case [id, rule], False:
+            _session(url, id, policy, predicates).restart_rule(rule)
+            say(f"Rule {rule!r} starts from now.")
+        case [rule], True:
+            _restart_everywhere(url, policy, predicates, rule)
+        case [], True:
+            _restart_everywhere(url, policy, predicates, None)
+        case _:
+            raise InputError("Give a session and a rule, or --all and at most a rule.")
+
+
+def _restart_everywhere(url: str, policy: Path, predicates: str | None, rule: str | None) -> None:
+    from agentltl_guard.changes.sessions import restart_everywhere
+
+    restarted = 0
+    for effect in restart_everywhere(_open(url), load_policy(policy, predicates), rule):
+        say(printable(f"{effect.kind} {effect.id!r}: {', '.join(effect.fates)}"))
+        restarted += 1
+    say(f"Restarted rules in {restarted} session(s) or project(s).")
+
+
+def _abandon_calls(project_cells: Any) -> int:
+    from agentltl_guard.changes.summaries import project_calls
+    from agentltl_guard.stores.store import abandon
+
+    calls = project_calls(project_cells)
+    abandon(calls, project_cells)
+    return len(calls)
+
+
+class _Found(NamedTuple):
+    store: "Store"
+    scope: str
+    version: str
+
+
+def _open(url: str) -> "Store":
+    from agentltl_guard.stores.store import open_store
+
+    return open_store(url, must_exist=True)
+
+
+def _find(url: str, id: str, is_project: bool = False) -> _Found:
+    from agentltl_guard.stores.store import kind_and_id, scope_name
+
+    store, kind = _open(url), "project" if is_project else "session"
+    versions, scope = store.versions(kind), scope_name(kind, id)
+    if scope not in versions:
+        ids = [kind_and_id(each)[1] for each in list(versions)[:1000]]
+        raise StoreError(f"The store has no {kind} {id!r}.{did_you_mean(id, ids)}")
+    return _Found(store, scope, versions[scope])
+
+
+def _session(url: str, id: str, policy: Path, predicates: str | None) -> "Session":
+    from agentltl_guard.runtime.guard import Guard
+
+    _find(url, id)
+    return Guard(load_policy(policy, predicates), store=url).session(id)

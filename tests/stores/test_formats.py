@@ -1,12 +1,11 @@
 """What a release stored opens, whole, in every later one.
 
-A new format gets a new folder, written by `python -m tests.stores.test_formats FOLDER`. Old samples never change.
+`samples.py` writes a folder of formats/. That of a released format never changes. formats/1 is older than that
+script, and has a history of its own.
 """
 
 import json
 import sqlite3
-import sys
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -14,25 +13,41 @@ import pytest
 
 from agentltl_guard import Guard, Session, replay_trace
 from agentltl_guard.traces.readers import read_runs
-from benchmarks.servers import RedisServer
-from tests.support import Clock, broken, call
+from tests.stores.samples import go_on, guard_of, load
+from tests.support import broken, call, command, policy
 
-VERSIONS = sorted(Path(__file__).with_name("formats").iterdir())
-
-
-def make_history(session):
-    for tool, arguments in [
-        *[("deploy", {})] * 3, ("read", {"path": "old"}), ("checkout", {}), ("read", {"path": "é"}), ("test", {}),
-        ("pay", {"to": "a", "amount": 0.1}), ("profile", {"user": 7}), ("open", {"id": 1}), ("review", {"by": "x"}),
-        ("release", {}),
-    ]:  # fmt: skip
-        call(session, tool, **arguments)
-    session.begin_turn([("backup", {}), ("pay", {"to": "a", "amount": 0.1})])
-    session.approve(session.begin("wire", {"amount": 5}))
-    session.note("kept", [1])
+FORMATS = Path(__file__).with_name("formats")
+FIRST = FORMATS / "1"
+FULL = sorted(path.parent for path in FORMATS.glob("*/verdicts.json"))
 
 
-def assert_it_goes_on(session, undo):
+@pytest.fixture
+def stored(store, request):
+    def url_of(folder):
+        load(folder, store, lambda: request.getfixturevalue("redis_server").client)
+        return store
+
+    return url_of
+
+
+def read_json(path):
+    return json.loads(path.read_text("utf-8"))
+
+
+@pytest.mark.parametrize("folder", FULL, ids=lambda folder: folder.name)
+def test_a_store_goes_on_as_under_the_release_that_wrote_it(folder, stored):
+    guard = guard_of(folder, store=stored(folder))
+    assert go_on(guard.session("sample"), guard.clock) == read_json(folder / "verdicts.json")["store"]
+
+
+@pytest.mark.parametrize("folder", FULL, ids=lambda folder: folder.name)
+def test_a_snapshot_goes_on_as_under_the_release_that_wrote_it(folder):
+    guard = guard_of(folder)
+    session = guard.restore(read_json(folder / "snapshot.json"))
+    assert go_on(session, guard.clock) == read_json(folder / "verdicts.json")["snapshot"]
+
+
+def assert_the_first_sample_goes_on(session, undo):
     expected = [
         ("deploy", {}, ["twice"]), ("write", {"path": "old"}, ["read-first"]), ("write", {"path": "é"}, []),
         ("push", {}, []), ("pay", {"to": "a", "amount": 0.11}, ["budget"]), ("profile", {"user": 8}, ["one-user"]),
@@ -48,53 +63,49 @@ def assert_it_goes_on(session, undo):
     assert broken(session.finish()) == ["closed"]
 
 
-def guard_of(folder, **options):
-    return Guard.from_file(folder / "policy.yaml", clock=Clock(), **options)
-
-
-@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
-def test_a_store_opens(folder, store, request):
-    if store.startswith("sqlite"):
-        with closing(sqlite3.connect(store.removeprefix("sqlite:///"))) as database:
-            database.executescript((folder / "sqlite.sql").read_text())
-    else:
-        client = request.getfixturevalue("redis_server").client
-        for key, value in json.loads((folder / "redis.json").read_text()).items():
-            client.set(key, value) if isinstance(value, str) else client.hset(key, mapping=value)
-    guard = guard_of(folder, store=store)
-    assert_it_goes_on(guard.session("sample"), Session.release)
+def test_the_first_store_opens(stored):
+    guard = guard_of(FIRST, store=stored(FIRST))
+    assert_the_first_sample_goes_on(guard.session("sample"), Session.release)
     assert broken(guard.session("another").begin("release")) == ["shared"]
 
 
-@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
-def test_a_snapshot_and_an_audit_log_open(folder):
-    guard = guard_of(folder)
-    restored = guard.restore(json.loads((folder / "snapshot.json").read_text()))
-    assert_it_goes_on(restored, lambda session, payment: session.end(payment, error="declined"))
-    [run] = read_runs(folder / "audit.jsonl")
+def test_the_first_snapshot_and_audit_log_open():
+    guard = guard_of(FIRST)
+    restored = guard.restore(read_json(FIRST / "snapshot.json"))
+    assert_the_first_sample_goes_on(restored, lambda session, payment: session.end(payment, error="declined"))
+    [run] = read_runs(FIRST / "audit.jsonl")
     replayed = replay_trace(run, guard.policy)
     assert (replayed.calls, [each.tool for each in replayed.refused]) == (15, ["deploy", "wire"])
 
 
-def write_samples(folder):
-    with tempfile.TemporaryDirectory() as scratch, RedisServer() as server:
-        session = guard_of(folder, audit=folder / "audit.jsonl").session("sample")
-        stored = [guard_of(folder, store=url).session("sample") for url in (f"sqlite:///{scratch}/db", server.url)]
-        for each in (session, *stored):
-            make_history(each)
-        (folder / "snapshot.json").write_text(json.dumps(session.snapshot(), indent=0) + "\n")
-        database, client = sqlite3.connect(f"{scratch}/db"), server.client
-        names = ("application_id", "user_version")
-        pragmas = [f"PRAGMA {name} = {database.execute(f'PRAGMA {name}').fetchone()[0]};" for name in names]
-        (folder / "sqlite.sql").write_text("\n".join([*pragmas, *database.iterdump(), ""]))
-        keys = {
-            key.decode(): client.get(key).decode()
-            if client.type(key) == b"string"
-            else {name.decode(): text.decode() for name, text in client.hgetall(key).items()}
-            for key in client.keys()  # noqa: SIM118
-        }
-        (folder / "redis.json").write_text(json.dumps(keys, indent=0) + "\n")
+def test_a_rule_is_migrated_when_it_comes_back_or_has_another_limit(stored):
+    store = stored(FIRST)
+    call(Guard(policy(other={"never": "drop"}), store=store).session("sample"), "ls")
+    rules = policy(users={"at_most": {"call": "profile", "distinct": "user", "times": 2}})
+    session = Guard(rules, store=store).session("sample")
+    assert [call(session, "profile", user=user).allowed for user in (8, 9, 7)] == [True, False, True]
 
 
-if __name__ == "__main__":
-    write_samples(Path(sys.argv[1]))
+def test_only_a_write_changes_the_format_of_a_store(stored, request):
+    store = stored(FIRST)
+
+    def format_version():
+        if store.startswith("redis"):
+            return int(request.getfixturevalue("redis_server").client.get("agentltl-guard:store")[:1])
+        with closing(sqlite3.connect(store.removeprefix("sqlite:///"))) as database:
+            return database.execute("PRAGMA user_version").fetchone()[0]
+
+    session = guard_of(FIRST, store=store).session("sample")
+    assert not session.check("deploy").allowed
+    assert "'backup', 'pay'" in command("sessions", "show", store, "sample").out
+    assert format_version() == 1
+    call(session, "ls")
+    assert format_version() == 2
+
+
+@pytest.mark.parametrize("lost", ["", '["sc6de223a428f6194/0"]'])
+def test_a_first_store_that_has_lost_a_row_is_refused(tmp_path, lost):
+    load(FIRST, store := f"sqlite:///{tmp_path}/g.db", None)
+    with closing(sqlite3.connect(tmp_path / "g.db")) as database, database:
+        database.execute("DELETE FROM cells WHERE scope = 'session:sample' AND key = ?", (lost,))
+    assert "corrupt" in guard_of(FIRST, store=store).session("sample").begin("deploy").message

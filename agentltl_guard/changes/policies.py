@@ -1,0 +1,91 @@
+"""The differences between two policies, in plain words."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+from agentltl_guard.logic.formulas import Formula
+from agentltl_guard.logic.words import sentence
+from agentltl_guard.policy.rules import Policy, Rule
+from agentltl_guard.stores.records import records_of
+from agentltl_guard.stores.succession import Fate, Succession, successions
+
+_RULE_OPTIONS = ("scope", "retries", "weight", "why", "fix", "message")
+_SETTINGS = (
+    *("mode", "retries", "finish_retries", "announce", "failed_when", "states"),
+    *("shell_tools", "tools", "root", "read_only", "context"),
+)
+
+
+class RuleChange(NamedTuple):
+    rule: str  # its id, in the new policy if it is there
+    change: Literal["added", "removed", "changed"]
+    details: list[str]
+    fate: Fate | None = None  # of its state in open sessions, unless it was removed
+
+
+def changed_settings(old: Policy, new: Policy) -> list[str]:
+    return [line for name in _SETTINGS for line in _difference(name, getattr(old, name), getattr(new, name))]
+
+
+def changed_rules(old: Policy, new: Policy) -> list[RuleChange]:
+    """In the new policy's order, and then the rules that were removed."""
+    # Any session may have recorded something, so this is the worst that can happen to one.
+    by_machine = successions(records_of(old, "session"), records_of(new, "session"), has_recorded=lambda *_: True)
+    old_rules = {rule.id: rule for rule in old.rules}
+    new_ids = {rule.id for rule in new.rules}
+    unmatched = {id: rule for id, rule in old_rules.items() if id not in new_ids}
+    changes = []
+    for rule in new.rules:
+        machine = new.machines.get(rule.id)  # a CTL rule has none, and no state
+        succession = by_machine[machine.name] if machine else Succession(Fate.KEPT)
+        earlier = old_rules.get(rule.id) or _renamed_from(rule, new, succession, old, unmatched)
+        if earlier is None:
+            changes.append(RuleChange(rule.id, "added", [_in_words(rule)], succession.fate))
+            continue
+        unmatched.pop(earlier.id, None)
+        details = list(_rule_differences(earlier, old, rule, new))
+        if details or succession.fate is not Fate.KEPT:
+            details = details or ["Something that it reads is defined differently."]
+            changes.append(RuleChange(rule.id, "changed", details, succession.fate))
+    return changes + [RuleChange(id, "removed", [_in_words(rule)]) for id, rule in unmatched.items()]
+
+
+def _renamed_from(
+    rule: Rule, new: Policy, succession: Succession, old: Policy, unmatched: Mapping[str, Rule]
+) -> Rule | None:
+    """An old rule whose id is gone, and that is taken for an earlier version of this one."""
+    machines = [new.machines[rule.id].name, *succession.earlier] if rule.id in new.machines else []
+    candidates = (each for name in machines for each in old.rules_by_machine.get(name, ()))
+    return next((each for each in candidates if each.id in unmatched), None)
+
+
+def _rule_differences(earlier: Rule, old: Policy, rule: Rule, new: Policy) -> Iterator[str]:
+    if earlier.id != rule.id:
+        yield f"Renamed from {earlier.id!r}."
+    if repr(earlier.formula) != repr(rule.formula):
+        before, after = _in_words(earlier), _in_words(rule)
+        if before == after:
+            before, after = repr(earlier.formula), repr(rule.formula)
+        yield f"Was: {before}"
+        yield f"Now: {after}"
+    yield from _difference("mode", old.mode_of(earlier), new.mode_of(rule))
+    for name in _RULE_OPTIONS:
+        yield from _difference(name, getattr(earlier, name), getattr(rule, name))
+
+
+def _in_words(rule: Rule) -> str:
+    return sentence(rule.formula) if isinstance(rule.formula, Formula) else f"{rule.formula}."
+
+
+def _difference(name: str, before: Any, after: Any) -> Iterator[str]:
+    if isinstance(before, Mapping):
+        for key in before | after:
+            yield from _difference(f"{name}.{key}", before.get(key), after.get(key))
+    elif before != after:
+        yield f"`{name}` was {_shown(before)}, and is now {_shown(after)}."
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, tuple | frozenset):
+        return ", ".join(sorted(map(_shown, value))) or "not set"
+    return "not set" if value in (None, "") else repr(value)

@@ -1,0 +1,163 @@
+"""What a session or project records about its rules, so that a later policy can tell what their state means."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from agentltl_guard.automata.cells import Cells, Key
+from agentltl_guard.automata.machine import Machine
+from agentltl_guard.logic.core import PAST, Node, Op, digest
+from agentltl_guard.logic.formulas import Ended, Formula, Pattern
+from agentltl_guard.logic.targets import alternatives
+from agentltl_guard.policy.rules import Policy
+
+RULES: Key = ("rules",)  # the records, as JSON text
+POLICY: Key = ("policy",)  # a digest of the records in force, so that most workers need not read them
+
+
+class RuleRecord(NamedTuple):
+    """One machine that is in the policy, or has been. Its targets are kept as digests."""
+
+    ids: list[str]  # of the rules that it runs
+    scope: str
+    kind: str = ""  # machines of one kind differ only in their targets and limits
+    permits: list[str] = []  # noqa: RUF012  # the targets whose past events let calls through
+    restricts: dict[str, list[str]] = {}  # noqa: RUF012  # those whose past events refuse calls, with their names
+    is_limit: bool = False
+    window: float | None = None  # for how many seconds it keeps what restricts
+    safe_to_forget: bool = False  # starting afresh only makes it stricter
+    nodes: list[str] = []  # noqa: RUF012  # the names of the nodes that its states refer to
+    bits: str = ""  # a digest of what the bits of its facts mean
+
+    in_force: bool = True
+    has_state: bool = True  # false once another machine has taken its cells over
+    running: dict[str, str] = {}  # noqa: RUF012  # the tool of each call that was running when it left the policy
+    format_1_family: str = ""  # set until its cells have been migrated
+
+    @property
+    def watched_names(self) -> set[str]:
+        """The tools and states, as names or globs, whose events it must not miss."""
+        return {name for names in self.restricts.values() for name in names}
+
+
+Records = dict[str, RuleRecord]  # by the machine's name
+
+
+def read_records(text: str) -> Records:
+    return {name: RuleRecord(**fields) for name, fields in json.loads(text).items()}
+
+
+def records_text(records: Records) -> str:
+    defaults = RuleRecord._field_defaults
+    as_json = {
+        name: {field: value for field, value in record._asdict().items() if value != defaults.get(field)}
+        for name, record in records.items()
+    }
+    return json.dumps(as_json, separators=(",", ":"))
+
+
+@lru_cache(maxsize=64)
+def records_of(policy: Policy, scope: str) -> Records:
+    """A session records the project's rules too, because its running calls hold their facts."""
+    machines = policy.program.machines if scope == "session" else policy.program.project.machines
+    return {
+        name: record_of(machine, [rule.id for rule in policy.rules_by_machine[name]])
+        for name, machine in machines.items()
+    }
+
+
+@lru_cache(maxsize=64)
+def policy_cells(policy: Policy, scope: str) -> Mapping[Key, str]:
+    """The cells that record this policy in a session or project that has known no other."""
+    text = records_text(records_of(policy, scope))
+    return {RULES: text, POLICY: digest(text)}
+
+
+def record_of(machine: Machine, ids: list[str]) -> RuleRecord:
+    sensors = [(sensor.bit, sensor.call.names, repr(sensor.conditions)) for sensor in machine.sensors]
+    record = RuleRecord(
+        ids,
+        machine.scope,
+        is_limit=machine.usage(Cells({}), machine.root, 0.0) is not None,
+        nodes=[node.name for node in machine.temporal_nodes],
+        bits=digest(sensors),
+    )
+    recall = machine.formula.recall
+    if recall is None:
+        return record._replace(
+            kind=machine.name,
+            restricts={machine.name: _restricting_names(machine)},
+            safe_to_forget=not machine.registers and not _remembered_bits(machine) and not machine.stepwise,
+        )
+    return record._replace(
+        kind=digest(recall.kind, machine.scope, machine.layout, machine.variables),
+        permits=[digest(target) for target in _single_targets(recall.permits)],
+        restricts={digest(target): _names(target) for target in _single_targets(recall.restricts)},
+        window=recall.window,
+        safe_to_forget=recall.safe_to_forget,
+    )
+
+
+def _single_targets(targets: Iterable[Formula]) -> Iterator[Formula]:
+    """One for each tool, so that a list of tools can be compared with a longer one."""
+    for target in targets:
+        for atom in alternatives(target):
+            yield from _for_each_name(atom)
+
+
+def _for_each_name(atom: Formula) -> list[Formula]:
+    if isinstance(atom, Ended):
+        return [_changed(atom, call=call, operands=(call,)) for call in _for_each_name(atom.call)]
+    if isinstance(atom, Pattern):
+        return [_changed(atom, names=(name,)) for name in atom.names]
+    return [atom]
+
+
+def _changed(atom: Formula, **attributes: Any) -> Formula:
+    changed = copy(atom)
+    vars(changed).update(attributes)
+    return changed
+
+
+def _names(target: Formula) -> list[str]:
+    """A predicate names no tool, so it may match any."""
+    return [name for part in target.walk() if isinstance(part, Pattern) for name in part.names] or ["*"]
+
+
+def _restricting_names(machine: Machine) -> list[str]:
+    """For a formula that is no shorthand: the names whose past events can make it refuse."""
+    if machine.stepwise:
+        return ["*"]
+    remembered = -1 if machine.registers else _remembered_bits(machine)
+    restricting = [sensor for sensor in machine.sensors if sensor.hurts and remembered & 3 * sensor.bit]
+    return sorted({name for sensor in restricting for name in sensor.call.names})
+
+
+def _remembered_bits(machine: Machine) -> int:
+    """The atoms that matter after their event has passed: in `G(push -> O test)`, only `test`."""
+    outermost = _conjuncts(machine.automaton.root)
+    bits = 0
+    for node in machine.temporal_nodes:
+        if node.op in PAST:
+            bits |= _bits_under(node)
+        elif not (node in outermost and _is_always(node)):
+            return -1  # a debt can come from any atom
+    return bits
+
+
+def _conjuncts(node: Node) -> list[Node]:
+    return [each for child in node.children for each in _conjuncts(child)] if node.op is Op.AND else [node]
+
+
+def _is_always(node: Node) -> bool:
+    """`G a` is "a until false", and false is a disjunction of nothing."""
+    return node.op is Op.UNTIL and node.weak and node.children[1].op is Op.OR and not node.children[1].children
+
+
+def _bits_under(node: Node) -> int:
+    bits = node.number if node.op is Op.LITERAL else 0
+    for child in node.children:
+        bits |= _bits_under(child)
+    return bits
