@@ -150,7 +150,7 @@ def pass_time(state: SessionState, commit: bool = True) -> tuple[float, Violatio
         began_before = now - state.options.lease
         for call in [call for call, running in state.running.items() if running.began < began_before]:
             overdue += _settle(state, call, now)
-        state.history.settle_project_calls(began_before, now)
+        state.history.settle_project_calls(lambda call, running: running.began < began_before, now)
     state.history.keep()
     return now, overdue
 

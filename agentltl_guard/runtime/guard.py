@@ -12,7 +12,6 @@ from agentltl_guard.logic.formulas import Formula
 from agentltl_guard.logic.targets import Duration, seconds
 from agentltl_guard.policy.checks import Tools
 from agentltl_guard.policy.rules import Policy, Predicates, Rule, as_policy
-from agentltl_guard.runtime import storage
 from agentltl_guard.runtime.approvals import Approval
 from agentltl_guard.runtime.context import checked_context
 from agentltl_guard.runtime.questions import Answer
@@ -155,8 +154,10 @@ class Guard:
 
     def restore(self, snapshot: Mapping[str, Any], id: str | None = None) -> Session:
         """Go on from `session.snapshot()`. A session with that id that has already begun is rejoined as it is."""
+        from agentltl_guard.runtime import adoption
+
         session = self.session(id)
-        session._catch_up(partial(storage.restore, data=snapshot))
+        session._catch_up(partial(adoption.restore, data=snapshot))
         return session
 
     def forget(self, id: str) -> None:

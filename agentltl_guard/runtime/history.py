@@ -3,8 +3,9 @@
 Every write is provisional: `keep` makes it final, and `revert` takes it back.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from typing import Any, NamedTuple
 
 from agentltl_guard.automata.events import RETURNED, SUCCESS, UNKNOWN_OUTCOME, Event, EventFacts
@@ -60,7 +61,7 @@ class CommandBreach(NamedTuple):
 
 
 class History:
-    __slots__ = ("monitors", "policy", "program", "project", "session")
+    __slots__ = ("monitors", "policy", "program", "project", "session", "witness")
 
     def __init__(self, policy: Policy, cells: dict[Key, Any], project_cells: dict[Key, Any] | None) -> None:
         self.policy = policy  # TEMPORARY
@@ -68,6 +69,8 @@ class History:
         self.session = Monitor(program.session, cells)
         self.project = None if project_cells is None else Monitor(program.project, project_cells)
         self.monitors: tuple[Monitor, ...] = (self.session,) if self.project is None else (self.session, self.project)
+        # Rules that other workers' policies have, and ours lacks, are told through this what they have missed.
+        self.witness: Callable[[Monitor, int, str, float], None] | None = None
 
     def read(self, tool: str, arguments: Any) -> Any:  # TEMPORARY
         return read_call(self.policy, tool, arguments)
@@ -87,6 +90,12 @@ class History:
 
     def apply(self, event: Event, holder: int | None = None) -> list[Breach]:
         return [breach for monitor in self.monitors for breach in monitor.apply(event, holder)]
+
+    def tell_witness(self, kind: int, names: Iterable[str], now: float) -> None:
+        """Calls or states with these names have been admitted."""
+        if self.witness is not None:
+            for monitor, name in product(self.monitors, names):
+                self.witness(monitor, kind, name, now)
 
     def debts(self) -> list[Breach]:
         """What would be broken if the run ended here."""
@@ -154,7 +163,7 @@ class History:
         for event in (Event(*each) for each in lines.beginnings(running.commands or (), call, running.began)):
             self.apply(event, call)
         if self.project is not None:
-            self.project.put(PROJECT_CALLS, {**self._project_calls(), call: running})
+            self.project.put(PROJECT_CALLS, {**self._listed(), call: running})
         return breaches
 
     def record_ending(self, call: int, running: RunningCall, now: float, outcome: int, result: Any) -> list[Breach]:
@@ -187,20 +196,22 @@ class History:
         )
         return [breach for event in events for breach in monitor.apply(event) if event.kind == END]
 
-    def settle_project_calls(self, began_before: float, now: float) -> None:
-        """End the project's old calls, of whichever session, with an unknown outcome."""
-        for call, fields in self._project_calls().items():
-            running = RunningCall.from_stored(fields)
-            if self.project is not None and running.began < began_before:
+    def settle_project_calls(self, is_lost: Callable[[int, RunningCall], bool], now: float) -> None:
+        """End some of the project's calls, of whichever session, with an unknown outcome."""
+        for call, running in self.project_calls().items():
+            if self.project is not None and is_lost(call, running):
                 self._unlist(call)
                 self._record_ending_in(self.project, call, running, now, UNKNOWN_OUTCOME, None)
 
-    def _project_calls(self) -> dict[int, tuple[Any, ...]]:
+    def project_calls(self) -> dict[int, RunningCall]:
+        return {call: RunningCall.from_stored(fields) for call, fields in self._listed().items()}
+
+    def _listed(self) -> dict[int, tuple[Any, ...]]:
         return {} if self.project is None else self.project.data.get(PROJECT_CALLS) or {}
 
     def _unlist(self, call: int) -> bool:
         """Take a call off the project's list. Returns whether it was there."""
-        listed = self._project_calls()
+        listed = self._listed()
         if self.project is None or call not in listed:
             return False
         self.project.put(PROJECT_CALLS, {other: listed[other] for other in listed if other != call} or None)

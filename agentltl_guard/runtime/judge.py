@@ -62,6 +62,8 @@ def judge_call(state: SessionState, attempt: Attempt, terms: Terms) -> Verdict:
     verdict = weighing.verdict
 
     if verdict.allowed and terms.commit:
+        if not terms.again:
+            state.history.tell_witness(CALL, [attempt.tool, *(each.tool for each in attempt.commands or ())], terms.now)
         state.history.keep()
         state.running[terms.call] = _with_waiver(running, verdict, attempt)
         # A call that is judged again must not use up what belongs to an identical call beside it.
@@ -91,6 +93,7 @@ def judge_state(state: SessionState, name: str, data: Any, now: float, overdue: 
     weighing = modes.weigh(state, Verdict("state", name, violations=one_per_rule(violations)), data)
 
     if weighing.verdict.allowed:
+        state.history.tell_witness(STATE, [name], now)
         state.history.keep()
         modes.record_admission(state, weighing.verdict, data)
         return weighing.verdict

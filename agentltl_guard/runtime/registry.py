@@ -3,6 +3,7 @@
 import os
 import time
 import weakref
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from threading import RLock
@@ -20,7 +21,7 @@ from agentltl_guard.runtime.reporting import Reporter
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.shared import Shared
 from agentltl_guard.runtime.state import running_calls
-from agentltl_guard.runtime.storage import InMemory, InStore, ProjectInMemory, Storage
+from agentltl_guard.runtime.storage import InMemory, ProjectInMemory, Storage
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -49,7 +50,7 @@ class Sessions:
         self._kept: dict[str, Session] = {}  # those with an id whose only state is in this process
         self._finished: dict[str, Finished] = {}
         self._asking = weakref.WeakSet[Session]()  # those whose questions no store lists
-        self._projects: dict[str, ProjectInMemory] = {}
+        self._projects = defaultdict[str, ProjectInMemory](ProjectInMemory)
         self._forked_projects: set[str] = set()
         _registries.add(self)
 
@@ -63,9 +64,7 @@ class Sessions:
         except StoreError:
             # The caller's context cannot be checked now, so it gets a handle of its own that checks at every step.
             with self._lock:
-                session = self._open(id, project)
-            assert isinstance(session._storage, InStore)
-            session._storage.expect_context(context)
+                session = self._open(id, project, unchecked_context=context)
         return session
 
     def _by_name(self, id: str, project: str | None) -> Session:
@@ -82,24 +81,24 @@ class Sessions:
             raise SessionError(f"Session {id!r} belongs to the project {session.project!r}, not to {project!r}.")
         return session
 
-    def _open(self, id: str | None, project: str | None) -> Session:
+    def _open(self, id: str | None, project: str | None, unchecked_context: Context | None = None) -> Session:
         shared, name = self._shared, self._default_project if project is None else project
         storage: Storage
         if shared.store is not None and (id is not None or shared.policy.program.project.machines):
-            storage = InStore(shared.store, shared.policy, shared.options, id, name, insists=project is not None)
+            from agentltl_guard.runtime.stored import InStore
+
+            insists = project is not None
+            storage = InStore(shared.store, shared.policy, shared.options, id, name, insists, unchecked_context)
         elif not shared.policy.program.project.machines:
             storage = InMemory(Conversation(shared.policy, shared.options))
         elif name in self._forked_projects:
             storage = self._refusing_all()
         else:
-            in_memory = self._project(name)
+            in_memory = self._projects[name]
             storage = InMemory(Conversation(shared.policy, shared.options, None, in_memory.cells), in_memory)
         session = Session(shared, self, id, name, storage)
         self._live.add(weakref.ref(session, self._live.discard))
         return session
-
-    def _project(self, name: str) -> ProjectInMemory:
-        return self._projects.get(name) or self._projects.setdefault(name, ProjectInMemory())
 
     def _all(self) -> list[Session]:
         return [session for reference in list(self._live) if (session := reference()) is not None]
@@ -137,29 +136,20 @@ class Sessions:
 
     def reload(self, policy: Policy) -> None:
         """Every session goes over to the new policy between two of its steps."""
+        from agentltl_guard.runtime import reloading
+
+        shared = self._shared
         with self._lock, ExitStack() as locks:
             sessions = self._all()
             for session in sessions:
                 locks.enter_context(session._lock)
-                if isinstance(session._storage, InMemory):
-                    session._storage.write_down()
-            for project in self._projects.values():
-                project.move_to(self._shared.policy, policy)
-            self._shared.policy = self._shared.outputs.policy = policy
+            reloading.move_projects(self._projects, shared.policy, policy)
+            shared.policy = shared.outputs.policy = policy
             for session in sessions:
-                self._go_on_under(policy, session)
-
-    def _go_on_under(self, policy: Policy, session: Session) -> None:
-        storage, store = session._storage, self._shared.store
-        if isinstance(storage, InStore):
-            storage.go_on_under(policy)
-        elif isinstance(storage, InMemory) and not policy.program.project.machines:
-            storage.go_on_under(policy, None)
-        elif isinstance(storage, InMemory) and store is None:
-            storage.go_on_under(policy, self._project(session.project))
-        elif isinstance(storage, InMemory) and store is not None:  # it has no id, and now needs its stored project
-            storage = storage.moved_to(store, policy, session.project)
-        session._use_storage(storage)
+                storage = reloading.under_policy(
+                    session._storage, policy, shared.store, session.project, self._projects
+                )
+                session._use_storage(storage)
 
     def list_approval(self, session: Session, id: str) -> None:
         """Make a session's question known to `pending` and `answer`."""

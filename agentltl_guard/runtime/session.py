@@ -13,7 +13,7 @@ from agentltl_guard.errors import SessionError, StoreError, did_you_mean
 from agentltl_guard.logic.formulas import OUTCOMES
 from agentltl_guard.logs import log
 from agentltl_guard.policy.rules import Policy
-from agentltl_guard.runtime import approvals, calls, conversation, storage
+from agentltl_guard.runtime import approvals, calls, conversation
 from agentltl_guard.runtime.context import Context
 from agentltl_guard.runtime.decision import ENDED, Admitted, Decision, admitted
 from agentltl_guard.runtime.judge import let_through
@@ -288,11 +288,15 @@ class Session:
 
     def snapshot(self) -> dict[str, Any]:
         """The session's own state as JSON data, for `guard.restore`."""
-        return self._read(storage.snapshot)
+        from agentltl_guard.runtime import adoption
+
+        return self._read(adoption.snapshot)
 
     def restart_rule(self, rule: str) -> None:
         """Let an edited rule start from now, where its stored state could not be carried over."""
-        self._transact(lambda state: storage.restart_rule(state, rule))
+        from agentltl_guard.runtime import adoption
+
+        self._transact(lambda state: adoption.restart_rule(state, rule))
 
     def wrap(self, execute: F) -> F:
         """Guard `execute(name, arguments)` with this session, in whichever thread it is called."""

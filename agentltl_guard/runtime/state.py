@@ -81,6 +81,7 @@ class SessionState:
     """One session. It has no lock and does no I/O, so live guards, stores and scoring all share it."""
 
     __slots__ = (
+        "adoption",
         "confirmations",
         "context",
         "fast",
@@ -126,6 +127,7 @@ class SessionState:
         )
 
         self.status = CLEAR
+        self.adoption: Any = None  # what became of each rule's state when the cells were loaded
         self.running: dict[int, RunningCall] = {}
         self.last_call = int.from_bytes(os.urandom(6)) * CALL_NUMBER_STEP  # so that no two sessions share a number
         self.settled: tuple[int, ...] = ()  # calls that were ended for them, whose own ending is no longer an error
