@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from agentltl_guard.errors import SessionError, did_you_mean
 from agentltl_guard.policy.rules import Policy
+from agentltl_guard.runtime.adoption import restart_rule
 from agentltl_guard.runtime.state import Options, SessionState
-from agentltl_guard.runtime.storage import InStore, restart_rule
+from agentltl_guard.runtime.stored import InStore
 from agentltl_guard.stores.store import Store, kind_and_id
 from agentltl_guard.stores.succession import Fate
 

@@ -14,9 +14,7 @@ from typing import Any
 from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.logic.core import Node
-from agentltl_guard.stores.backend import FORMAT as FORMAT  # TEMPORARY
 from agentltl_guard.stores.backend import Corrupt
-from agentltl_guard.stores.backend import check_format as check_format  # TEMPORARY
 from agentltl_guard.unknown import Unknown
 
 _SCALARS = frozenset([str, int, float, bool, type(None)])

@@ -6,7 +6,8 @@ from copy import copy
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.cells import Cells, Key
+from agentltl_guard.automata.cells import Cells
+from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.logic.core import PAST, Node, Op, digest
 from agentltl_guard.logic.formulas import Ended, Formula, Pattern

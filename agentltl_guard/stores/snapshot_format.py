@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agentltl_guard.automata.cells import Key
+from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.errors import StoreError
 from agentltl_guard.logic.core import digest

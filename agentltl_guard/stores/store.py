@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from agentltl_guard.automata.cells import Key
+from agentltl_guard.automata.keys import Key
 from agentltl_guard.errors import GuardError, StoreError
 from agentltl_guard.stores.backend import TIMEOUT, Backend, Change, Corrupt, Outdated, Unconfirmed
 from agentltl_guard.stores.cells import StoredCells
