@@ -78,16 +78,17 @@ def _show_sessions(url: str, policy: "Policy", policy_file: Path, as_json: bool)
     """Returns whether some session or project would wait for a person."""
     from agentltl_guard.changes.sessions import effects
     from agentltl_guard.stores.store import open_store
+    from agentltl_guard.stores.succession import Fate
     from agentltl_guard.traces.summary import counted
 
     found = list(effects(open_store(url, must_exist=True), policy))
-    needs_a_person = any("unsettled" in effect.fates.values() for effect in found)
+    needs_a_person = any(Fate.UNSETTLED in effect.fates.values() for effect in found)
     if as_json:
         for effect in found:
             emit({"type": effect.kind, "id": effect.id, "fates": effect.fates})
         return needs_a_person
 
-    ids: dict[tuple[str, str, str], list[str]] = {}
+    ids: dict[tuple[str, Fate, str], list[str]] = {}
     for effect in found:
         for rule, fate in effect.fates.items():
             ids.setdefault((rule, fate, effect.kind), []).append(effect.id)
