@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 from agentltl_guard.automata.automaton import State
+from agentltl_guard.automata.events import Inputs
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.logic.core import Node
 from agentltl_guard.stores.backend import Corrupt
@@ -45,11 +46,13 @@ def moved_to(value: Any, machine: Machine, old_name: str, nodes: Mapping[str, No
 def _as_json(value: Any) -> Any:
     if type(value) in _SCALARS:
         return value
-    if isinstance(value, tuple):
+    if isinstance(value, tuple) and type(value) is not Inputs:
         return [item if type(item) in _SCALARS else _as_json(item) for item in value]
     match value:
         case dict():
             return {"map": [_as_json(pair) for pair in value.items()]}
+        case Inputs():
+            return {"inputs": _as_json(tuple(value))}
         case State():
             return _state_as_json(value)
         case Decimal():
@@ -105,7 +108,14 @@ class _Decoder:
         return machine.automaton.state(owed, memory, doomed=doomed)
 
 
-_BUILDERS: dict[str, Any] = {"map": dict, "set": frozenset, "list": list, "decimal": Decimal, "unknown": Unknown}
+_BUILDERS: dict[str, Any] = {
+    "map": dict,
+    "set": frozenset,
+    "list": list,
+    "decimal": Decimal,
+    "unknown": Unknown,
+    "inputs": Inputs._make,
+}
 
 
 @lru_cache(maxsize=4096)

@@ -12,19 +12,16 @@ local LOG_LENGTH = 100000
 
 local clock = redis.call('TIME')
 local now = clock[1] + clock[2] / 1000000
-local format = string.match(redis.call('GET', format_key) or FORMAT, '^[^:]*')
+local stored_format = redis.call('GET', format_key)
+local format = string.match(stored_format or FORMAT, '^[^:]*')
+local latest_commit = (redis.call('XREVRANGE', log, '+', '-', 'COUNT', 1)[1] or {''})[1]
 
 local function hash(scope) return KEYS[1 + 2 * scope] end
 local function reservation(scope) return KEYS[2 + 2 * scope] end
 
-local function latest_commit()
-  local latest = redis.call('XREVRANGE', log, '+', '-', 'COUNT', 1)[1]
-  return latest and latest[1] or ''
-end
-
 -- A commit's id holds its time, so one that the server has lost never comes back.
 local function has_lost_commits()
-  if request.seen == '' or redis.call('XRANGE', log, request.seen, request.seen)[1] then
+  if request.seen == '' or request.seen == latest_commit or redis.call('XRANGE', log, request.seen, request.seen)[1] then
     return false
   end
   local has_earlier = redis.call('XRANGE', log, '-', request.seen, 'COUNT', 1)[1]
@@ -39,12 +36,18 @@ local function was_committed_before()
   return false
 end
 
-local function is_reserved_by_another()
+-- Returns the keys of the sender's own reservations, and whether another worker has one.
+local function reservations()
+  local own = {}
   for scope = 1, scopes do
     local worker = redis.call('GET', reservation(scope))
-    if worker and worker ~= request.worker then return true end
+    if worker == request.worker then
+      table.insert(own, reservation(scope))
+    elseif worker then
+      return own, true
+    end
   end
-  return false
+  return own, false
 end
 
 local function write(scope, change)
@@ -72,26 +75,26 @@ function actions.read()
 end
 
 function actions.reserve()
-  if is_reserved_by_another() then return 'outdated' end
+  local _, is_reserved_by_another = reservations()
+  if is_reserved_by_another then return 'outdated' end
   for scope = 1, scopes do redis.call('SET', reservation(scope), request.worker, 'PX', request.milliseconds) end
   return 'done'
 end
 
 function actions.commit()
   if request.is_repeat and was_committed_before() then return 'done' end
+  local own_reservations, is_reserved_by_another = reservations()
   -- After its deadline, the sender may have given up and refused the call.
-  if request.writes and (now > request.deadline or is_reserved_by_another()) then return 'outdated' end
+  if request.writes and (now > request.deadline or is_reserved_by_another) then return 'outdated' end
   for scope, change in ipairs(request.changes) do
     if (redis.call('HGET', hash(scope), VERSION) or '') ~= change.expected_version then return 'outdated' end
   end
   if request.writes then
     for scope, change in ipairs(request.changes) do write(scope, change) end
-    redis.call('XADD', log, 'MAXLEN', '~', LOG_LENGTH, '*', 'id', request.id)
-    if redis.call('GET', format_key) ~= FORMAT then redis.call('SET', format_key, FORMAT) end
+    latest_commit = redis.call('XADD', log, 'MAXLEN', '~', LOG_LENGTH, '*', 'id', request.id)
+    if stored_format ~= FORMAT then redis.call('SET', format_key, FORMAT) end
   end
-  for scope = 1, scopes do
-    if redis.call('GET', reservation(scope)) == request.worker then redis.call('DEL', reservation(scope)) end
-  end
+  for _, key in ipairs(own_reservations) do redis.call('DEL', key) end
   return 'done'
 end
 
@@ -103,4 +106,4 @@ elseif has_lost_commits() then
 else
   status, rows = actions[request.action]()
 end
-return cjson.encode({status = status, rows = rows, format = format, latest = latest_commit(), time = now})
+return cjson.encode({status = status, rows = rows, format = format, latest = latest_commit, time = now})

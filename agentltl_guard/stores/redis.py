@@ -42,12 +42,13 @@ class Redis(Backend):
             )
             self._accepts_loss = pool.connection_kwargs.pop("accept_data_loss", "").lower() in ("true", "yes", "1")
             pool.connection_kwargs["decode_responses"] = False  # the URL may be the one that the application uses
-            pool.max_connections = sys.maxsize  # one for each thread that is in a step
+            pool.max_connections = sys.maxsize  # one is made for each thread that is in a step
             pool.make_connection()  # does not connect, but checks the URL's options
         except (ValueError, TypeError):
             raise StoreError(f"{self._name} is no Redis URL: write redis://host:port/database.") from None
         self._client: Any = redis.Redis(connection_pool=pool)
-        self._script = self._client.register_script(_SCRIPT)
+        self._script_hash = self._client.register_script(_SCRIPT).sha
+        self._idle_connections: dict[int, list[Any]] = {}  # by process, since a forked child must make its own
         self._timeout: float = pool.connection_kwargs["socket_timeout"]
         self._id = os.urandom(8).hex()
         self._is_checked = False
@@ -110,18 +111,35 @@ class Redis(Backend):
             if not self._is_checked:
                 self._check_settings()
             try:
-                answer = self._script(keys, [_dumps(request)])
+                answer = self._run_script(keys, request)
             except _NO_ANSWER:
                 may_have_written = request.get("writes", False)
-                answer = self._script(keys, [_dumps(request | {"is_repeat": True})])
+                answer = self._run_script(keys, request | {"is_repeat": True})
         except redis.RedisError as error:
             raise (Unconfirmed if may_have_written else StoreError)(self._failure(error)) from None
         return json.loads(answer.decode(errors="replace"))
 
+    def _run_script(self, keys: list[str], request: dict[str, Any]) -> Any:
+        """On a connection of our own: the client's pool and commands would add a quarter to the cost of a step."""
+        idle = self._idle_connections.setdefault(os.getpid(), [])
+        try:
+            connection = idle.pop()
+        except IndexError:
+            connection = self._client.connection_pool.make_connection()
+        arguments = (len(keys), *keys, _dumps(request))
+        try:
+            connection.send_command("EVALSHA", self._script_hash, *arguments)
+            return connection.read_response()
+        except redis.exceptions.NoScriptError:  # as after a restart of the server
+            connection.send_command("EVAL", _SCRIPT, *arguments)
+            return connection.read_response()
+        finally:
+            idle.append(connection)  # after an error it has disconnected, and it connects again when it is used
+
     def _take_in(self, answer: dict[str, Any]) -> dict[str, str]:
         check_format(answer["format"], self._name)
         self._clock_offset = answer["time"] - time.monotonic()
-        self._latest_commit = max(self._latest_commit, answer["latest"], key=_place_in_log)
+        self._latest_commit = max(self._latest_commit, answer["latest"], key=_place_in_log)  # threads overtake
         if answer["status"] != "done":
             raise Outdated
         return answer.get("rows") or {}

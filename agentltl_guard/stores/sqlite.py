@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from io import FileIO
 from threading import RLock
 from typing import TypeVar
 from weakref import WeakSet
@@ -51,11 +52,12 @@ def file_of(path: str) -> str:
 
 class SQLite(Backend):
     def __init__(self, path: str) -> None:
-        self.path = file_of(path)
+        self.path = path
         self.lock = RLock()
         self._name = f"The store {self.path!r}"
         self._used_file = f"{self.path}-used"
         self._connection: sqlite3.Connection | None = None
+        self._used: FileIO | None = None
         self._inode: int | None = None
         self._format = FORMAT
         self._commits = 0  # the most that the database is known to have had
@@ -90,9 +92,12 @@ class SQLite(Backend):
     def close(self) -> None:
         """The next use connects again."""
         with self.lock:
-            if self._connection is not None:
-                self._connection.close()
-                self._connection = None
+            for opened in (self._connection, self._used):
+                if opened is not None:
+                    opened.close()
+            self._connection = self._used = None
+
+    __del__ = close
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
@@ -181,11 +186,10 @@ class SQLite(Backend):
 
     def _note_commits(self) -> None:
         """Not synced to disk: after a power cut the number is too low, which is harmless."""
-        descriptor = os.open(self._used_file, os.O_WRONLY | os.O_CREAT, 0o600)
-        try:
-            os.write(descriptor, b"%020d" % self._commits)
-        finally:
-            os.close(descriptor)
+        if self._used is None:
+            self._used = FileIO(os.open(self._used_file, os.O_WRONLY | os.O_CREAT, 0o600), "w")
+        self._used.seek(0)
+        self._used.write(b"%020d" % self._commits)
 
     def _as_count(self, text: str) -> int:
         try:

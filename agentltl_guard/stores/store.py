@@ -36,12 +36,12 @@ def open_store(url: str, *, must_exist: bool = False) -> "Store":
     scheme, _, rest = str(url).partition("://")
     path = rest.removeprefix("/")
     if scheme == "sqlite" and path != rest and path not in ("", ":memory:"):
-        from agentltl_guard.stores.sqlite import SQLite
+        from agentltl_guard.stores.sqlite import SQLite, file_of
 
-        database = SQLite(path)
-        if must_exist and not os.path.exists(database.path):
-            raise StoreError(f"The store {database.path!r} does not exist.")
-        return Store(database)
+        file = file_of(path)
+        if must_exist and not os.path.exists(file):
+            raise StoreError(f"The store {file!r} does not exist.")
+        return Store(SQLite(file))
     if scheme in ("redis", "rediss", "unix"):
         from agentltl_guard.stores.redis import Redis
 
