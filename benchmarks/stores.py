@@ -14,7 +14,7 @@ from benchmarks.table import Row, best_seconds
 from benchmarks.workloads import PLAIN, VALUED, ours, run
 
 CALLS = 300
-RACE_SECONDS = 1.0
+RACE_SECONDS = 2.0
 BUDGET = [Rule("budget", AtMost("pay", sum="amount", total=10**9), scope="project")]
 
 
@@ -79,7 +79,7 @@ def contention(name: str, url: str) -> Iterator[Row]:
         times = 1e6 / eight.calls_a_second, 1e6 / one.calls_a_second
         yield Row(f"{name}, 8 workers on {what}, time for each call", *times, "one worker", "µs", target)
     longest = max(each.longest_call for _, *races in rounds for each in races)
-    yield Row(f"{name}, the longest call of those workers", longest * 1e3, RACE_SECONDS * 1e3, "the race", "ms", 0.3)
+    yield Row(f"{name}, the longest call of those workers", longest * 1e3, RACE_SECONDS * 1e3, "the race", "ms", 0.25)
 
 
 def rows() -> Iterator[Row]:

@@ -28,7 +28,7 @@ ABANDONED: Key = ("abandoned",)  # of a project: running calls that nobody will 
 
 _SESSION_KINDS = ("session", "anonymous")  # only format 1 stored sessions that have no id
 _SHORTEST_PAUSE = 0.002
-_LONGEST_PAUSE = 0.1
+_LONGEST_PAUSE = 0.2
 
 
 def open_store(url: str, *, must_exist: bool = False) -> "Store":
@@ -110,7 +110,7 @@ class Store:
         """Pauses grow while the contention lasts, which makes the runs longer."""
         now = time.monotonic()
         has_lasted = now - self._paused_at < 3 * _LONGEST_PAUSE
-        self._pause = min(2 * self._pause, _LONGEST_PAUSE) if has_lasted else _SHORTEST_PAUSE
+        self._pause = min(4 * self._pause, _LONGEST_PAUSE) if has_lasted else _SHORTEST_PAUSE
         self._paused_at = now
         return random.uniform(self._pause / 2, self._pause)
 
