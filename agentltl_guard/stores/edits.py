@@ -17,9 +17,10 @@ from agentltl_guard.errors import SessionError, did_you_mean
 from agentltl_guard.logic.core import CALL
 from agentltl_guard.logs import log
 from agentltl_guard.policy.rules import Policy
-from agentltl_guard.stores import format_1, missed
+from agentltl_guard.stores import missed
 from agentltl_guard.stores.cells import swap_owners
 from agentltl_guard.stores.codec import moved_to
+from agentltl_guard.stores.format_1 import rules as format_1
 from agentltl_guard.stores.missed import note_event as note_event
 from agentltl_guard.stores.records import POLICY, RULES, Records, RuleRecord, read_records, records_of, records_text
 from agentltl_guard.stores.records import policy_cells as policy_cells

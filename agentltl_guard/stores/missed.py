@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import NamedTuple
 
-from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.events import UNKNOWN_OUTCOME, Event, EventFacts
+from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.plans import Plan
