@@ -7,7 +7,7 @@ from agentltl_guard.logic.formulas import Formula
 from agentltl_guard.logic.words import sentence
 from agentltl_guard.policy.rules import Policy, Rule
 from agentltl_guard.stores.records import records_of
-from agentltl_guard.stores.succession import Fate, Succession, successions
+from agentltl_guard.stores.succession import Fate, fate_of_rule, successions
 
 _RULE_OPTIONS = ("scope", "retries", "weight", "why", "fix", "message")
 _SETTINGS = (
@@ -30,31 +30,30 @@ def changed_settings(old: Policy, new: Policy) -> list[str]:
 def changed_rules(old: Policy, new: Policy) -> list[RuleChange]:
     """In the new policy's order, and then the rules that were removed."""
     # Any session may have recorded something, so this is the worst that can happen to one.
-    by_machine = successions(records_of(old, "session"), records_of(new, "session"), has_recorded=lambda *_: True)
+    records = records_of(new, "session")
+    found = successions(records_of(old, "session"), records, has_recorded=lambda *_: True)
     old_rules = {rule.id: rule for rule in old.rules}
     new_ids = {rule.id for rule in new.rules}
     unmatched = {id: rule for id, rule in old_rules.items() if id not in new_ids}
     changes = []
     for rule in new.rules:
         machine = new.machines.get(rule.id)  # a CTL rule has none, and no state
-        succession = by_machine[machine.name] if machine else Succession(Fate.KEPT)
-        earlier = old_rules.get(rule.id) or _renamed_from(rule, new, succession, old, unmatched)
+        fate = fate_of_rule(machine, records, found) if machine else Fate.KEPT
+        predecessors = [machine.name, *found[machine.name].earlier] if machine else []
+        earlier = old_rules.get(rule.id) or _renamed_from(predecessors, old, unmatched)
         if earlier is None:
-            changes.append(RuleChange(rule.id, "added", [_in_words(rule)], succession.fate))
+            changes.append(RuleChange(rule.id, "added", [_in_words(rule)], fate))
             continue
         unmatched.pop(earlier.id, None)
         details = list(_rule_differences(earlier, old, rule, new))
-        if details or succession.fate is not Fate.KEPT:
+        if details or fate is not Fate.KEPT:
             details = details or ["Something that it reads is defined differently."]
-            changes.append(RuleChange(rule.id, "changed", details, succession.fate))
+            changes.append(RuleChange(rule.id, "changed", details, fate))
     return changes + [RuleChange(id, "removed", [_in_words(rule)]) for id, rule in unmatched.items()]
 
 
-def _renamed_from(
-    rule: Rule, new: Policy, succession: Succession, old: Policy, unmatched: Mapping[str, Rule]
-) -> Rule | None:
-    """An old rule whose id is gone, and that is taken for an earlier version of this one."""
-    machines = [new.machines[rule.id].name, *succession.earlier] if rule.id in new.machines else []
+def _renamed_from(machines: list[str], old: Policy, unmatched: Mapping[str, Rule]) -> Rule | None:
+    """An old rule whose id is gone, and that ran on one of these machines."""
     candidates = (each for name in machines for each in old.rules_by_machine.get(name, ()))
     return next((each for each in candidates if each.id in unmatched), None)
 

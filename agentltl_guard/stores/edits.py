@@ -3,8 +3,8 @@
 A rule's state is filed under what the rule says, so an unchanged rule keeps its state. This module deals with the rest.
 """
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -22,9 +22,18 @@ from agentltl_guard.stores.cells import swap_owners
 from agentltl_guard.stores.codec import moved_to
 from agentltl_guard.stores.format_1 import rules as format_1
 from agentltl_guard.stores.missed import note_event as note_event
-from agentltl_guard.stores.records import POLICY, RULES, Records, RuleRecord, read_records, records_of, records_text
+from agentltl_guard.stores.records import (
+    POLICY,
+    RULES,
+    Records,
+    RuleRecord,
+    read_records,
+    records_of,
+    records_text,
+    state_behind,
+)
 from agentltl_guard.stores.records import policy_cells as policy_cells
-from agentltl_guard.stores.succession import Fate, Succession, successions
+from agentltl_guard.stores.succession import Fate, Succession, fate_of_rule, successions
 
 Revision = Callable[[int, str, Plan, EventFacts], EventFacts]  # from a running call's number, tool, plan and facts
 ReviseRunning = Callable[[str, Revision], None]  # replaces the facts of each running call of a scope
@@ -38,7 +47,7 @@ class Adoption(NamedTuple):
 
 def adopt_policy(policy: Policy, session: Monitor, project: Monitor | None, revise_running: ReviseRunning) -> Adoption:
     """Bring the cells of a session and its project in line with the policy."""
-    return _adopt(policy, session, project, revise_running, restarted=None)
+    return _adopt(policy, session, project, revise_running, restarted=())
 
 
 def restart_rule(
@@ -47,7 +56,7 @@ def restart_rule(
     """Let a rule that is unsettled start from now. One that is not keeps its state."""
     if rule not in policy.machines:
         raise SessionError(f"The policy has no rule {rule!r}.{did_you_mean(rule, list(policy.machines))}")
-    return _adopt(policy, session, project, revise_running, restarted=policy.machines[rule].name)
+    return _adopt(policy, session, project, revise_running, restarted=state_behind(policy.machines[rule]))
 
 
 def stored_records(cells: Mapping[Key, Any]) -> Records:
@@ -56,7 +65,7 @@ def stored_records(cells: Mapping[Key, Any]) -> Records:
 
 
 def _adopt(
-    policy: Policy, session: Monitor, project: Monitor | None, revise_running: ReviseRunning, restarted: str | None
+    policy: Policy, session: Monitor, project: Monitor | None, revise_running: ReviseRunning, restarted: Collection[str]
 ) -> Adoption:
     monitors = {"session": session} | ({} if project is None else {"project": project})
     fates: dict[str, dict[str, Fate]] = {scope: {} for scope in monitors}
@@ -79,21 +88,15 @@ class _Edit:
     """One scope's move from the policy that it has recorded to another."""
 
     def __init__(self, policy: Policy, scope: str, monitor: Monitor, revise_running: ReviseRunning) -> None:
-        self.program, self.scope, self.monitor = policy.program, scope, monitor
-        self.revise_running = revise_running
+        self.policy, self.scope, self.monitor = policy, scope, monitor
+        self.revise_running = partial(revise_running, scope)
         self.current = records_of(policy, scope)
         self.records = stored_records(monitor.data)
         self.records |= format_1.migrate(policy, monitor, self.records)
-        self.policy_digest = policy_cells(policy, scope)[POLICY]
 
-    def make(self, restarted: str | None) -> dict[str, Fate]:
+    def make(self, restarted: Collection[str]) -> dict[str, Fate]:
         """Returns the fate of each rule whose state is, or was, in this scope."""
-        found = successions(self.records, self.current, self._has_recorded)
-        found = {name: self._unless_too_much_missed(name, succession) for name, succession in found.items()}
-        if restarted in found and found[restarted].fate is Fate.UNSETTLED:
-            self._forget(*found[restarted].earlier)
-            found[restarted] = Succession(Fate.NEW)
-
+        found = self._decide(restarted)
         settled = {name: succession for name, succession in found.items() if succession.fate is not Fate.UNSETTLED}
         in_force = {name for name, record in self.records.items() if record.in_force}
         if in_force != settled.keys():
@@ -104,14 +107,26 @@ class _Edit:
 
         self.records |= {name: self.current[name] for name in settled}
         self.monitor.put(RULES, records_text(self.records))
-        self.monitor.put(POLICY, self.policy_digest if settled == found else None)
+        self.monitor.put(POLICY, policy_cells(self.policy, self.scope)[POLICY] if settled == found else None)
         missed.watch_for_absent(self.monitor, self.records, self.scope)
-        return {
-            id: succession.fate
-            for name, succession in found.items()
-            for id in self.current[name].ids
-            if self.current[name].scope == self.scope or succession.fate is Fate.UNSETTLED
-        }
+
+        fates = {}
+        for rule, machine in self.policy.machines.items():
+            fate = fate_of_rule(machine, self.current, found) if machine.name in found else None
+            if fate and (machine.scope == self.scope or fate is Fate.UNSETTLED):
+                fates[rule] = fate
+        return fates
+
+    def _decide(self, restarted: Collection[str]) -> dict[str, Succession]:
+        found = successions(self.records, self.current, self._has_recorded)
+        for name in found:
+            if self._has_missed_too_much(name, found[name]):
+                found[name] = Succession(Fate.UNSETTLED, (name, *found[name].earlier))
+            may_start_afresh = name in restarted or self.current[name].safe_to_forget
+            if found[name].fate is Fate.UNSETTLED and may_start_afresh:
+                self._forget(found[name].earlier)
+                found[name] = Succession(Fate.AFRESH)
+        return found
 
     def _has_recorded(self, old: str, new: str) -> bool:
         if self.records[old].scope == self.scope:
@@ -127,83 +142,85 @@ class _Edit:
         """The tool of each running call, by its number as text."""
         tools = {}
 
-        def note(number: int, tool: str, plan: Plan, facts: EventFacts) -> EventFacts:
-            tools[str(number)] = tool
+        def note(call: int, tool: str, plan: Plan, facts: EventFacts) -> EventFacts:
+            tools[str(call)] = tool
             return facts
 
-        self.revise_running(self.scope, note)
+        self.revise_running(note)
         return tools
 
-    def _missed(self, name: str, succession: Succession) -> list[missed.Missed]:
+    def _missed_events(self, name: str, succession: Succession) -> list[missed.Missed]:
         earlier = succession.earlier if succession.fate is Fate.CARRIED else ()
-        return [run for machine in (name, *earlier) for run in missed.missed_by(self.monitor, machine)]
+        return [run for each in (name, *earlier) for run in missed.missed_by(self.monitor, each)]
 
-    def _unless_too_much_missed(self, name: str, succession: Succession) -> Succession:
-        record, runs = self.current[name], self._missed(name, succession)
-        if not runs or missed.can_catch_up(self.program, self.program.machines[name], runs, record.is_limit):
-            return succession
-        if record.safe_to_forget:
-            self._forget(name)
-            return Succession(Fate.AFRESH)
-        return Succession(Fate.UNSETTLED, (name, *succession.earlier))
+    def _has_missed_too_much(self, name: str, succession: Succession) -> bool:
+        program, runs = self.policy.program, self._missed_events(name, succession)
+        if runs:
+            return not missed.can_catch_up(program, name, runs, self.current[name].is_limit)
+        # Remembered records cannot be told of an ending, which may have made one of them out of date.
+        if name not in program.machines and self.current[name].safe_to_forget and succession.fate is Fate.KEPT:
+            return any(call not in self._running for call in self.records[name].running)
+        return False
 
-    def _forget(self, *names: str) -> None:
-        """Earlier versions that are still in the policy, under another rule, keep their state."""
-        names = tuple(name for name in names if not (name in self.current and self._is_in_force(name)))
-        self.monitor.delete([key for key, _ in self.monitor.data.items() if owner_of(key) in names])
-        for name in names:
+    def _forget(self, names: Collection[str]) -> None:
+        """An earlier version that is still in force, under another rule, keeps its state."""
+        in_use = {name for name, record in self.records.items() if record.in_force and name in self.current}
+        forgotten = set(names) - in_use
+        self.monitor.delete([key for key, _ in self.monitor.data.items() if owner_of(key) in forgotten])
+        for name in forgotten:
             self.monitor.put(missed.missed_key(name), None)
             self.records.pop(name, None)
 
     def _set_aside(self, name: str) -> None:
-        """A machine that has left the policy keeps its cells, since workers that have it may still be about."""
+        """What has left the policy keeps its cells, since workers that have it may still be about."""
         record = self.records.pop(name)
-        is_stateless = record.safe_to_forget and not (record.permits or record.watched_names)
-        if not is_stateless:
+        if not record.is_stateless:
             self.records[name] = record._replace(in_force=False, running=self._running)
 
-    def _is_in_force(self, name: str) -> bool:
-        return name in self.records and self.records[name].in_force
-
     def _bring_in(self, arrivals: dict[str, Succession]) -> None:
-        """The first machine to go on from one that has left takes over its cells. Any other gets a copy, beforehand."""
+        """The first to go on from something that has left takes over its cells. Any other gets a copy, beforehand."""
         heirs: dict[str, str] = {}
         for name, succession in arrivals.items():
             if succession.fate is Fate.CARRIED and succession.earlier[0] not in self.current:
                 heirs.setdefault(succession.earlier[0], name)
         for name in sorted(arrivals, key=lambda name: name in heirs.values()):
-            self._bring_in_one(self.program.machines[name], arrivals[name], takes_over=name in heirs.values())
+            self._bring_in_one(name, arrivals[name], takes_over=name in heirs.values())
 
-    def _bring_in_one(self, machine: Machine, succession: Succession, takes_over: bool) -> None:
-        """Give a machine its state, and tell it what it has missed."""
-        record, runs = self.current[machine.name], self._missed(machine.name, succession)
-        seen_running: dict[str, str] | None = None  # the calls that were running when it left, if its facts still hold
+    def _bring_in_one(self, name: str, succession: Succession, takes_over: bool) -> None:
+        """Give a machine or an entry its state, and tell it what it has missed."""
+        record, runs = self.current[name], self._missed_events(name, succession)
+        seen: dict[str, str] = {}  # the calls that were running when it left, if their facts still hold for it
         if succession.fate is Fate.KEPT:
-            seen_running = self.records[machine.name].running
+            seen = self.records[name].running
         elif succession.fate is Fate.CARRIED:
             [old] = succession.earlier
-            if takes_over and self.records[old].bits == record.bits:
-                seen_running = self.records[old].running
-            self._carry(old, machine, takes_over)
-        elif machine.scope == self.scope and not record.safe_to_forget:
+            if takes_over and record.bits and record.bits == self.records[old].bits:
+                seen = self.records[old].running
+            self._carry(old, name, takes_over)
+        elif record.scope == self.scope and not record.safe_to_forget:
             log("warning", "rule starts from now", rule=record.ids[0])
 
-        self._show_running_calls(machine, seen_running)
+        program = self.policy.program
+        machine = program.machines.get(name)
+        if machine is None:
+            self.revise_running(lambda call, tool, plan, facts: facts if str(call) in seen else _without(name, facts))
+            return
+        self._show_running_calls(machine, seen)
         if machine.scope == self.scope:
-            ended = {int(call): tool for call, tool in (seen_running or {}).items() if call not in self._running}
-            missed.end_unseen(self.monitor, self.program, machine, ended)
-            missed.catch_up(self.monitor, self.program, machine, runs)
+            ended = {int(call): tool for call, tool in seen.items() if call not in self._running}
+            missed.end_unseen(self.monitor, program, machine, ended)
+            missed.catch_up(self.monitor, program, machine, runs)
 
-    def _carry(self, old: str, machine: Machine, takes_over: bool) -> None:
+    def _carry(self, old: str, new: str, takes_over: bool) -> None:
         record, data = self.records[old], self.monitor.data
         if takes_over:
-            swap_owners(data, old, machine.name)
-            self._leave_behind(old, self.current[machine.name])
+            swap_owners(data, old, new)
+            self._leave_behind(old, self.current[new])
         else:
-            names = {old: machine.name}
-            for key, value in [cell for cell in data.items() if owner_of(cell[0]) == old]:
-                self.monitor.put(renamed(key, names), renamed(value, names))
-        if (states := data.get(machine.root)) is not None:
+            for key, value in [(key, value) for key, value in data.items() if owner_of(key) == old]:
+                self.monitor.put(renamed(key, {old: new}), renamed(value, {old: new}))
+        machine = self.policy.program.machines.get(new)
+        if machine is not None and (states := data.get(machine.root)) is not None:
             nodes = dict(zip(record.nodes, machine.temporal_nodes, strict=True))
             self.monitor.put(machine.root, moved_to(states, machine, old, nodes))
 
@@ -214,21 +231,25 @@ class _Edit:
         if uncounted := {target: names for target, names in record.restricts.items() if target not in heir.restricts}:
             self.records[old] = record._replace(has_state=False, restricts=uncounted)
 
-    def _show_running_calls(self, machine: Machine, seen: dict[str, str] | None) -> None:
+    def _show_running_calls(self, machine: Machine, seen: Collection[str]) -> None:
         """A rule such as `exclusive` must know of the calls that began without it. `seen` are those that did not."""
         is_here, safe_to_forget = machine.scope == self.scope, self.current[machine.name].safe_to_forget
-        if seen is None and is_here:
+        if is_here and not seen:
             self.monitor.put(machine.running_key, None)
 
         def read_again(call: int, tool: str, plan: Plan, facts: EventFacts) -> EventFacts:
-            if seen is not None and str(call) in seen:
+            if str(call) in seen:
                 return facts
-            others = {name: own for name, own in facts.items() if name != machine.name}
-            unknown = plan.read_unknown().get(machine.name)
-            if not (unknown and machine.tracks_running_calls and (safe_to_forget or machine.name in facts)):
-                return others
-            if is_here:
-                machine.step(self.monitor, Event(CALL, call, missed.latest_time(self.monitor), {}), unknown)
-            return others | {machine.name: unknown}
+            must_know = machine.tracks_running_calls and (safe_to_forget or machine.name in facts)
+            unknown = missed.unknown_facts(plan, machine) if must_know else {}
+            if unknown and is_here:
+                machine.step(
+                    self.monitor, Event(CALL, call, missed.latest_time(self.monitor), {}), unknown[machine.name]
+                )
+            return _without(machine.name, facts) | unknown
 
-        self.revise_running(self.scope, read_again)
+        self.revise_running(read_again)
+
+
+def _without(name: str, facts: EventFacts) -> EventFacts:
+    return {owner: own for owner, own in facts.items() if owner != name}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import NamedTuple
 
-from agentltl_guard.automata.events import UNKNOWN_OUTCOME, Event, EventFacts
+from agentltl_guard.automata.events import UNKNOWN_OUTCOME, Event, EventFacts, uncertain
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Monitor
@@ -70,14 +70,15 @@ def missed_by(monitor: Monitor, machine: str) -> list[Missed]:
     return [Missed(*run) for run in monitor.data.get(missed_key(machine), ())]
 
 
-def can_catch_up(program: Program, machine: Machine, runs: Collection[Missed], is_limit: bool) -> bool:
-    """Not if the list is cut short, nor if the rule needs the amount of a call or the value that it now owes for."""
-    if len(runs) > _MAX_RUNS:
+def can_catch_up(program: Program, name: str, runs: Collection[Missed], is_limit: bool) -> bool:
+    """Not if the list is cut short, nor if the events' data is needed: to remember, to add up, or to owe for."""
+    machine = program.machines.get(name)
+    if machine is None or len(runs) > _MAX_RUNS:
         return False
     recall = machine.formula.recall
     needs_amounts = is_limit and not (recall and recall.counts_events)
     needs_values = machine.may_owe and bool(machine.variables)
-    concerned = any(_plan_for(program, machine, run.kind, run.name).read_unknown().get(machine.name) for run in runs)
+    concerned = any(_plan_for(program, machine, run.kind, run.name).read_unknown().get(name) for run in runs)
     return not (concerned and (needs_amounts or needs_values))
 
 
@@ -86,7 +87,7 @@ def catch_up(monitor: Monitor, program: Program, machine: Machine, runs: list[Mi
     call = int.from_bytes(os.urandom(7))  # a number that no real call has
     for run in runs:
         plan = _plan_for(program, machine, run.kind, run.name)
-        begun = plan.read_unknown()
+        begun = unknown_facts(plan, machine)
         for _ in range(run.times):
             call += 1
             _tell(monitor, machine, Event(run.kind, call, run.latest, begun))
@@ -101,6 +102,12 @@ def end_unseen(monitor: Monitor, program: Program, machine: Machine, ended: dict
             plan = _plan_for(program, machine, CALL, ended[call])
             ending = _unknown_ending(plan, {machine.name: facts})
             machine.step(monitor, Event(END, call, latest_time(monitor), {}), ending.get(machine.name, {}))
+
+
+def unknown_facts(plan: Plan, machine: Machine) -> EventFacts:
+    """A `that` or an `unless` is not evaluated for such an event, so it may or may not have held."""
+    facts = {name: own for name, own in plan.read_unknown().items() if name == machine.name}
+    return uncertain(facts) if any(sensor.opaque for sensor in machine.sensors) else facts
 
 
 def latest_time(monitor: Monitor) -> float:

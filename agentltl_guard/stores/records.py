@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.keys import Key
-from agentltl_guard.automata.machine import Machine
-from agentltl_guard.logic.core import PAST, Node, Op, digest
+from agentltl_guard.automata.machine import Machine, recorder_name
+from agentltl_guard.logic.core import PAST, Node, Op, digest, possibly
 from agentltl_guard.logic.formulas import Ended, Formula, Pattern
+from agentltl_guard.logic.memory import Memory
 from agentltl_guard.logic.targets import alternatives
 from agentltl_guard.policy.rules import Policy
 
@@ -19,9 +20,9 @@ POLICY: Key = ("policy",)  # a digest of the records in force, so that most work
 
 
 class RuleRecord(NamedTuple):
-    """One machine that is in the policy, or has been. Its targets are kept as digests."""
+    """A rule's machine, or an entry under `remember`, that is in the policy or has been. Targets are digests."""
 
-    ids: list[str]  # of the rules that it runs
+    ids: list[str]  # of the rules that the machine runs, or one made from the entry's name
     scope: str
     kind: str = ""  # machines of one kind differ only in their targets and limits
     permits: list[str] = []  # noqa: RUF012  # the targets whose past events let calls through
@@ -42,8 +43,12 @@ class RuleRecord(NamedTuple):
         """The tools and states, as names or globs, whose events it must not miss."""
         return {name for names in self.restricts.values() for name in names}
 
+    @property
+    def is_stateless(self) -> bool:
+        return self.safe_to_forget and not (self.permits or self.watched_names)
 
-Records = dict[str, RuleRecord]  # by the machine's name
+
+Records = dict[str, RuleRecord]  # by the name that the cells are filed under
 
 
 def read_records(text: str) -> Records:
@@ -63,10 +68,18 @@ def records_text(records: Records) -> str:
 def records_of(policy: Policy, scope: str) -> Records:
     """A session records the project's rules too, because its running calls hold their facts."""
     machines = policy.program.machines if scope == "session" else policy.program.project.machines
-    return {
-        name: record_of(machine, [rule.id for rule in policy.rules_by_machine[name]])
-        for name, machine in machines.items()
-    }
+    records = {}
+    for name, machine in machines.items():
+        records[name] = record_of(machine, [rule.id for rule in policy.rules_by_machine[name]])
+        for memory in machine.memories.values():
+            if (entry := recorder_name(memory, machine.scope)) not in records:
+                records[entry] = _record_of_entry(memory, machine.scope)
+    return records
+
+
+def state_behind(machine: Machine) -> list[str]:
+    """The names of all the records that a rule's verdicts rest on."""
+    return [machine.name, *(recorder_name(memory, machine.scope) for memory in machine.memories.values())]
 
 
 @lru_cache(maxsize=64)
@@ -101,6 +114,23 @@ def record_of(machine: Machine, ids: list[str]) -> RuleRecord:
     )
 
 
+def _record_of_entry(memory: Memory, scope: str) -> RuleRecord:
+    """A record that is forgotten is unknown, which counts against a call. A total would be 0, and a text unseen."""
+    sources = memory.sources
+    meanings = [([each.fingerprint for each in source.programs], source.forget, source.within) for source in sources]
+    targets = [(number, target) for number, each in enumerate(memory.declared) for target in each.targets]
+    return RuleRecord(
+        [f"remember.{scope}.{memory.name}"],
+        scope,
+        kind=digest(memory.kind, scope, meanings),
+        restricts={
+            digest(number, each): _names(each) for number, target in targets for each in _single_targets([target])
+        },
+        is_limit=memory.kind == "total",
+        safe_to_forget=memory.kind == "record",
+    )
+
+
 def _single_targets(targets: Iterable[Formula]) -> Iterator[Formula]:
     """One for each tool, so that a list of tools can be compared with a longer one."""
     for target in targets:
@@ -132,7 +162,7 @@ def _restricting_names(machine: Machine) -> list[str]:
     if machine.stepwise:
         return ["*"]
     remembered = -1 if machine.registers else _remembered_bits(machine)
-    restricting = [sensor for sensor in machine.sensors if sensor.hurts and remembered & 3 * sensor.bit]
+    restricting = [sensor for sensor in machine.sensors if sensor.hurts and remembered & possibly(sensor.bit)]
     return sorted({name for sensor in restricting for name in sensor.call.names})
 
 

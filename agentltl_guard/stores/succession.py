@@ -1,15 +1,18 @@
 """Which state each rule of an edited policy goes on from. This only decides, and `edits` does it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from math import inf
 from typing import NamedTuple
 
-from agentltl_guard.stores.records import Records, RuleRecord
+from agentltl_guard.automata.machine import Machine
+from agentltl_guard.stores.records import Records, RuleRecord, state_behind
 
 
 class Fate(StrEnum):
+    """From the mildest to the gravest."""
+
     KEPT = "kept"  # it has been here before, and goes on from its own state
     CARRIED = "carried"  # it goes on from the state of an earlier version
     NEW = "new"  # it starts from now, since nothing was recorded for it
@@ -44,6 +47,12 @@ def successions(stored: Records, current: Records, has_recorded: Callable[[str, 
             )
             found[name] = Succession(_fate_without_state(record, earlier, name, has_recorded), earlier)
     return found
+
+
+def fate_of_rule(machine: Machine, current: Records, found: Mapping[str, Succession]) -> Fate:
+    """The gravest among its machine and the entries that it reads. A rule without state has nothing to lose."""
+    fates = [found[name].fate for name in state_behind(machine) if not current[name].is_stateless]
+    return max(fates, key=list(Fate).index, default=Fate.KEPT)
 
 
 def _fate_without_state(

@@ -60,6 +60,26 @@ race(work)
     assert Counter(run(script, store)) == {"allow 0": 100, "block 1": 220}
 
 
+@pytest.mark.parametrize("scope, id", [("session", "'shared'"), ("project", "str(os.getpid())")])
+def test_eight_processes_cannot_spend_the_same_remainder(store, scope, id):
+    script = f"""
+guard = Guard(Policy.from_dict(dict(
+    remember=dict(refunded={{"from": "refund", "key": "args.order", "sum": "args.amount"}}),
+    rules=[dict(id="fits", scope={scope!r}, require=dict(tool="refund", that="refunded[args.order] + args.amount <= 100"))],
+)), store=store)
+def work():
+    session = guard.session({id})
+    for order in range(10):
+        decision = session.begin("refund", dict(order=order, amount=40))
+        say(order, decision.action)
+        if decision.allowed:
+            session.end(decision)
+race(work)
+"""
+    verdicts = Counter(run(script, store))
+    assert [(verdicts[f"{order} allow"], verdicts[f"{order} block"]) for order in range(10)] == [(2, 6)] * 10
+
+
 @pytest.mark.slow
 def test_after_200_kills_nothing_admitted_is_forgotten(store):
     script = """
