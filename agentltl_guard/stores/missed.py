@@ -16,11 +16,11 @@ from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.plans import Plan
 from agentltl_guard.automata.program import Program
-from agentltl_guard.logic.conditions import glob_matcher
 from agentltl_guard.logic.core import CALL, END, STATE
 from agentltl_guard.stores.records import Records
 from agentltl_guard.tool_names import tool_name
 from agentltl_guard.unknown import Unknown
+from agentltl_guard.values.patterns import glob_matcher
 
 WATCHED: Key = ("watched",)  # JSON text: for each machine that is away, the names that it must not miss
 _MAX_RUNS = 50

@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from copy import copy
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.keys import Key
@@ -140,16 +139,10 @@ def _single_targets(targets: Iterable[Formula]) -> Iterator[Formula]:
 
 def _for_each_name(atom: Formula) -> list[Formula]:
     if isinstance(atom, Ended):
-        return [_changed(atom, call=call, operands=(call,)) for call in _for_each_name(atom.call)]
+        return [atom.replace(call=call) for call in _for_each_name(atom.call)]
     if isinstance(atom, Pattern):
-        return [_changed(atom, names=(name,)) for name in atom.names]
+        return [atom.replace(names=(name,)) for name in atom.names]
     return [atom]
-
-
-def _changed(atom: Formula, **attributes: Any) -> Formula:
-    changed = copy(atom)
-    vars(changed).update(attributes)
-    return changed
 
 
 def _names(target: Formula) -> list[str]:
