@@ -19,7 +19,7 @@ _LEAST_SWEEP = 256
 
 # A machine is stepped only by events that concern it, unless one of its states could react to others too. Its initial
 # state gives the default, and this cell names the machines for which the opposite is true at present.
-SEES_ALL_CHANGED: Key = ("stirred",)
+SEES_ALL_CHANGED: Key = ("sees-all",)
 
 
 class Cells:

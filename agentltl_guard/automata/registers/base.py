@@ -48,7 +48,7 @@ class Register:
         self.table = table
 
     def subtable(self, name: str) -> str:
-        return self.table + _VERSION_1.get(name, f"/{name}")  # TEMPORARY
+        return f"{self.table}/{name}"
 
     def update(self, cells: Cells, event: Event, facts: Facts) -> Facts:
         """Take in an event, and return its facts with this register's atoms added."""
@@ -107,16 +107,3 @@ def minus(one: Amount, other: Amount) -> Amount:
 def cell_in(table: str, key: Key) -> Key:
     """The cell of a table for the values of a key."""
     return (table, *key[1:])
-
-
-# TEMPORARY
-_VERSION_1 = {
-    "serials": "#",
-    "window": "w",
-    "distinct": "d",
-    "charges": "r",
-    "began": "c",
-    "answered": "a",
-    "queue": "q",
-    "triggered": "t",
-}

@@ -124,11 +124,10 @@ class Ledger(Counter):
         """The amount of a fact, None if it cannot be judged, and its item."""
         if not (self.sums or self.distinct):
             return 1, None
-        measure = _as_version_1(key[-1])  # TEMPORARY
-        value = measure.lstrip("0123456789")
+        serial, text = key[-1]
         if self.distinct:
-            return 1, f"{measure}{call}" if value == "?" else value
-        amount = number(value[1:])
+            return 1, (serial, call) if text is None else text
+        amount = number(text)
         return None if amount is None or amount < 0 else amount, None
 
     def _new_account(self, cells: Cells) -> Account:
@@ -246,7 +245,7 @@ class Ledger(Counter):
     def limited_keys(self, facts: Facts) -> list[Key]:
         keys = super().limited_keys(facts)
         # A known value is no more distinct for being repeated.
-        if self.distinct and not any(_as_version_1(key[-1]).endswith("?") for key in keys):
+        if self.distinct and all(text is not None for *_, (_, text) in keys):
             return []
         return keys
 
@@ -281,10 +280,3 @@ class Ledger(Counter):
 
     def exhausted(self, summary: Any) -> Any:
         return Room(now=0, after_reset=1 if self.limit else 0)
-
-
-def _as_version_1(measure: Any) -> str:  # TEMPORARY
-    if isinstance(measure, str):
-        return measure
-    serial, text = measure
-    return f"{serial}?" if text is None else f"{serial}-" if text == "\0missing" else f"{serial}={text}"
