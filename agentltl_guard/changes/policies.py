@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
+from agentltl_guard.expressions import Expression
 from agentltl_guard.logic.formulas import Formula
 from agentltl_guard.logic.words import sentence
 from agentltl_guard.policy.rules import Policy, Rule
 from agentltl_guard.stores.records import records_of
 from agentltl_guard.stores.succession import Fate, fate_of_rule, successions
 
-_RULE_OPTIONS = ("scope", "retries", "weight", "why", "fix", "message")
+_RULE_OPTIONS = ("scope", "retries", "weight", "why", "fix", "message", "let")
 _SETTINGS = (
     *("mode", "retries", "finish_retries", "announce", "failed_when", "states"),
-    *("shell_tools", "tools", "root", "read_only", "context"),
+    *("shell_tools", "tools", "root", "read_only", "context", "let", "remember"),
 )
 
 
@@ -24,7 +25,8 @@ class RuleChange(NamedTuple):
 
 
 def changed_settings(old: Policy, new: Policy) -> list[str]:
-    return [line for name in _SETTINGS for line in _difference(name, getattr(old, name), getattr(new, name))]
+    lines = [line for name in _SETTINGS for line in _difference(name, getattr(old, name), getattr(new, name))]
+    return [*lines, *_difference("paths", old.paths.arguments, new.paths.arguments)]
 
 
 def changed_rules(old: Policy, new: Policy) -> list[RuleChange]:
@@ -80,11 +82,13 @@ def _difference(name: str, before: Any, after: Any) -> Iterator[str]:
     if isinstance(before, Mapping):
         for key in before | after:
             yield from _difference(f"{name}.{key}", before.get(key), after.get(key))
-    elif before != after:
+    elif _shown(before) != _shown(after):
         yield f"`{name}` was {_shown(before)}, and is now {_shown(after)}."
 
 
 def _shown(value: Any) -> str:
-    if isinstance(value, tuple | frozenset):
+    if isinstance(value, list | tuple | frozenset):
         return ", ".join(sorted(map(_shown, value))) or "not set"
+    if isinstance(value, Expression):
+        return repr(value.text)
     return "not set" if value in (None, "") else repr(value)

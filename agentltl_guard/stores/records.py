@@ -89,7 +89,7 @@ def policy_cells(policy: Policy, scope: str) -> Mapping[Key, str]:
 
 
 def record_of(machine: Machine, ids: list[str]) -> RuleRecord:
-    sensors = [(sensor.bit, sensor.call.names, repr(sensor.conditions)) for sensor in machine.sensors]
+    sensors = [(sensor.bit, sensor.atom) for sensor in machine.sensors]
     record = RuleRecord(
         ids,
         machine.scope,

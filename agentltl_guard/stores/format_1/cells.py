@@ -1,6 +1,6 @@
 """One rule's cells, and its facts in other cells, from format 1.
 
-Three things have changed: the names of a register's tables, how a limit's measure is written, and the spelling of
+Three things have changed: the names of some cells, how a limit's measure is written, and the spelling of
 paths.
 """
 
@@ -8,13 +8,15 @@ import re
 from typing import Any
 
 from agentltl_guard.automata.automaton import State
+from agentltl_guard.automata.cells import SEES_ALL_CHANGED
 from agentltl_guard.automata.journal import JOURNAL
 from agentltl_guard.automata.keys import Key, owner_of
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Monitor
+from agentltl_guard.logic.matching import MISSING
 from agentltl_guard.stores.format_1.paths import Respelling
-from agentltl_guard.values import MISSING
 
+_SEES_ALL_CHANGED: Key = ("stirred",)
 # A register's further tables were named by one character after its number.
 _SUBTABLE = re.compile(r"(\w+/\d+)(\D)")
 _TABLES = {
@@ -39,6 +41,9 @@ class Migration:
         self._paths = Respelling(machine)
 
     def run(self, monitor: Monitor) -> None:
+        if self._name in (listed := monitor.data.get(_SEES_ALL_CHANGED, frozenset())):
+            monitor.put(_SEES_ALL_CHANGED, listed - {self._name} or None)
+            monitor.put(SEES_ALL_CHANGED, monitor.data.get(SEES_ALL_CHANGED, frozenset()) | {self._name})
         cells = {old_key: self._cell(old_key, value) for old_key, value in monitor.data.items()}
         monitor.delete([old_key for old_key, (key, _) in cells.items() if key != old_key])
         first_spellings: dict[Key, Any] = {}
@@ -55,6 +60,7 @@ class Migration:
     def _cell(self, key: Key, value: Any) -> tuple[Key, Any]:
         if key[0] == JOURNAL[0] and key != JOURNAL:
             event, writes, holder = value
+            writes = [(SEES_ALL_CHANGED if cell == _SEES_ALL_CHANGED else cell, old) for cell, old in writes]
             return key, (self._within(event), tuple(self._cell(*write) for write in writes), holder)
         if owner_of(key) != self._name:
             return key, self._within(value)
