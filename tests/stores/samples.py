@@ -54,8 +54,8 @@ PROBES = [
 ]  # fmt: skip
 
 
-def guard_of(folder, **options):
-    return Guard.from_file(folder / "policy.yaml", clock=Clock(), **options)
+def guard_of(folder, clock=None, **options):
+    return Guard.from_file(folder / "policy.yaml", clock=clock or Clock(), **options)
 
 
 def make_history(guard):
@@ -139,18 +139,14 @@ def write_sample(folder):
         (folder / name).write_text(json.dumps(data, indent=0) + "\n", "utf-8")
 
     with tempfile.TemporaryDirectory() as scratch, RedisServer() as server:
-        guard = guard_of(folder, store=f"sqlite:///{scratch}/db")
-        session = make_history(guard)
+        clock, later_clock = Clock(), Clock()
+        session = make_history(guard_of(folder, clock, store=f"sqlite:///{scratch}/db"))
         make_history(guard_of(folder, store=server.url))
         (folder / "sqlite.sql").write_text(sqlite_dump(f"{scratch}/db"), "utf-8")
         write_json("redis.json", redis_dump(server.client))
-        snapshot, restoring = session.snapshot(), guard_of(folder)
-        write_json("snapshot.json", snapshot)
-        verdicts = {
-            "store": go_on(session, guard.clock),
-            "snapshot": go_on(restoring.restore(snapshot), restoring.clock),
-        }
-        write_json("verdicts.json", verdicts)
+        write_json("snapshot.json", session.snapshot())
+        restored = guard_of(folder, later_clock).restore(session.snapshot())
+        write_json("verdicts.json", {"store": go_on(session, clock), "snapshot": go_on(restored, later_clock)})
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import pytest
 from agentltl_guard import Guard, Session, replay_trace
 from agentltl_guard.traces.readers import read_runs
 from tests.stores.samples import go_on, guard_of, load
-from tests.support import broken, call, command, policy
+from tests.support import Clock, broken, call, command, policy
 
 FORMATS = Path(__file__).with_name("formats")
 FIRST = FORMATS / "1"
@@ -36,15 +36,16 @@ def read_json(path):
 
 @pytest.mark.parametrize("folder", FULL, ids=lambda folder: folder.name)
 def test_a_store_goes_on_as_under_the_release_that_wrote_it(folder, stored):
-    guard = guard_of(folder, store=stored(folder))
-    assert go_on(guard.session("sample"), guard.clock) == read_json(folder / "verdicts.json")["store"]
+    clock = Clock()
+    session = guard_of(folder, clock, store=stored(folder)).session("sample")
+    assert go_on(session, clock) == read_json(folder / "verdicts.json")["store"]
 
 
 @pytest.mark.parametrize("folder", FULL, ids=lambda folder: folder.name)
 def test_a_snapshot_goes_on_as_under_the_release_that_wrote_it(folder):
-    guard = guard_of(folder)
-    session = guard.restore(read_json(folder / "snapshot.json"))
-    assert go_on(session, guard.clock) == read_json(folder / "verdicts.json")["snapshot"]
+    clock = Clock()
+    session = guard_of(folder, clock).restore(read_json(folder / "snapshot.json"))
+    assert go_on(session, clock) == read_json(folder / "verdicts.json")["snapshot"]
 
 
 def assert_the_first_sample_goes_on(session, undo):
