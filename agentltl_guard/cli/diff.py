@@ -79,7 +79,7 @@ def _show_sessions(url: str, policy: "Policy", policy_file: Path, as_json: bool)
     from agentltl_guard.changes.sessions import effects
     from agentltl_guard.stores.store import open_store
     from agentltl_guard.stores.succession import Fate
-    from agentltl_guard.traces.summary import counted
+    from agentltl_guard.traces.tables import counted
 
     found = list(effects(open_store(url, must_exist=True), policy))
     needs_a_person = any(Fate.UNSETTLED in effect.fates.values() for effect in found)
@@ -111,7 +111,7 @@ def _show_calls(
 ) -> bool:
     """Returns whether some call changes verdict."""
     from agentltl_guard.changes.verdicts import ComparedRun, compare_run
-    from agentltl_guard.traces.summary import counted, share
+    from agentltl_guard.traces.tables import counted, share
 
     total: Counter[str] = Counter()
     by_change: Counter[str] = Counter()

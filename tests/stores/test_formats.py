@@ -110,3 +110,21 @@ def test_a_first_store_that_has_lost_a_row_is_refused(tmp_path, lost):
     with closing(sqlite3.connect(tmp_path / "g.db")) as database, database:
         database.execute("DELETE FROM cells WHERE scope = 'session:sample' AND key = ?", (lost,))
     assert "corrupt" in guard_of(FIRST, store=store).session("sample").begin("deploy").message
+
+
+def test_what_was_stored_under_two_spellings_of_a_path_is_put_together():
+    clock, folder = Clock(), FORMATS / "1-spellings"
+    session = guard_of(folder, clock).restore(read_json(folder / "snapshot.json"))
+
+    def allowed(tool, *sizes):
+        return [call(session, tool, path="x/../a", size=size).allowed for size in sizes]
+
+    assert allowed("wipe", 0, 0) == [True, False]
+    assert allowed("append", 3, 2) == allowed("upload", 3, 2) == [False, True]
+    assert allowed("write", 0) == allowed("touch", 0) == [True]
+    assert broken(session.end_turn()) == ["saved"]
+    assert allowed("save", 0) == [True] and session.end_turn().allowed
+    clock.now += 2 * 86400
+    assert allowed("upload", 10, 1) == [True, False]
+    assert [call(session, "touch", path=path).allowed for path in "bcd"] == [True, True, False]
+    assert broken(session.finish()) == []

@@ -52,7 +52,9 @@ class Respelling:
             self._merge_states(monitor, key, other)
         elif isinstance(present, tuple):
             _merge_accounts(monitor, key, Account(*other))
-        elif table[-1] == "distinct" or not self._is_timed(f"{self._machine.name}/{table[0]}"):
+        elif table[-1] == "distinct":
+            _merge_items(monitor, key, other)
+        elif not self._is_timed(f"{self._machine.name}/{table[0]}"):
             monitor.put(key, present + other)  # counts
         else:
             monitor.put(key, max(present, other))  # times, or places in a queue
@@ -73,6 +75,15 @@ class Respelling:
         monitor.put(key, winner)
 
 
+def _merge_items(monitor: Monitor, key: Key, other_uses: int) -> None:
+    """A distinct count had counted the one path twice."""
+    table, serial, _ = key
+    monitor.put(key, monitor.data[key] + other_uses)
+    for cell, stored in list(monitor.scan(table.removesuffix("/distinct"))):
+        if (account := Account(*stored)).serial == serial:
+            monitor.put(cell, account._replace(total=account.total - 1))
+
+
 def _merge_accounts(monitor: Monitor, key: Key, other: Account) -> None:
     """The other's entries join the end of the time window, so they may leave it late but never early."""
     table, account = key[0], Account(*monitor.data[key])
@@ -82,6 +93,7 @@ def _merge_accounts(monitor: Monitor, key: Key, other: Account) -> None:
         return
     for position in range(other.head, other.tail):
         entry = Entry(*monitor.data[f"{table}/window", other.serial, position])
-        monitor.put((f"{table}/window", account.serial, account.tail), entry._replace(item=None))
-        account = account._replace(tail=account.tail + 1)
+        if entry.item is None:  # its distinct values stay counted
+            monitor.put((f"{table}/window", account.serial, account.tail), entry)
+            account = account._replace(tail=account.tail + 1)
     monitor.put(key, account._replace(total=account.total + other.total))
