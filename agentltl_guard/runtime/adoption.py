@@ -62,7 +62,9 @@ def _revise_running(state: SessionState, scope: str, revise: edits.Revision) -> 
         if running.commands is None:
             return running._replace(facts=revise(call, running.tool, program.calls[running.tool], running.facts))
         commands = tuple(
-            command._replace(seen=revise(call + 1 + index, command.tool, program.commands[command.tool], command.seen))
+            command._replace(
+                facts=revise(call + 1 + index, command.tool, program.commands[command.tool], command.facts)
+            )
             for index, command in enumerate(running.commands)
         )
         facts = revise(running.event_number(call), running.tool, program.lines[running.tool], running.facts)

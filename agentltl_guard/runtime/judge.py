@@ -63,7 +63,7 @@ def judge_call(state: SessionState, attempt: Attempt, terms: Terms) -> Verdict:
 
     if verdict.allowed and terms.commit:
         if not terms.again:
-            state.history.tell_witness(CALL, [attempt.tool, *(each.tool for each in attempt.commands or ())], terms.now)
+            state.history.tell_witness(CALL, [attempt.tool, *(line.tools if line else ())], terms.now)
         state.history.keep()
         state.running[terms.call] = _with_waiver(running, verdict, attempt)
         # A call that is judged again must not use up what belongs to an identical call beside it.
