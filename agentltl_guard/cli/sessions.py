@@ -65,8 +65,8 @@ def delete(url: Url, id: Id, project: IsProject = False) -> None:
 @sessions.command()
 def prune(url: Url, older_than: Annotated[str, typer.Option(help="Such as 12h or 30d.")]) -> None:
     """Delete the sessions that have been idle for this long. Projects stay."""
-    from agentltl_guard.values.times import seconds
     from agentltl_guard.runtime.state import running_calls
+    from agentltl_guard.values.times import seconds
 
     deleted = _open(url).expire(seconds(older_than) or 0, running_calls)
     say(f"Deleted {deleted} session(s).")

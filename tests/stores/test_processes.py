@@ -63,9 +63,10 @@ race(work)
 @pytest.mark.parametrize("scope, id", [("session", "'shared'"), ("project", "str(os.getpid())")])
 def test_eight_processes_cannot_spend_the_same_remainder(store, scope, id):
     script = f"""
+fits = "refunded[args.order] + args.amount <= 100"
 guard = Guard(Policy.from_dict(dict(
     remember=dict(refunded={{"from": "refund", "key": "args.order", "sum": "args.amount"}}),
-    rules=[dict(id="fits", scope={scope!r}, require=dict(tool="refund", that="refunded[args.order] + args.amount <= 100"))],
+    rules=[dict(id="fits", scope={scope!r}, require=dict(tool="refund", that=fits))],
 )), store=store)
 def work():
     session = guard.session({id})
