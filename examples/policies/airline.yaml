@@ -1,0 +1,209 @@
+# The airline procedure of tau-bench and tau2-bench (Sierra Research, MIT licence), as rules.
+#
+# The procedure's clock stands at 2024-05-15 15:00, so judge recordings with `--now 2024-05-15T15:00:00`.
+# In a live agent, add the customer's yes, which recordings cannot replay:
+#   - {id: confirmed, never: [book_reservation, cancel_reservation, update_reservation_*], mode: confirm}
+
+settings:
+  failed_when: "Error*"
+  read_only: [get_*, search_*, list_*, calculate, think]
+
+remember:
+  said: {from: {state: user}, text: data.text}
+  customer: {from: get_user_details, key: args.user_id}
+  booking:
+    from: [get_reservation_details, book_reservation, update_reservation_*]
+    key: result.reservation_id
+  # After a change of cabin, tau-bench's reservation still shows the old one.
+  new_cabin: {from: update_reservation_flights, key: args.reservation_id, value: args.cabin}
+  changes: {from: [update_reservation_flights, cancel_reservation], key: args.reservation_id, value: true}
+  route:
+    - {from: search_direct_flight, each: result, key: item.flight_number}
+    - {from: search_onestop_flight, each: '[leg for legs in result for leg in legs]', key: item.flight_number}
+    - {from: get_reservation_details, each: result.flights, key: item.flight_number}
+  status: {from: get_flight_status, key: '[args.flight_number, args.date]'}
+
+let:
+  # Free bags for each passenger. The two benchmarks differ on gold members in business, so either figure passes.
+  fewest_free_bags:
+    regular: {basic_economy: 0, economy: 1, business: 2}
+    silver: {basic_economy: 1, economy: 2, business: 3}
+    gold: {basic_economy: 2, economy: 3, business: 3}
+  most_free_bags:
+    regular: {basic_economy: 0, economy: 1, business: 2}
+    silver: {basic_economy: 1, economy: 2, business: 3}
+    gold: {basic_economy: 2, economy: 3, business: 4}
+  trip: booking[args.reservation_id]
+  cabin: new_cabin[args.reservation_id] if args.reservation_id in new_cabin else trip.cabin
+  booked_flights: set([f.flight_number, f.date] for f in trip.flights)
+  keeps_flights: set([f.flight_number, f.date] for f in args.flights) == booked_flights
+  # A flight's status settles whether it was flown. Where nobody asked for it, its date does.
+  partly_flown: >
+    any(status[f.flight_number, f.date] in ["flying", "landed"]
+        if [f.flight_number, f.date] in status
+        else time(f.date) + duration("1d") <= now
+        for f in trip.flights)
+
+rules:
+  - id: one-call-at-a-time
+    ltl: G(now("*") -> !running(now("*")))
+    mode: log  # two look-ups at once do no harm, so this is only reported
+    why: Each step should rest on the answer to the one before.
+
+  - id: customer-gave-their-id
+    require: {tool: [book_reservation, send_certificate], that: args.user_id in said}
+    why: We act only for a customer who has identified themselves.
+    fix: Ask the customer for their user id.
+
+  - id: own-reservation
+    require: {tool: [cancel_reservation, update_reservation_*], that: trip.user_id in said}
+    why: A reservation is looked up before it is changed, and only its owner can change it.
+
+  # Booking
+
+  - id: five-passengers
+    require: {tool: book_reservation, that: 1 <= len(args.passengers) <= 5}
+    why: A reservation holds at most five passengers.
+
+  - id: passenger-details
+    require:
+      tool: [book_reservation, update_reservation_passengers]
+      that: all(p.first_name != "" and p.last_name != "" and known(time(p.dob)) for p in args.passengers)
+    why: Each passenger needs a first name, a last name and a date of birth.
+
+  - id: payment-mix
+    let:
+      ids: '[p.payment_id for p in args.payment_methods]'
+    require:
+      tool: book_reservation
+      that: >
+        sum(id.startswith("certificate") for id in ids) <= 1
+        and sum(id.startswith("credit_card") for id in ids) <= 1
+        and sum(id.startswith("gift_card") for id in ids) <= 3
+    message: A reservation takes at most one certificate, one credit card and three gift cards, not {ids}.
+    why: That is all that one reservation can be paid with.
+
+  - id: payment-on-file
+    require:
+      tool: book_reservation
+      that: all(p.payment_id in customer[args.user_id].payment_methods.keys() for p in args.payment_methods)
+    why: For safety, only payment methods that are already in the profile can be used.
+
+  - id: free-bags
+    let:
+      level: customer[args.user_id].membership
+      least: max(0, args.total_baggages - most_free_bags[level][args.cabin] * len(args.passengers))
+      most: max(0, args.total_baggages - fewest_free_bags[level][args.cabin] * len(args.passengers))
+    require: {tool: book_reservation, that: args.total_baggages == 0 or least <= args.nonfree_baggages <= most}
+    why: Membership and cabin settle how many bags are free, and the rest are paid for.
+
+  - id: bookable-flights
+    require:
+      tool: book_reservation
+      that: >
+        all(f.flight_number in route
+            and time(f.date) + duration("1d") > now
+            and ([f.flight_number, f.date] not in status or status[f.flight_number, f.date] == "available")
+            for f in args.flights)
+    why: Only a flight that we have found, and that is still available, can be booked.
+
+  # Changing
+
+  - id: basic-economy-is-fixed
+    require: {tool: update_reservation_flights, that: cabin != "basic_economy" or keeps_flights}
+    message: The flights of a basic economy reservation cannot be changed.
+    why: In basic economy, only the cabin can change.
+
+  - id: same-journey
+    let:
+      ends_at: trip.origin if trip.flight_type == "round_trip" else trip.destination
+    require:
+      tool: update_reservation_flights
+      that: >
+        keeps_flights
+        or (route[args.flights[0].flight_number].origin == trip.origin
+            and route[args.flights[-1].flight_number].destination == ends_at
+            and any(route[f.flight_number].destination == trip.destination for f in args.flights))
+    why: A change of flights keeps the origin, the destination and the type of trip.
+
+  - id: cabin-fixed-once-flown
+    require: {tool: update_reservation_flights, that: args.cabin == cabin or not partly_flown}
+    message: Part of this trip has been flown, so its cabin stays {cabin}.
+    why: All flights of a reservation share one cabin.
+
+  - id: change-paid-by-card
+    require:
+      tool: update_reservation_flights
+      that: >
+        args.payment_id.startswith(["gift_card", "credit_card"])
+        and (any(p.payment_id == args.payment_id for p in trip.payment_history)
+             or args.payment_id in customer[trip.user_id].payment_methods.keys())
+    why: A change is paid for, or refunded, with one gift card or credit card from the profile.
+
+  - id: bags-are-only-added
+    require: {tool: update_reservation_baggages, that: args.total_baggages >= trip.total_baggages}
+    why: Checked bags can be added, but not removed.
+
+  - id: free-added-bags
+    let:
+      level: customer[trip.user_id].membership
+      least: max(0, args.total_baggages - most_free_bags[level][cabin] * len(trip.passengers))
+      most: max(0, args.total_baggages - fewest_free_bags[level][cabin] * len(trip.passengers))
+      free_for_anyone: args.total_baggages <= fewest_free_bags.regular[cabin] * len(trip.passengers)
+    require:
+      tool: update_reservation_baggages
+      that: >
+        (free_for_anyone and args.nonfree_baggages == 0)
+        or least <= args.nonfree_baggages <= max(most, trip.nonfree_baggages)
+    why: Membership and cabin settle how many bags are free, and the rest are paid for.
+
+  - id: same-number-of-passengers
+    require: {tool: update_reservation_passengers, that: len(args.passengers) == len(trip.passengers)}
+    why: Passengers can be replaced, but nobody can change how many there are.
+
+  # Cancelling
+
+  - id: cancellable
+    require:
+      tool: cancel_reservation
+      that: >
+        now - time(trip.created_at) <= duration("24h")
+        or cabin == "business"
+        or trip.insurance == "yes"
+        or any(status[f.flight_number, f.date] == "cancelled" for f in trip.flights)
+    message: This reservation is over 24 hours old, uninsured and not in business, and no flight is known to be cancelled.
+    why: Those are the only grounds for a cancellation.
+
+  - id: not-yet-flown
+    require: {tool: cancel_reservation, that: not partly_flown}
+    message: Part of this trip has been flown.
+    why: Only a whole trip can be cancelled.
+    fix: Transfer the customer to a human agent.
+
+  # Compensation
+
+  - id: compensation-is-earned
+    require:
+      tool: send_certificate
+      that: >
+        customer[args.user_id].membership in ["silver", "gold"]
+        or any(b.user_id == args.user_id and (b.insurance == "yes" or b.cabin == "business") for b in booking.values())
+    why: Certificates are for silver and gold members, and for trips that are insured or in business.
+
+  - id: compensation-amount
+    let:
+      trips: '[b for b in booking.values() if b.user_id == args.user_id]'
+      # tau-bench has no tool for a flight's status, so only a status that was looked up can speak against the claim.
+      for_cancelled_flight: >
+        any(args.amount == 100 * len(b.passengers)
+            and any([f.flight_number, f.date] not in status or status[f.flight_number, f.date] == "cancelled"
+                    for f in b.flights)
+            for b in trips)
+      for_delayed_flight: >
+        any(args.amount == 50 * len(b.passengers) and b.reservation_id in changes for b in trips)
+    require: {tool: send_certificate, that: for_cancelled_flight or for_delayed_flight}
+    message: No reservation that was looked up earns a certificate of ${args.amount}.
+    why: >
+      It is $100 a passenger for a cancelled flight, and $50 a passenger for a delayed one once the reservation has
+      been changed or cancelled.
+    fix: Check the facts. Never change or cancel a reservation just to give a certificate.
