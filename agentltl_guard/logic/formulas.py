@@ -168,9 +168,9 @@ class Pattern(Atom):
         conditions: Conditions = (),
         /,
         *,
-        that: Any = None,  # TEMPORARY types
-        unless: Any = (),
-        optional: Any = (),
+        that: Expression | str | None = None,
+        unless: Exceptions = (),
+        optional: str | Sequence[str] = (),
         **keywords: Any,
     ) -> None:
         self.names = tuple(name) if isinstance(name, list | tuple) else (name,)

@@ -117,12 +117,16 @@ class Source(Reader):
     def keep_only(self, kept: Fields) -> None:
         """Say which fields of a record the policy reads."""
         self.kept = kept if self.kind == "record" else WHOLE
-        parts: list[Reads] = [fields_read(self.value, self.kept)]
+        self.reads = self.reads_for(self.kept)
+
+    def reads_for(self, kept: Fields) -> Reads:
+        """What it has to read in order to keep these fields of a record."""
+        parts: list[Reads] = [fields_read(self.value, kept if self.kind == "record" else WHOLE)]
         if self.key is not None:
             parts.append(fields_read(self.key))
         if self.each is not None:
             parts.append(fields_read(self.each, Fields(each=merged(parts).get(ITEM, PRESENCE))))
-        self.reads = merged(parts)
+        return merged(parts)
 
     def entries(self, env: Environment) -> list[Entry]:
         if self.each is None:
@@ -188,4 +192,7 @@ class Memory:
     def keep_only(self, read: Fields) -> None:
         """`read` is what expressions read of the entry as a whole."""
         for source in self.sources:
-            source.keep_only(read.under_any() if self.keyed else read)
+            source.keep_only(self.of_record(read))
+
+    def of_record(self, read: Fields) -> Fields:
+        return read.under_any() if self.keyed else read

@@ -11,7 +11,6 @@ from agentltl_guard.logic.formulas import (
     TRUE,
     And,
     Atom,
-    Bounds,
     Call,
     Ended,
     Eventually,
@@ -158,8 +157,7 @@ class Never(Shorthand):
         pending = [atom for atom in alternatives(self.after) if isinstance(atom, Succeeded) and not atom.is_narrowed]
         none_pending = [absence for atom in pending for absence in _none_running(atom)]
         starts = either([atom if atom in pending else restricting(atom) for atom in alternatives(self.after)])
-        in_force = Earlier(not_lifted, starts)
-        in_force.bounds = None if self.within is None else Bounds(0, self.within)  # TEMPORARY
+        in_force = Earlier(not_lifted, starts, within=self.within)
         return Globally(banned >> And(~in_force, *none_pending))
 
 

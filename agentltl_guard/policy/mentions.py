@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from agentltl_guard.expressions import Fields
 from agentltl_guard.expressions.reads import Reads
 from agentltl_guard.logic.conditions import Condition
 from agentltl_guard.logic.definitions import Definitions
@@ -57,9 +58,10 @@ def fields_named(rule: str, formula: Formula, definitions: Definitions) -> Itera
         yield from _fields_of_atoms(rule, targets, memory.definitions)
         # The sources of one entry need not all have each of its fields.
         names_by_field: dict[FieldRead, tuple[str, ...]] = {}
+        kept = memory.of_record(definitions.reads.get(memory.name, Fields()))
         for source in memory.sources:
             names = tuple(name for atom in alternatives(source.target) for name in _names(atom))
-            for field in _fields(rule, (), source.reads):
+            for field in _fields(rule, (), source.reads_for(kept)):
                 names_by_field[field] = names_by_field.get(field, ()) + (() if field.kind == "context" else names)
         yield from (field._replace(names=names) for field, names in names_by_field.items())
 

@@ -281,13 +281,10 @@ class Policy:
         by_name: dict[str, Machine] = {}
         machines = {}
         for rule, formula, definitions in self._linear_rules():
-            more: Any = [definitions] if compile_formula.__code__.co_argcount > 4 else []  # TEMPORARY
             with _in_rule(rule.id):
-                machine: Any = compile_formula(formula, self.states, rule.scope, rule.id, *more)
-            shared: Any = by_name.setdefault(machine.name, machine)
-            if more:
-                shared.memories |= machine.memories  # one rule's message may read more than another's
-            machines[rule.id] = shared
+                machine = compile_formula(formula, self.states, rule.scope, rule.id, definitions)
+            machines[rule.id] = by_name.setdefault(machine.name, machine)
+            machines[rule.id].memories |= machine.memories  # one rule's message may read more than another's
         return machines
 
     @cached_property

@@ -26,14 +26,7 @@ class Paths:
 
     def holds_path(self, argument: str) -> bool:
         """Whether the argument at this dotted path holds a file's path, going by its name."""
-        names = [name for name in argument.split(".") if name != "*" and not name.isdecimal()]
-        if not names:
-            return False
-        if any(map(glob_matcher(*self.arguments), (argument, names[-1]))):
-            return True
-        words = name_words(names[-1])
-        endings = ("".join(words[-1:]), "".join(words[-2:]))
-        return any(re.sub("ies$", "y", ending).removesuffix("s") in _PATH_WORDS for ending in endings)
+        return _holds_path(argument, self.arguments)
 
     def base(self) -> str:
         return self.root or _working_directory()
@@ -64,6 +57,18 @@ class Paths:
             return None if seems_to else False  # "a/../secrets/key" is in secrets, and only seems to be in a
 
         return matches
+
+
+@lru_cache(maxsize=4096)
+def _holds_path(argument: str, globs: tuple[str, ...]) -> bool:
+    names = [name for name in argument.split(".") if name != "*" and not name.isdecimal()]
+    if not names:
+        return False
+    if any(map(glob_matcher(*globs), (argument, names[-1]))):
+        return True
+    words = name_words(names[-1])
+    endings = ("".join(words[-1:]), "".join(words[-2:]))
+    return any(re.sub("ies$", "y", ending).removesuffix("s") in _PATH_WORDS for ending in endings)
 
 
 def absolute(text: str, base: str) -> str:

@@ -207,3 +207,121 @@ rules:
       It is $100 a passenger for a cancelled flight, and $50 a passenger for a delayed one once the reservation has
       been changed or cancelled.
     fix: Check the facts. Never change or cancel a reservation just to give a certificate.
+
+examples:
+  - name: a booking
+    now: "2024-05-15T15:00:00"
+    steps:
+      - {call: send_certificate, args: {user_id: ann_1, amount: 100}, expect: block,
+         broken: [customer-gave-their-id, compensation-is-earned, compensation-amount]}
+      - &hello {observe: user, data: {text: "Hello, my id is ann_1."}}
+      - &profile
+        call: get_user_details
+        args: {user_id: ann_1}
+        result: {membership: silver, payment_methods: {credit_card_1: {}, certificate_1: {}, certificate_2: {}}}
+      - &search
+        call: search_direct_flight
+        result:
+          - {flight_number: F2, origin: JFK, destination: SEA}
+          - {flight_number: F3, origin: JFK, destination: LAX}
+      - begin: book_reservation
+        args: &booking
+          user_id: ann_1
+          cabin: economy
+          flights: [{flight_number: F2, date: "2024-05-20"}]
+          passengers: [&ann {first_name: Ann, last_name: Lee, dob: "1990-04-05"}]
+          payment_methods: [{payment_id: credit_card_1}]
+          total_baggages: 3
+          nonfree_baggages: 1
+      - {call: think, broken: [one-call-at-a-time]}
+      - {end: book_reservation}
+      - {call: book_reservation, args: {<<: *booking, nonfree_baggages: 0}, expect: block, broken: [free-bags]}
+      - call: book_reservation
+        args: {<<: *booking, passengers: [*ann, *ann, *ann, *ann, *ann, *ann], nonfree_baggages: 0}
+        expect: block
+        broken: [five-passengers]
+      - call: book_reservation
+        args: {<<: *booking, passengers: [{first_name: Ann, last_name: Lee}]}
+        expect: block
+        broken: [passenger-details]
+      - call: book_reservation
+        args: {<<: *booking, payment_methods: [{payment_id: certificate_1}, {payment_id: certificate_2}]}
+        expect: block
+        broken: [payment-mix]
+      - call: book_reservation
+        args: {<<: *booking, payment_methods: [{payment_id: credit_card_9}]}
+        expect: block
+        broken: [payment-on-file]
+      - call: book_reservation
+        args: {<<: *booking, flights: [{flight_number: F9, date: "2024-05-20"}]}
+        expect: block
+        broken: [bookable-flights]
+
+  - name: changes to a trip in basic economy
+    now: "2024-05-15T15:00:00"
+    steps:
+      - *hello
+      - *profile
+      - *search
+      - call: get_reservation_details
+        result: &trip
+          reservation_id: R1
+          user_id: ann_1
+          origin: JFK
+          destination: SEA
+          flight_type: one_way
+          cabin: basic_economy
+          flights: [{flight_number: F1, date: "2024-05-20", origin: JFK, destination: SEA}]
+          passengers: [*ann]
+          payment_history: [{payment_id: credit_card_1}]
+          created_at: "2024-05-10T09:00:00"
+          insurance: "no"
+          total_baggages: 1
+          nonfree_baggages: 0
+      - {call: cancel_reservation, args: {reservation_id: R1}, expect: block, broken: [cancellable]}
+      - call: update_reservation_flights
+        args: &change
+          {reservation_id: R1, cabin: economy, payment_id: credit_card_1, flights: [{flight_number: F2, date: "2024-05-21"}]}
+        expect: block
+        broken: [basic-economy-is-fixed]
+      - call: update_reservation_flights
+        args: {<<: *change, flights: [{flight_number: F1, date: "2024-05-20"}]}
+        result: *trip
+      - call: update_reservation_flights
+        args: {<<: *change, flights: [{flight_number: F3, date: "2024-05-21"}]}
+        expect: block
+        broken: [same-journey]
+      - call: update_reservation_flights
+        args: {<<: *change, payment_id: certificate_1}
+        expect: block
+        broken: [change-paid-by-card]
+      - {call: update_reservation_flights, args: *change, result: *trip}
+      - call: update_reservation_baggages
+        args: {reservation_id: R1, total_baggages: 0, nonfree_baggages: 0}
+        expect: block
+        broken: [bags-are-only-added]
+      - call: update_reservation_baggages
+        args: {reservation_id: R1, total_baggages: 3, nonfree_baggages: 0}
+        expect: block
+        broken: [free-added-bags]
+      - call: update_reservation_passengers
+        args: {reservation_id: R1, passengers: [*ann, *ann]}
+        expect: block
+        broken: [same-number-of-passengers]
+      - {call: send_certificate, args: {user_id: ann_1, amount: 150}, expect: block, broken: [compensation-amount]}
+      - {call: send_certificate, args: {user_id: ann_1, amount: 50}}
+
+  - name: a trip that has begun, and somebody else's
+    now: "2024-05-21T15:00:00"
+    steps:
+      - *hello
+      - {call: get_reservation_details, result: {<<: *trip, cabin: business}}
+      - {call: cancel_reservation, args: {reservation_id: R1}, expect: block, broken: [not-yet-flown]}
+      - call: update_reservation_flights
+        args: {<<: *change, flights: [{flight_number: F1, date: "2024-05-20"}]}
+        expect: block
+        broken: [cabin-fixed-once-flown]
+      - {call: get_flight_status, args: {flight_number: F1, date: "2024-05-20"}, result: cancelled}
+      - {call: get_reservation_details, result: {<<: *trip, reservation_id: R2, user_id: bob_2}}
+      - {call: cancel_reservation, args: {reservation_id: R2}, expect: block, broken: [own-reservation]}
+      - {call: cancel_reservation, args: {reservation_id: R1}}

@@ -124,3 +124,78 @@ rules:
       tool: return_delivered_order_items
       that: args.payment_method_id == original_method or known(balance)
     why: A refund goes to the original payment method, or to a gift card that the customer has.
+
+examples:
+  - name: a pending order
+    steps:
+      - {call: get_order_details, args: {order_id: W1}, expect: block, broken: [authenticate-first]}
+      - &login {call: find_user_id_by_email, result: ann_1}
+      - &profile
+        call: get_user_details
+        args: {user_id: ann_1}
+        result: {payment_methods: {credit_card_1: {}, paypal_1: {}, gift_card_1: {balance: 5.5}}}
+      - {call: get_user_details, args: {user_id: bob_2}, expect: block, broken: [own-profile, one-customer]}
+      - call: get_order_details
+        result: &order
+          order_id: W1
+          user_id: ann_1
+          status: pending
+          items: [{item_id: blue, product_id: shirt, price: 20.1}]
+          payment_history: [{payment_method_id: credit_card_1, amount: 20.1}]
+      - {call: modify_pending_order_notes, args: {order_id: W1}, expect: block, broken: [known-changes]}
+      - {call: cancel_pending_order, args: {order_id: W1, reason: too slow}, expect: block, broken: [cancel-reason]}
+      - call: modify_pending_order_payment
+        args: {order_id: W1, payment_method_id: credit_card_1}
+        expect: block
+        broken: [another-payment-method]
+      - call: modify_pending_order_payment
+        args: {order_id: W1, payment_method_id: gift_card_1}
+        expect: block
+        broken: [gift-card-covers-order]
+      - call: get_product_details
+        result:
+          product_id: shirt
+          variants:
+            blue: {item_id: blue, available: true, price: 20.1}
+            red: {item_id: red, available: true, price: 25.6}
+            gold: {item_id: gold, available: true, price: 25.61}
+            grey: {item_id: grey, available: false, price: 20.1}
+      - call: get_product_details
+        result: {product_id: shoe, variants: {boot: {item_id: boot, available: true, price: 20}}}
+      - call: modify_pending_order_items
+        args: &swap {order_id: W1, item_ids: [blue], new_item_ids: [boot], payment_method_id: gift_card_1}
+        expect: block
+        broken: [same-product]
+      - {call: modify_pending_order_items, args: {<<: *swap, new_item_ids: [blue]}, expect: block, broken: [another-option]}
+      - {call: modify_pending_order_items, args: {<<: *swap, new_item_ids: [grey]}, expect: block, broken: [available]}
+      - call: modify_pending_order_items
+        args: {<<: *swap, new_item_ids: [gold]}
+        expect: block
+        broken: [gift-card-covers-difference]
+      - call: modify_pending_order_items
+        args: {<<: *swap, new_item_ids: [red], payment_method_id: ""}
+        expect: block
+        broken: [payment-method-given]
+      - call: modify_pending_order_items
+        args: &red {<<: *swap, new_item_ids: [red]}
+        result: {<<: *order, status: pending (item modified)}
+      - {call: modify_pending_order_items, args: *red, expect: block, broken: [pending, items-change-once]}
+      - {call: cancel_pending_order, args: {order_id: W1, reason: no longer needed}, expect: block, broken: [pending]}
+
+  - name: a return
+    steps:
+      - *login
+      - *profile
+      - {call: get_order_details, result: *order}
+      - call: return_delivered_order_items
+        args: &return {order_id: W1, payment_method_id: gift_card_1}
+        expect: block
+        broken: [delivered]
+      - {call: get_order_details, result: {<<: *order, status: delivered}}
+      - {call: get_order_details, result: {<<: *order, status: delivered, order_id: W2, user_id: bob_2}}
+      - {call: return_delivered_order_items, args: {<<: *return, order_id: W2}, expect: block, broken: [own-order]}
+      - call: return_delivered_order_items
+        args: {<<: *return, payment_method_id: paypal_1}
+        expect: block
+        broken: [refund-destination]
+      - {call: return_delivered_order_items, args: *return}
