@@ -1,18 +1,28 @@
-"""What the guard adds to a tool call in each framework. The model is scripted and the tool does nothing."""
+"""What each adapter adds to a tool call, over the same hooks doing nothing.
+
+The model is scripted and the tool does nothing, so the share is the worst case.
+"""
 
 import asyncio
 import json
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentltl_guard import Before, Call, CalledNTimes, Guard, Rule, Var
 from benchmarks.table import Row, best_seconds
 
 CALLS = 10  # in a run, one to a turn
-ROUNDS = 15
+ROUNDS = 40
 ARGUMENTS = {"path": "a.txt"}
 SCRIPT = ["read", "write"]
 WRITTEN: list[str] = []
+
+
+class Pair(NamedTuple):
+    """Two ways to do the same run."""
+
+    guarded: Callable[[], object]
+    idle: Callable[[], object]
 
 
 def read(path: str) -> str:
@@ -40,16 +50,10 @@ def tool_at(turn: int) -> str | None:
     return None if turn >= CALLS else SCRIPT[turn % 2]
 
 
-def langchain() -> list[Callable[[], object]]:
-    from langchain.agents import create_agent
-    from langchain.agents.middleware import AgentMiddleware
+def langchain_model() -> Any:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage
     from langchain_core.outputs import ChatGeneration, ChatResult
-    from langgraph.graph import START, MessagesState, StateGraph
-    from langgraph.prebuilt import ToolNode, tools_condition
-
-    from agentltl_guard.adapters.langchain import GuardedToolNode, GuardMiddleware
 
     class Model(BaseChatModel):
         _llm_type = "scripted"
@@ -62,26 +66,51 @@ def langchain() -> list[Callable[[], object]]:
             calls = [{"name": tool, "args": ARGUMENTS, "id": f"c{len(messages)}"}] if tool else []
             return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
 
-    class Empty(AgentMiddleware):
+    return Model()
+
+
+def invoking(graph: Any) -> Callable[[], object]:
+    return lambda: graph.invoke({"messages": [("user", "Go.")]})
+
+
+def create_agent() -> Pair:
+    from langchain import agents
+    from langchain.agents.middleware import AgentMiddleware, hook_config
+
+    from agentltl_guard.adapters.langchain import GuardMiddleware
+
+    class Idle(AgentMiddleware):
+        state_schema = GuardMiddleware.state_schema
+
         def wrap_tool_call(self, request: Any, handler: Any) -> Any:
             return handler(request)
 
         def wrap_model_call(self, request: Any, handler: Any) -> Any:
             return handler(request)
 
+        @hook_config(can_jump_to=["model"])
         def after_agent(self, state: Any, runtime: Any) -> None:
             return None
 
-    def graph_with(node: ToolNode) -> Any:
-        graph, model = StateGraph(MessagesState), Model()
+    def run_with(middleware: Any) -> Callable[[], object]:
+        return invoking(agents.create_agent(langchain_model(), [read, write], middleware=[middleware]))
+
+    return Pair(run_with(GuardMiddleware(new_guard())), run_with(Idle()))
+
+
+def tool_node() -> Pair:
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode, tools_condition
+
+    from agentltl_guard.adapters.langchain import GuardedToolNode
+
+    def run_with(node: ToolNode) -> Callable[[], object]:
+        graph, model = StateGraph(MessagesState), langchain_model()
         graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]}).add_node("tools", node)
         graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
-        return graph.compile()
+        return invoking(graph.compile())
 
-    tools = [read, write]
-    graphs = [create_agent(Model(), tools, middleware=m) for m in ([GuardMiddleware(new_guard())], [], [Empty()])]
-    graphs += map(graph_with, [GuardedToolNode(new_guard(), tools), ToolNode(tools)])
-    return [lambda graph=graph: graph.invoke({"messages": [("user", "Go.")]}) for graph in graphs]
+    return Pair(run_with(GuardedToolNode(new_guard(), [read, write])), run_with(ToolNode([read, write])))
 
 
 def sdk_client(kind: Any, reply: Callable[[str | None, str], Any]) -> Any:
@@ -95,7 +124,9 @@ def sdk_client(kind: Any, reply: Callable[[str | None, str], Any]) -> Any:
     return kind(api_key="none", base_url="http://127.0.0.1:1", http_client=httpx2.Client(transport=transport))
 
 
-def loops(dispatcher: Any, ask: Callable[[Any], tuple[Any, Any]], by_hand: Any) -> list[Callable[[], object]]:
+def loops(dispatcher: Any, ask: Callable[[Any], tuple[Any, Any]], by_hand: Any) -> Pair:
+    """A dispatcher has no hooks: it stands in for the few lines that would call the functions."""
+
     def run(answer: Callable[[Any, Any], Any]) -> None:
         messages = [{"role": "user", "content": "Go."}]
         for _ in range(CALLS + 1):
@@ -106,10 +137,10 @@ def loops(dispatcher: Any, ask: Callable[[Any], tuple[Any, Any]], by_hand: Any) 
         with dispatcher.guard.session():
             run(dispatcher.dispatch)
 
-    return [guarded, lambda: run(by_hand)]
+    return Pair(guarded, lambda: run(by_hand))
 
 
-def openai_chat() -> list[Callable[[], object]]:
+def openai_chat() -> Pair:
     from openai import OpenAI
 
     from agentltl_guard.adapters.openai import Dispatcher
@@ -131,14 +162,18 @@ def openai_chat() -> list[Callable[[], object]]:
     return loops(dispatcher, ask, by_hand)
 
 
-def anthropic() -> list[Callable[[], object]]:
+def anthropic() -> Pair:
     from anthropic import Anthropic
 
     from agentltl_guard.adapters.anthropic import Dispatcher
 
     def reply(tool: str | None, id: str) -> Any:
         call = {"type": "tool_use", "id": id, "name": tool, "input": ARGUMENTS}
-        return {"role": "assistant", "content": [call] if tool else []}
+        return {
+            "role": "assistant",
+            "content": [call] if tool else [],
+            "stop_reason": "tool_use" if tool else "end_turn",
+        }
 
     def ask(messages: Any) -> tuple[Any, Any]:
         message = client.messages.create(model="m", max_tokens=99, messages=messages, tools=tools)
@@ -154,8 +189,8 @@ def anthropic() -> list[Callable[[], object]]:
     return loops(dispatcher, ask, by_hand)
 
 
-def agents_sdk() -> list[Callable[[], object]]:
-    from agents import Agent, ModelResponse, Runner, Usage, function_tool, set_tracing_disabled
+def agents_sdk() -> Pair:
+    from agents import Agent, AgentHooks, ModelResponse, Runner, Usage, function_tool, set_tracing_disabled
     from agents.testing import ScriptedModel, assistant_message, function_call
 
     from agentltl_guard.adapters.openai_agents import GuardedRunner
@@ -167,45 +202,66 @@ def agents_sdk() -> list[Callable[[], object]]:
             return ModelResponse([item], Usage(), None)
 
     def run_with(runner: Any) -> Callable[[], object]:
-        agent = Agent("files", model=Model(), tools=[function_tool(read), function_tool(write)])
+        agent = Agent("files", model=Model(), tools=[function_tool(read), function_tool(write)], hooks=AgentHooks())
         return lambda: asyncio.run(runner.run(agent, "Go.", max_turns=CALLS + 1))
 
     set_tracing_disabled(True)  # or the SDK would send traces to OpenAI
-    return [run_with(GuardedRunner(new_guard())), run_with(Runner)]
+    return Pair(run_with(GuardedRunner(new_guard())), run_with(Runner))
 
 
-def pydantic_ai() -> list[Callable[[], object]]:
+def pydantic_ai() -> Pair:
     from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.models.function import FunctionModel
+    from pydantic_ai.toolsets import WrapperToolset
 
     from agentltl_guard.adapters.pydantic_ai import GuardCapability
+
+    class Idle(AbstractCapability):
+        def get_wrapper_toolset(self, toolset: Any) -> Any:
+            return WrapperToolset(toolset)
+
+        async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
+            return await handler()
+
+        async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
+            return request_context
+
+        async def after_node_run(self, ctx: Any, *, node: Any, result: Any) -> Any:
+            return result
 
     async def respond(messages: Any, info: Any) -> ModelResponse:
         tool = tool_at(len(messages) // 2)
         return ModelResponse([ToolCallPart(tool, ARGUMENTS) if tool else TextPart("Done.")])
 
-    agents = [
-        Agent(FunctionModel(respond), tools=[read, write], capabilities=c) for c in ([GuardCapability(new_guard())], [])
-    ]
-    return [lambda agent=agent: asyncio.run(agent.run("Go.")) for agent in agents]
+    def run_with(capability: Any) -> Callable[[], object]:
+        agent = Agent(FunctionModel(respond), tools=[read, write], capabilities=[capability])
+        return lambda: asyncio.run(agent.run("Go."))
+
+    return Pair(run_with(GuardCapability(new_guard())), run_with(Idle()))
 
 
-def per_call(works: list[Callable[[], object]], guarded: tuple[int, ...] = (0,)) -> list[float]:
+FRAMEWORKS = {
+    "LangChain's `create_agent`": create_agent,
+    "LangGraph's `ToolNode`": tool_node,
+    "an OpenAI client loop": openai_chat,
+    "an Anthropic client loop": anthropic,
+    "the OpenAI Agents SDK": agents_sdk,
+    "Pydantic AI": pydantic_ai,
+}
+
+
+def prove_a_refusal(pair: Pair) -> None:
     SCRIPT[0] = "write"  # so nothing is ever read
-    for index, work in enumerate(works):
+    for work, writes in zip(pair, (0, CALLS), strict=True):
         WRITTEN.clear()
         work()
-        assert len(WRITTEN) == (0 if index in guarded else CALLS)
+        assert len(WRITTEN) == writes
     SCRIPT[0] = "read"
-    return [seconds / CALLS * 1e6 for seconds in best_seconds(*works, rounds=ROUNDS)]
 
 
 def rows() -> Iterator[Row]:
-    middleware, bare, empty, node, bare_node = per_call(langchain(), guarded=(0, 3))
-    yield Row("a call in LangChain's `create_agent`", middleware, bare, "unguarded", "µs", 1.05)
-    yield Row("the same", middleware, empty, "the same hooks, doing nothing", "µs")
-    yield Row("a call in LangGraph's `ToolNode`", node, bare_node, "unguarded", "µs", 1.05)
-    others = {"an OpenAI client loop": openai_chat, "an Anthropic client loop": anthropic}
-    for name, works in {**others, "the OpenAI Agents SDK": agents_sdk, "Pydantic AI": pydantic_ai}.items():
-        guarded, unguarded = per_call(works())
-        yield Row(f"a call in {name}", guarded, unguarded, "unguarded", "µs", 1.05)
+    for name, build in FRAMEWORKS.items():
+        prove_a_refusal(pair := build())
+        guarded, idle = (seconds / CALLS * 1e6 for seconds in best_seconds(*pair, rounds=ROUNDS))
+        yield Row(f"what the guard adds to a call in {name}", guarded - idle, idle, "the same hooks, idle", "µs")
