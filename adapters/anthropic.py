@@ -6,7 +6,7 @@ from agentltl_guard.errors import InputError
 from agentltl_guard.runtime.session import Session
 
 from .dispatch import BaseDispatcher, Job, Message, Reply, Requested
-from .histories import field, text_of
+from .histories import fields, text_of
 
 # After any other stop, the SDK may have parsed only the start of a call's input.
 _WHOLE = ("tool_use", "end_turn", "pause_turn")
@@ -27,17 +27,17 @@ class Dispatcher(BaseDispatcher):
         return [{"name": f.name, "description": f.description, "input_schema": f.schema} for f in offered] + self.hosted
 
     def _read(self, reply: Any) -> Reply:
-        content, stop = field(reply, "content"), field(reply, "stop_reason")
-        if field(reply, "role") != "assistant" or not isinstance(content, list | str):
+        message = fields(reply)
+        content, stop = message.get("content"), message.get("stop_reason")
+        if message.get("role") != "assistant" or not isinstance(content, list | str):
             raise InputError("Expected a whole message from the assistant.")
         calls, hosted = [], []
-        for block in content if isinstance(content, list) else ():
-            kind, name = field(block, "type") or "", field(block, "name")
+        for block in map(fields, content if isinstance(content, list) else ()):
+            kind = block.get("type") or ""
             if kind == "tool_use":
-                namespace = field(block, "toolset_name")
-                calls.append(Requested(field(block, "id"), kind, name, field(block, "input"), namespace))
+                calls.append(Requested(block["id"], kind, block["name"], block.get("input"), block.get("toolset_name")))
             elif kind.endswith("_tool_use"):
-                hosted.append(name)
+                hosted.append(block["name"])
         is_whole = stop in _WHOLE or (stop is None and not _is_unfinished_stream(reply))
         return Reply(text_of(content), calls, hosted, is_whole, "paused" if stop in _PAUSES else "stopped")
 

@@ -172,7 +172,8 @@ class BaseDispatcher(ABC):
             if reply.text:
                 run.report(said)
             jobs = [self._job(requested, reply.is_whole) for requested in reply.calls]
-            run.reserve([job.call for job in jobs if job.call is not None])
+            if len(jobs) > 1:  # a lone call is a turn of its own
+                run.reserve([job.call for job in jobs if job.call is not None])
             return jobs, answers
         finish = run.finish(said)
         if finish.send_back is not None:

@@ -1,21 +1,25 @@
 """Histories in a provider's own format: OpenAI's messages and items, and Anthropic's messages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from agentltl_guard.integration import AgentRun, Said
-from agentltl_guard.logic.values import plain
 from agentltl_guard.traces.readers.messages import History
+from agentltl_guard.values import plain
 
 Tidy = Callable[[list[Any]], list[Any]]
 
 
-def field(value: Any, name: str) -> Any:
-    """Of an SDK's object or of a dict. None if it has none."""
+def fields(value: Any) -> Mapping[str, Any]:
+    """Those of a dict or of an SDK's object, which is slow to say that it lacks an attribute."""
     if isinstance(value, dict):
-        return value.get(name)
-    extra = getattr(value, "__pydantic_extra__", None)  # a pydantic model is slow to say that it lacks an attribute
-    return getattr(value, name, None) if extra is None else vars(value).get(name, extra.get(name))
+        return value
+    own, extra = getattr(value, "__dict__", {}), getattr(value, "__pydantic_extra__", None)
+    return own | extra if extra else own
+
+
+def field(value: Any, name: str) -> Any:
+    return fields(value).get(name)
 
 
 def text_of(content: Any) -> str:
@@ -33,6 +37,9 @@ def text_of_items(items: Sequence[Any]) -> str:
 def follow(run: AgentRun, history: Sequence[Any] | str, bind: Callable[[str, Any], Any], tidy: Tidy) -> None:
     """Bring the run up to date with a history that the model is about to answer, or has just answered."""
     items = [{"role": "user", "content": history}] if isinstance(history, str) else history
+    if ends_in_answer(items):  # as after nearly every turn
+        run.catch_up(lambda: tidy(list(map(plain, items))), bind)
+        return
     start, end = _latest_input(items)
     latest = [plain(item) for item in items[start:end] if field(item, "role") == "user"]
 
@@ -44,6 +51,11 @@ def follow(run: AgentRun, history: Sequence[Any] | str, bind: Callable[[str, Any
     run.catch_up(past, bind)
     texts = [History().user(item, None) for item in latest if not _holds_only_results(item)]
     run.report(*[Said("user", text) for text in texts if text is not None])
+
+
+def ends_in_answer(items: Sequence[Any]) -> bool:
+    """Whether nothing has been added since the last call was answered."""
+    return bool(items) and (_is_answer(items[-1]) or _holds_only_results(fields(items[-1])))
 
 
 def _latest_input(items: Sequence[Any]) -> tuple[int, int]:
@@ -64,7 +76,8 @@ def _is_the_models(item: Any) -> bool:
 
 def _is_answer(item: Any) -> bool:
     """Whether the application wrote this to answer a call. The provider writes the outputs of its own tools."""
-    return field(item, "role") in ("tool", "function") or field(item, "type") in _ANSWERS
+    item = fields(item)
+    return item.get("role") in ("tool", "function") or item.get("type") in _ANSWERS
 
 
 _ANSWERS = frozenset(
@@ -73,11 +86,11 @@ _ANSWERS = frozenset(
 )
 
 
-def _tool_results(message: dict[str, Any]) -> list[Any]:
+def _tool_results(message: Mapping[str, Any]) -> list[Any]:
     content = message.get("content")
     return [block for block in content if field(block, "type") == "tool_result"] if isinstance(content, list) else []
 
 
-def _holds_only_results(message: dict[str, Any]) -> bool:
+def _holds_only_results(message: Mapping[str, Any]) -> bool:
     results = _tool_results(message)
     return bool(results) and len(results) == len(message["content"])

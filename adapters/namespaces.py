@@ -3,9 +3,8 @@
 from functools import lru_cache
 
 from agentltl_guard.errors import PolicyError
-from agentltl_guard.logic.conditions import glob_matcher
-from agentltl_guard.policy.checks import named_calls
 from agentltl_guard.policy.rules import Policy
+from agentltl_guard.values.patterns import glob_matcher
 
 
 def name_for_rules(policy: Policy, name: str, qualified: str) -> str:
@@ -16,10 +15,10 @@ def name_for_rules(policy: Policy, name: str, qualified: str) -> str:
 @lru_cache(maxsize=256)
 def _name_used(policy: Policy, name: str, qualified: str) -> str:
     users = {name: "", qualified: ""}  # for each of the two, a rule that matches only that
-    for named in named_calls(policy):
-        rule, matches = named[0], glob_matcher(named[1])
+    for named in policy.named_calls:
+        matches = glob_matcher(named.tool)
         if bool(matches(name)) != bool(matches(qualified)):
-            users[name if matches(name) else qualified] = rule
+            users[name if matches(name) else qualified] = named.rule
     if users[name] and users[qualified]:
         problem = f"Rule {users[qualified]!r} calls this tool {qualified!r}. Call it that here too, not {name!r}."
         raise PolicyError(problem).in_rule(users[name])

@@ -1,13 +1,14 @@
 """Run the tool calls of an OpenAI-style reply: Chat Completions or Responses, as SDK objects or dicts."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.logic.values import plain
 from agentltl_guard.runtime.session import Session
+from agentltl_guard.values import plain
 
 from .dispatch import BaseDispatcher, Job, Message, Reply, Requested
-from .histories import field, text_of, text_of_items
+from .histories import field, fields, text_of, text_of_items
 
 # Built-in tools that the application runs, and where their items keep the arguments.
 _BUILT_IN = {"shell_call": "action", "local_shell_call": "action", "apply_patch_call": "operation"}
@@ -40,28 +41,30 @@ class Dispatcher(BaseDispatcher):
     def _read(self, reply: Any) -> Reply:
         if isinstance(reply, list):
             return _read_response(reply, None)
-        items = field(reply, "output")
-        return _read_chat(reply) if items is None else _read_response(items, field(reply, "status"))
+        given = fields(reply)
+        return (
+            _read_chat(given) if given.get("output") is None else _read_response(given["output"], given.get("status"))
+        )
 
     def _write(self, jobs: list[Job]) -> list[Message]:
         return list(map(_answer, jobs))
 
 
-def _read_chat(reply: Any) -> Reply:
-    choices = field(reply, "choices")
+def _read_chat(reply: Mapping[str, Any]) -> Reply:
+    choices = reply.get("choices")
     if choices is not None and len(choices) != 1:
         raise InputError(f"The reply has {len(choices)} choices: pass the one that the conversation goes on with.")
-    choice = choices[0] if choices else reply
-    message = field(choice, "message") or choice
-    if field(message, "role") != "assistant" or field(message, "function_call"):
+    choice = fields(choices[0]) if choices else reply
+    message = fields(choice["message"]) if choice.get("message") else choice
+    if message.get("role") != "assistant" or message.get("function_call"):
         raise InputError("Expected a whole chat completion, its assistant message, or a response and its `output`.")
     calls = []
-    for call in field(message, "tool_calls") or ():
-        custom, function = field(call, "custom"), field(call, "function")
-        arguments = {"input": field(custom, "input")} if custom else field(function, "arguments")
-        calls.append(Requested(field(call, "id"), "chat", field(custom or function, "name") or "?", arguments))
-    stop = field(choice, "finish_reason")
-    return Reply(text_of(field(message, "content")), calls, [], (stop and stop.lower()) in _WHOLE_CHAT)
+    for call in map(fields, message.get("tool_calls") or ()):
+        body = fields(call.get("custom") or call.get("function"))
+        arguments = {"input": body.get("input")} if call.get("custom") else body.get("arguments")
+        calls.append(Requested(call.get("id") or "", "chat", body.get("name") or "?", arguments))
+    stop = choice.get("finish_reason")
+    return Reply(text_of(message.get("content")), calls, [], (stop and stop.lower()) in _WHOLE_CHAT)
 
 
 def _read_response(items: list[Any], status: str | None) -> Reply:

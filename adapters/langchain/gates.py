@@ -180,7 +180,7 @@ class Gate:
 
     def _prepare(self, execution: Execution, tool_input: Any, options: dict[str, Any]) -> Any:
         """Have the `options` watch for sub-agents, and return the input to run the tool with."""
-        watch = SubagentWatch(self.integration, execution.session, self.tool.name, self.siblings)
+        watch = SubagentWatch(self.integration, execution.session, self.siblings)
         options["callbacks"] = watch.added_to(options.get("callbacks"))
         return tool_input if execution.edited is None else self.signature.with_edit(tool_input, execution.edited)
 

@@ -28,7 +28,9 @@ _CUT_OFF = frozenset(
 def messages_in(state: Any, key: str = "messages") -> Sequence[BaseMessage]:
     if not isinstance(state, list):
         state = (state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)) or []
-    return state if all(isinstance(each, BaseMessage) for each in state) else convert_to_messages(state)
+    # `add_messages` converts them all. A state without that reducer may hold dicts or pairs.
+    is_converted = not state or (isinstance(state[0], BaseMessage) and isinstance(state[-1], BaseMessage))
+    return state if is_converted else convert_to_messages(state)
 
 
 def last_turn(messages: Sequence[BaseMessage]) -> int:

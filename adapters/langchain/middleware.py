@@ -1,6 +1,7 @@
 """The guard as middleware for `create_agent`."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from operator import is_
 from typing import Annotated, Any, NotRequired, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
@@ -39,6 +40,7 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
         self.guard, self.hide_tools, self.explain_rules = guard, hide_tools, explain_rules
         self._gates = Gates(guard, send_backs)
         self._integration = self._gates.integration
+        self._last_copied: tuple[list[BaseTool], list[BaseTool]] = [], []
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -105,13 +107,19 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
 
     def _before_tool(self, request: ToolCallRequest, tool: BaseTool) -> tuple[Step, ToolCallRequest]:
         """Later middleware sees only guarded tools, so its retries and edits are judged too."""
-        gates, tools = self._gates, request.runtime.tools
-        gates.declare(tools)
-        runtime = _changed(request.runtime, tools=[gates.of(each).guarded for each in tools])
-        guarded = gates.of(tool).guarded
+        runtime = _changed(request.runtime, tools=self._guarded_copies(request.runtime.tools))
+        guarded = self._gates.of(tool).guarded
         step = self._step(runtime, request.state)
         step.reserve(request.tool_call["id"])
         return step, _changed(request, tool=guarded, runtime=runtime)
+
+    def _guarded_copies(self, tools: list[BaseTool]) -> list[BaseTool]:
+        """An agent shows the same tools with every call, so the last answer is kept."""
+        given, copies = self._last_copied
+        if len(tools) != len(given) or not all(map(is_, tools, given)):
+            copies = self._gates.guarded(tools)
+            self._last_copied = tools, copies
+        return list(copies)
 
 
 def _changed(record: T, **fields: Any) -> T:

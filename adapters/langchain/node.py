@@ -1,6 +1,7 @@
 """The guard in a graph of your own."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -40,7 +41,10 @@ class GuardedToolNode(ToolNode):
         step = Step(gates.integration, runtime, state, gates.signatures, self._messages_key)
         step.reserve(listed[0]["id"] if listed else None)
         if step.run.has_asked or step.run.turn_is_inherited:
-            calls = step.runnable(listed)
+            calls = []
+            for each in listed:
+                with suppress(ValueError):
+                    calls.append(step.listed_call(each))
             step.keep_declines(calls)
             for call in calls:
                 request = step.run.approval_request(call)

@@ -1,7 +1,6 @@
 """Where a graph's run stands: its session, and the model's turn that its messages end with."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -24,6 +23,7 @@ class Step:
         """`key` is where the `state` has its messages."""
         self.integration, self.tools, self.state, self.key = integration, tools, state, key
         self.messages: Sequence[BaseMessage] = messages_in(state, key)
+        self._last_turn = last_turn(self.messages)
         self.caller = integration.calling_tool()
         self._info = info = runtime.execution_info
         if info is None:  # a node that is called outside any graph
@@ -48,38 +48,38 @@ class Step:
     def reserve(self, id: str | None) -> None:
         """The first call of the turn to get here reserves them all. The checkpoint is the same on resuming."""
         if self._info is None:
-            self.run.reserve(self._calls_of_turn(id))
+            self.run.reserve(self._open_turn(id), self.listed_call)
         else:
-            self.run.reserve_once(self._info.checkpoint_id, partial(self._calls_of_turn, id))
+            self.run.reserve_once(self._info.checkpoint_id, partial(self._open_turn, id), self.listed_call)
 
-    def _calls_of_turn(self, id: str | None) -> list[ToolCall]:
-        position = last_turn(self.messages)
-        listed = getattr(self.messages[position], "tool_calls", []) if position >= 0 else []
-        answered = {m.tool_call_id for m in self.messages[position + 1 :] if isinstance(m, ToolMessage)}
-        waiting = [call for call in listed if call["id"] not in answered]
-        if all(call["id"] != id for call in waiting):  # the call does not come from these messages
+    def _open_turn(self, id: str | None) -> list[Any]:
+        """Report what has led to this turn, and return those of its calls that have no answer yet."""
+        position = self._last_turn
+        waiting = getattr(self.messages[position], "tool_calls", []) if position >= 0 else []
+        if later := self.messages[position + 1 :]:
+            answered = {message.tool_call_id for message in later if isinstance(message, ToolMessage)}
+            waiting = [call for call in waiting if call["id"] not in answered]
+        if id not in [call["id"] for call in waiting]:  # the call does not come from these messages
             self.follow()
             return []
         self.follow(position)
-        if (said := said_in(self.messages[position], position)) and said.text:
+        if self.messages[position].content and (said := said_in(self.messages[position], position)):
             self.run.report(said)
-        return self.runnable(waiting)
+        return waiting
 
-    def runnable(self, listed: Sequence[Mapping[str, Any]]) -> list[ToolCall]:
-        """Without the calls that will get an error instead of running."""
-        calls = []
-        for each in listed:
-            with suppress(KeyError, ValueError):
-                calls.append(self.tool_call(each["id"], self.tools[each["name"]], each["args"]))
-        return calls
+    def listed_call(self, listed: Mapping[str, Any]) -> ToolCall:
+        """From one of a message's `tool_calls`. Raises ValueError if it cannot run."""
+        if listed["name"] not in self.tools:
+            raise ValueError("There is no such tool.")
+        return self.tool_call(listed["id"], self.tools[listed["name"]], listed["args"])
 
     def tool_call(self, id: str | None, signature: Signature, given: Any) -> ToolCall:
         """Raises ValueError if the call cannot run."""
-        position = last_turn(self.messages)
-        if position >= 0 and was_cut_off(self.messages[position]) and not self.integration.guard.shadow:
+        guard = self.integration.guard
+        if self._last_turn >= 0 and was_cut_off(self.messages[self._last_turn]) and not guard.shadow:
             raise ValueError(CUT_OFF)
         name, arguments = signature.tool.name, signature.bind(given)
-        if signature.is_persistent_shell and name in self.integration.guard.policy.shell_tools:
+        if signature.is_persistent_shell and name in guard.policy.shell_tools:
             arguments = {**arguments, "cwd": working_directory(self.state)}
         return ToolCall(id, name, arguments)
 

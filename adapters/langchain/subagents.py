@@ -8,14 +8,14 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager, Callbacks
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager, CallbackManager, Callbacks
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolInvocationError
 
 from agentltl_guard.integration import Execution, Integration, ToolCall
 from agentltl_guard.runtime.decision import Refused
 from agentltl_guard.runtime.session import Session
-from agentltl_guard.runtime.wrappers.binding import PartlyKnownArguments
+from agentltl_guard.values import PartlyKnownArguments
 
 from .arguments import Signature
 from .messages import outcome_in
@@ -36,36 +36,36 @@ class SubagentWatch(BaseCallbackHandler):
     run_inline = True  # in the context of the tool, so that a decorator on it finds the call
     ignore_llm = ignore_chain = ignore_retriever = ignore_chat_model = ignore_retry = ignore_custom_event = True
 
-    def __init__(self, integration: Integration, session: Session, tool: str, known: Mapping[str, Signature]) -> None:
+    def __init__(self, integration: Integration, session: Session, known: Mapping[str, Signature]) -> None:
         self.integration, self.session, self.known = integration, session, known
-        self._yet_to_start: str | None = tool  # the guarded tool itself, which has been judged
         self._running: dict[UUID, Execution] = {}
 
-    def added_to(self, callbacks: Callbacks) -> Callbacks:
-        """In place of the watch of the tool around this one, so that a guarded sub-agent is not judged twice."""
-        if not isinstance(callbacks, BaseCallbackManager):
-            return [*(each for each in callbacks or () if not self._replaces(each)), self]
-        callbacks = callbacks.copy()
-        for handler in [each for each in callbacks.handlers if self._replaces(each)]:
-            callbacks.remove_handler(handler)
-        callbacks.add_handler(self, inherit=True)
-        return callbacks
+    def added_to(self, callbacks: Callbacks) -> BaseCallbackManager:
+        """The tool's callbacks, with this one for all that it starts but not for the tool itself.
 
-    def _replaces(self, handler: BaseCallbackHandler) -> bool:
-        return isinstance(handler, SubagentWatch) and handler.integration.guard is self.integration.guard
+        It replaces the watch of any tool around this one, so that a guarded sub-agent is not judged twice.
+        """
+        if isinstance(callbacks, BaseCallbackManager):
+            manager = callbacks.copy()
+        else:
+            manager = CallbackManager(list(callbacks or ()), list(callbacks or ()))
+        for handler in [each for each in manager.handlers if isinstance(each, SubagentWatch)]:
+            if handler.integration.guard is self.integration.guard:
+                manager.remove_handler(handler)
+        manager.inheritable_handlers.append(self)
+        return manager
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **details: Any) -> None:
-        name, id = serialized["name"], details.get("tool_call_id")
-        if name == self._yet_to_start:
-            self._yet_to_start = None
-        elif id is not None:  # without one, it is the tool's own code that calls
-            arguments = self._arguments(serialized, details.get("inputs") or {})
-            try:
-                execution = self.integration.run(self.session).admit(ToolCall(id, name, arguments))
-            except Refused as refused:
-                raise _RefusedInSubagent(refused) from None
-            self._running[run_id] = execution
-            execution.__enter__()
+        id = details.get("tool_call_id")
+        if id is None:  # it is the tool's own code that calls
+            return
+        call = ToolCall(id, serialized["name"], self._arguments(serialized, details.get("inputs") or {}))
+        try:
+            execution = self.integration.run(self.session).admit(call)
+        except Refused as refused:
+            raise _RefusedInSubagent(refused) from None
+        self._running[run_id] = execution
+        execution.__enter__()
 
     def _arguments(self, tool: Mapping[str, Any], given: dict[str, Any]) -> Any:
         """A callback is not shown the tool. Unless it is one of the outer agent's, its defaults are unknown."""

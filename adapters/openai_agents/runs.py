@@ -1,8 +1,7 @@
 """One run of the SDK: its session, its tools, and the turns of its agents."""
 
-from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 from agents import Handoff, ItemHelpers, RunInputQueue, RunState
 
@@ -18,10 +17,10 @@ from agentltl_guard.integration import (
     ToolCall,
     cannot_run,
 )
-from agentltl_guard.logic.values import plain
 from agentltl_guard.runtime.session import Session
+from agentltl_guard.values import plain
 
-from ..histories import field, follow, text_of_items
+from ..histories import ends_in_answer, follow, text_of_items
 from .arguments import Usable, bind, is_read_only, name_of, schema_of
 from .failures import marked_as_failure, reads_as_failure
 
@@ -36,6 +35,12 @@ def guarded_run() -> "Run":
     return run
 
 
+class _Requested(NamedTuple):
+    tool: Usable
+    id: str | None
+    arguments: str
+
+
 class Run:
     def __init__(self, integration: Integration, session: Session, hides_tools: bool) -> None:
         self.integration, self.session, self.hides_tools = integration, session, hides_tools
@@ -48,12 +53,16 @@ class Run:
         self.has_begun = self.is_resuming = False
         self._has_read_input = False  # that of the coming request to the model
         self._last_words = ""
+        self._agents: dict[str, AgentRun] = {}  # by the call that each runs inside
         self._handoff_ids: dict[tuple[str, str], str] = {}  # by agent and name: a handoff is not told its call's id
         self._cut_off: set[str] = set()
 
     def agent(self) -> AgentRun:
         """The one at work in the present context: the top one, or one that runs as a tool."""
-        return self.integration.run(self.session)
+        caller = self.integration.calling_tool()
+        if caller not in self._agents:
+            self._agents[caller] = self.integration.run(self.session)
+        return self._agents[caller]
 
     def add_tool(self, tool: Usable) -> None:
         self.tools[self.name_of(tool)] = tool
@@ -73,7 +82,7 @@ class Run:
         agent = self.agent()
         agent.close_turn()
         if not agent.is_nested:
-            if not self._has_read_input:
+            if not self._has_read_input and not ends_in_answer(items):
                 follow(agent, items, self._bind, self._as_past)
             self._has_read_input = self.is_resuming = False
 
@@ -104,40 +113,43 @@ class Run:
 
     def after_model(self, output: list[Any], offered: dict[str, Usable]) -> AgentRun:
         """`offered` are the tools and handoffs that the model could call, by qualified name."""
-        agent, text = self.agent(), text_of_items(output)
-        requested = [item for item in output if field(item, "type") == "function_call"]
+        agent = self.agent()
+        requested = [item for item in output if item.type == "function_call"]
+        text = text_of_items(output) if len(requested) < len(output) else ""
         if not agent.is_nested:
             self._last_words = "" if requested else text
         if requested:
             if text:
                 agent.report(Said("assistant", text))
-            agent.reserve(self._calls(agent, requested, offered))
+            agent.reserve(self._going_to_run(agent, requested, offered), self._tool_call)
         return agent
 
-    def _calls(self, agent: AgentRun, requested: list[Any], offered: dict[str, Usable]) -> list[ToolCall]:
-        calls, hands_off = [], False
+    def _going_to_run(self, agent: AgentRun, requested: list[Any], offered: dict[str, Usable]) -> list[_Requested]:
+        found, hands_off = [], False
         for item in requested:
-            namespace = field(item, "namespace")
-            tool = (namespace and offered.get(f"{namespace}.{item.name}")) or offered.get(item.name)
+            tool = (item.namespace and offered.get(f"{item.namespace}.{item.name}")) or offered.get(item.name)
             if isinstance(tool, Handoff):
                 if hands_off:
                     continue  # the SDK takes only the first
                 hands_off, self._handoff_ids[agent.agent, item.name] = True, item.call_id
-            if field(item, "status") == "incomplete" and not self.integration.guard.shadow:
+            if item.status == "incomplete" and not self.integration.guard.shadow:
                 self._cut_off.add(item.call_id)
-            elif tool is not None:
-                with suppress(ValueError):
-                    calls.append(ToolCall(item.call_id, self.name_of(tool), bind(tool, item.arguments)))
-        return calls
+            if tool is not None:
+                found.append(_Requested(tool, item.call_id, item.arguments))
+        return found
+
+    def _tool_call(self, requested: _Requested) -> ToolCall:
+        """Raises ValueError if the call cannot run."""
+        tool, id, text = requested
+        if id in self._cut_off:
+            raise ValueError(CUT_OFF)
+        return ToolCall(id, self.name_of(tool), bind(tool, text))
 
     def admit(self, tool: Usable, call_id: str | None, text: str, is_approved: bool = False) -> Execution:
-        name = self.name_of(tool)
         try:
-            if call_id in self._cut_off:
-                raise ValueError(CUT_OFF)
-            call = ToolCall(call_id, name, bind(tool, text))
+            call = self._tool_call(_Requested(tool, call_id, text))
         except ValueError as error:
-            raise cannot_run(name, error) from None
+            raise cannot_run(self.name_of(tool), error) from None
         approve = (lambda request: Answer(True)) if is_approved else None
         return self.agent().admit(call, ask=approve, bind=lambda name, edited: bind(tool, edited))
 

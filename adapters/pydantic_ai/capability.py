@@ -1,6 +1,5 @@
 """The capability, which follows the conversation, and its toolset, which judges each call."""
 
-from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from pydantic_ai import DeferredToolRequests, RunContext
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
-from pydantic_ai.messages import ModelResponse, ToolReturn
+from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from pydantic_graph import End
@@ -150,10 +149,11 @@ class _GuardedToolset(WrapperToolset[Any]):
 
     def _admit(self, call: ToolCall, ctx: Context) -> Execution:
         run, position = _run(self.integration, ctx), messages.last_response(ctx.messages)
-        if (response := _last_response(ctx)) is not None:
+        if position >= 0 and isinstance(response := ctx.messages[position], ModelResponse):
             if messages.was_cut_off(response) and not self.integration.guard.shadow:
                 raise cannot_run(call.tool, CUT_OFF)
-            run.reserve_once(f"{position} {response.timestamp}", partial(_open_turn, run, ctx, response, position))
+            open_turn = partial(_open_turn, run, ctx, response, position)
+            run.reserve_once(f"{position} {response.timestamp}", open_turn, partial(_tool_call, ctx))
         return run.admit(call, ask=partial(_ask, ctx), bind=partial(arguments.bind, ctx))
 
 
@@ -166,18 +166,23 @@ def _last_response(ctx: Context) -> ModelResponse | None:
     return next((message for message in reversed(ctx.messages) if isinstance(message, ModelResponse)), None)
 
 
-def _open_turn(run: AgentRun, ctx: Context, response: ModelResponse, position: int) -> list[ToolCall]:
-    """Report what has led to this turn, and return those of its calls that are going to run."""
+def _open_turn(run: AgentRun, ctx: Context, response: ModelResponse, position: int) -> list[ToolCallPart]:
+    """Report what has led to this turn, and return those of its calls that have no answer yet."""
     is_in_past = run.catch_up(partial(messages.as_chat, ctx.messages, position + 1), partial(arguments.bind, ctx))
     if response.text and not is_in_past:
         run.report(messages.said_by_model(response))
-    tools, answered, calls = arguments.tools_of(ctx), messages.answered_ids(ctx.messages[position + 1 :]), []
-    for part in response.tool_calls:
-        name, id = part.tool_name, part.tool_call_id
-        if name in tools and arguments.is_interceptable(tools[name]) and id not in answered:
-            with suppress(Exception):  # Pydantic AI meets the same error, and answers the call
-                calls.append(ToolCall(id, name, arguments.bind(ctx, name, part.args)))
-    return calls
+    answered = messages.answered_ids(ctx.messages[position + 1 :])
+    return [part for part in response.tool_calls if part.tool_call_id not in answered]
+
+
+def _tool_call(ctx: Context, part: ToolCallPart) -> ToolCall:
+    tool = arguments.tools_of(ctx).get(part.tool_name)
+    if tool is None or not arguments.is_interceptable(tool):
+        raise ValueError("It will not come to the guard.")
+    try:
+        return ToolCall(part.tool_call_id, part.tool_name, arguments.bind(ctx, part.tool_name, part.args))
+    except Exception as error:  # a validator may raise anything; Pydantic AI meets the same, and answers the call
+        raise ValueError from error
 
 
 def _ask(ctx: Context, request: ApprovalRequest) -> Answer | None:

@@ -16,7 +16,7 @@ _HAS_JOINED, _LAST_REPORTED, _SEND_BACKS_USED = "joined", "heard", "sent_back"
 def catch_up(notes: Notes, past: Callable[[], Sequence[Any]], bind: Bind) -> bool:
     """The first time that an integration meets a session, and only then, record the past."""
     with notes.lock:
-        if has_joined(notes):
+        if notes.get(_HAS_JOINED):
             return False
         if messages := past():
             from agentltl_guard.integration.past import record_past  # the readers are slow to import
@@ -24,10 +24,6 @@ def catch_up(notes: Notes, past: Callable[[], Sequence[Any]], bind: Bind) -> boo
             record_past(notes.session, messages, bind)
         notes.set(_HAS_JOINED, True)
         return True
-
-
-def has_joined(notes: Notes) -> bool:
-    return bool(notes.get(_HAS_JOINED))
 
 
 def not_yet_reported(notes: Notes, latest: Sequence[Said]) -> Sequence[Said]:

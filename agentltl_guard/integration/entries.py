@@ -89,10 +89,11 @@ _STORED_FIELDS = ("action", "fingerprint", "approvable", "approval", "obstacle",
 class Turn:
     """The calls that a model asked for at once."""
 
-    __slots__ = ("entries", "is_inherited", "key")
+    __slots__ = ("entries", "has_begun", "is_inherited", "key")
 
-    def __init__(self, key: str | None, entries: list[Entry], is_inherited: bool = False) -> None:
+    def __init__(self, key: str | None, entries: list[Entry], is_inherited: bool, has_begun: bool = True) -> None:
         self.key, self.entries = key, entries
+        self.has_begun = has_begun  # if not, the first of its calls to be judged starts the session's next turn
         # The session first met the run in the middle of this turn, when some of its calls may already have run.
         self.is_inherited = is_inherited
 
@@ -104,11 +105,13 @@ class Turn:
         return entries[0] if entries else None
 
     def to_json(self) -> dict[str, Any]:
-        return {"key": self.key, "inherited": self.is_inherited, "slots": [entry.to_json() for entry in self.entries]}
+        entries = [entry.to_json() for entry in self.entries]
+        return {"key": self.key, "inherited": self.is_inherited, "begun": self.has_begun, "slots": entries}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any], session: Session) -> "Turn":
-        return cls(data["key"], [Entry.from_json(each, session) for each in data["slots"]], data["inherited"])
+        entries = [Entry.from_json(each, session) for each in data["slots"]]
+        return cls(data["key"], entries, data["inherited"], data.get("begun", True))
 
 
 def digest_of(call: ToolCall) -> str:

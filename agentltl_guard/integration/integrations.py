@@ -10,7 +10,7 @@ from agentltl_guard.integration.executions import Execution
 from agentltl_guard.integration.forgetting import rules_that_need_history
 from agentltl_guard.integration.records import ToolCall
 from agentltl_guard.integration.refusals import cannot_run
-from agentltl_guard.integration.runs import AgentRun, Settings
+from agentltl_guard.integration.runs import AgentRun, IntegrationLayer, Settings
 from agentltl_guard.integration.schemas import as_received, json_object
 from agentltl_guard.integration.tools import check_out_of_reach
 from agentltl_guard.policy.checks import Schema
@@ -51,7 +51,9 @@ class Integration:
         self.guard, self._sees_user = guard, sees_user
         self._layers = guard._wrappers
         self._layers.has_other_layers = True
-        self._settings = Settings(self._layers, object() if layer is None else layer, send_backs, self.bind)
+        self._settings = Settings(
+            self._layers, IntegrationLayer(object() if layer is None else layer), send_backs, self.bind
+        )
         self._schemas: dict[str, Schema] = {}
         self._policy: Policy | None = None  # the one that the next two are about
         self._checked: set[tuple[object, ...]] = set()
@@ -167,7 +169,7 @@ class Integration:
     def may_send_back(self) -> bool:
         """Whether any rule could keep an agent from finishing."""
         policy = self.guard.policy
-        judges_words = "assistant" in policy.program.states.named
+        judges_words = policy.names_state("assistant")
         return not self.guard.shadow and (judges_words or any(each.may_owe for each in policy.machines.values()))
 
     def rules_that_need_history(self) -> list[str]:

@@ -13,7 +13,7 @@ from agentltl_guard.traces.readers import read_run
 
 def record_past(session: Session, messages: Sequence[Any], bind: Bind) -> None:
     policy = session.policy
-    if catch_up(session, messages, bind) and any(str(policy.mode_of(rule)) == "confirm" for rule in policy.rules):
+    if catch_up(session, messages, bind) and any(policy.mode_of(rule) == "confirm" for rule in policy.rules):
         _await_confirmations(session, messages, bind)
 
 

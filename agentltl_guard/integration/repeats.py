@@ -1,8 +1,8 @@
 """A framework may run a call again: as a retry, or when it resumes a turn. If that is refused, the call still ran."""
 
-from agentltl_guard.logic.values import message_text
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.wrappers.calls import Outcome
+from agentltl_guard.values.results import message_text
 
 _MAX_TEXT = 2000
 

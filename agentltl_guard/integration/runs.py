@@ -1,7 +1,7 @@
 """The moments of an agent's loop, as a framework's hooks report them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from agentltl_guard.integration import dialogue
 from agentltl_guard.integration.approvals import decided_by_person
@@ -9,7 +9,7 @@ from agentltl_guard.integration.callbacks import OpenCall, OpenCalls
 from agentltl_guard.integration.executions import Execution
 from agentltl_guard.integration.notes import Notes
 from agentltl_guard.integration.records import ApprovalRequest, Ask, Finish, Said, ToolCall
-from agentltl_guard.integration.turns import Fate, Turns
+from agentltl_guard.integration.turns import Fate, ToCall, Turns
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.questions import Answer
 from agentltl_guard.runtime.session import Session
@@ -17,23 +17,29 @@ from agentltl_guard.runtime.wrappers.calls import AdmittedCall
 from agentltl_guard.runtime.wrappers.edits import Bind, Judged, begin_edited
 from agentltl_guard.runtime.wrappers.layers import Layers
 
+T = TypeVar("T")
+
 
 class Settings(NamedTuple):
     """What the runs of one integration have in common."""
 
     layers: Layers
-    name: object  # equal for all the integrations that are one layer around a call
+    layer: "IntegrationLayer"
     send_backs: int
     bind: Bind  # by the declared schemas
 
 
-class _Layer(NamedTuple):
+class IntegrationLayer(NamedTuple):
     """An integration as the guard's other layers see it. Edits are left to `admit`, which knows how to bind them."""
 
     name: object
 
     def bind_edit(self, tool: str, edited: dict[str, Any]) -> Any:
         raise ValueError
+
+
+def _as_it_is(call: Any) -> Any:
+    return call
 
 
 class AgentRun:
@@ -47,11 +53,12 @@ class AgentRun:
     - when it wants to hand back to the user: `finish`.
     """
 
-    __slots__ = ("_notes", "_settings", "_turns", "agent", "is_nested", "session")
+    __slots__ = ("_has_caught_up", "_notes", "_settings", "_turns", "agent", "is_nested", "session")
 
     def __init__(self, settings: Settings, session: Session, agent: str | None, can_pause: bool) -> None:
         self._settings, self._notes = settings, Notes(session)
         self.session = session
+        self._has_caught_up = False
         caller = settings.layers.current_call.get()
         # An agent that a guarded tool started has no user: its prompt is a model's text, and its finish is no finish.
         self.is_nested = caller is not None and caller.session is session
@@ -67,7 +74,8 @@ class AgentRun:
 
         `past` is called only the first time that a session is met, and then the result is True.
         """
-        return not self.is_nested and dialogue.catch_up(self._notes, past, bind or self._settings.bind)
+        self._has_caught_up = not self.is_nested and dialogue.catch_up(self._notes, past, bind or self._settings.bind)
+        return self._has_caught_up
 
     def report(self, *latest: Said) -> Decision | None:
         """Report messages, in their order. Returns the decision on the last that was new.
@@ -90,21 +98,24 @@ class AgentRun:
 
     # A model's turn
 
-    def reserve(self, calls: Sequence[ToolCall]) -> None:
-        """Let the calls of one turn take their places, in the model's order, before any of them runs."""
-        self._turns.reserve(calls, "", False)
+    def reserve(self, requested: Sequence[T], to_call: ToCall[T] = _as_it_is) -> None:
+        """Let the calls of one turn take their places, in the model's order, before any of them runs.
 
-    def reserve_once(self, key: str, calls: Callable[[], Sequence[ToolCall]]) -> None:
+        `to_call` makes a `ToolCall` of each. It raises `ValueError` or `Refused` for one that is not going to run.
+        """
+        self._turns.reserve(requested, to_call, "", False)
+
+    def reserve_once(self, key: str, requested: Callable[[], Sequence[T]], to_call: ToCall[T] = _as_it_is) -> None:
         """As `reserve`, where only the calls' own hooks can do it: the first to arrive reserves the turn `key`.
 
-        `calls` runs at most once for a turn, so it may also `catch_up` and `report`.
+        `requested` runs at most once for a turn, so it may also `catch_up` and `report`.
         """
         with self._notes.lock:
             turn = self._turns.latest()
             if turn is None or turn.key != key:
-                had_joined = dialogue.has_joined(self._notes)
-                listed = calls()
-                self._turns.reserve(listed, key, not had_joined and dialogue.has_joined(self._notes))
+                self._has_caught_up = False
+                listed = requested()
+                self._turns.reserve(listed, to_call, key, is_inherited=self._has_caught_up)
 
     def close_turn(self, fate_of: Fate | None = None) -> None:
         """The turn's calls have had their chance: hand back the places of those that never ran.
@@ -172,7 +183,7 @@ class AgentRun:
         return answer is not None
 
     def _admit_alone(self, call: ToolCall, ask: Ask | None, bind: Bind | None) -> Execution:
-        layers, layer = self._settings.layers, _Layer(self._settings.name)
+        layers, layer = self._settings.layers, self._settings.layer
         try:
             return Execution(layers.admit(self.session, call.tool, call.arguments, layer, True, call.id))
         except Refused as refused:
@@ -186,7 +197,7 @@ class AgentRun:
     def _execution(self, judged: Judged, turns: Turns | None) -> Execution:
         if not judged.decision.allowed:
             raise Refused(judged.decision)
-        layers, passed = self._settings.layers, (_Layer(self._settings.name),)
+        layers, passed = self._settings.layers, (self._settings.layer,)
         call = AdmittedCall(self.session, judged.decision, layers.current_call, layers.shared.current.get(), passed)
         call.edited = judged.edited
         return Execution(call, turns)

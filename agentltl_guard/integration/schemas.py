@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from agentltl_guard.logic.values import check_nesting
 from agentltl_guard.unknown import Unknown
+from agentltl_guard.values import check_nesting
 
 Json = dict[str, Any]
 

@@ -5,9 +5,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from agentltl_guard.errors import PolicyError, PolicyWarning
-from agentltl_guard.logic.conditions import glob_matcher
-from agentltl_guard.policy.checks import named_calls
 from agentltl_guard.policy.rules import Policy
+from agentltl_guard.values.patterns import glob_matcher
 
 # The types of the providers' own tools that the application runs, and that the guard therefore sees.
 _RUN_BY_APPLICATION = (
@@ -20,8 +19,7 @@ def check_out_of_reach(policy: Policy, hosted: Collection[str], outputs: Collect
     """A rule on a tool that the guard cannot stop would silently do nothing, so it is an error."""
     for tool in policy.shell_tools.keys() & hosted:
         raise PolicyError(f"The adapter cannot intercept the tool {tool!r}, so its commands would not be judged.")
-    for named in named_calls(policy) if hosted or outputs else ():
-        rule, pattern = named[:2]
+    for rule, pattern, _ in policy.named_calls:
         # A glob is not taken to mean the tool that only carries the agent's final answer.
         for tool in [*filter(glob_matcher(pattern), hosted), *(output for output in outputs if output == pattern)]:
             problem = f"The adapter cannot intercept the tool {tool!r}, so the rule would not be enforced on it."

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from typing import TypeVar
 
 from agentltl_guard.errors import StoreError
 from agentltl_guard.integration.approvals import decided_by_person
@@ -9,11 +11,15 @@ from agentltl_guard.integration.entries import Entry, Turn, digest_of
 from agentltl_guard.integration.notes import Notes, Table
 from agentltl_guard.integration.records import ApprovalRequest, ToolCall
 from agentltl_guard.integration.repeats import as_text, refused_repeat
-from agentltl_guard.runtime.decision import Decision
-from agentltl_guard.runtime.questions import Answer, ApprovalError
+from agentltl_guard.policy.rules import Policy
+from agentltl_guard.runtime.decision import Decision, Refused
+from agentltl_guard.runtime.questions import Answer
+from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.wrappers.calls import AdmittedCall, Outcome
 from agentltl_guard.runtime.wrappers.edits import Bind, Judged, begin_edited
 
+T = TypeVar("T")
+ToCall = Callable[[T], ToolCall]  # raises ValueError or `Refused` for a call that cannot run
 # What a framework's messages say about a call, by its id: how it ended, that a person declined it, or nothing.
 Fate = Callable[[str | None], Outcome | Answer | None]
 
@@ -32,16 +38,24 @@ class Turns:
     def latest(self) -> Turn | None:
         return _TURNS.get(self.notes, self.agent)
 
-    def reserve(self, calls: Sequence[ToolCall], key: str, is_inherited: bool) -> None:
+    def reserve(self, requested: Sequence[T], to_call: ToCall[T], key: str, is_inherited: bool) -> None:
+        """A lone call has no rival for its place. It waits until it is about to run, unless a person may be asked."""
         with self.notes.lock:
             self.close()
-            ids = [call.id for call in calls]
-            decisions = self.session.begin_turn([(call.tool, call.arguments) for call in calls], ids)
-            entries = list(map(Entry.of, calls, decisions))
-            if len(set(ids)) < len(ids):
-                for entry, call in zip(entries, calls, strict=True):
-                    entry.digest = digest_of(call)
-            _TURNS.put(self.notes, self.agent, Turn(key, entries, is_inherited))
+            if len(requested) < 2 and not _may_ask(self.session):
+                turn = Turn(key, [], is_inherited, has_begun=False)
+            else:
+                turn = Turn(key, self._begin_together(_runnable(requested, to_call)), is_inherited)
+            _TURNS.put(self.notes, self.agent, turn)
+
+    def _begin_together(self, calls: list[ToolCall]) -> list[Entry]:
+        ids = [call.id for call in calls]
+        decisions = self.session.begin_turn([(call.tool, call.arguments) for call in calls], ids)
+        entries = list(map(Entry.of, calls, decisions))
+        if len(set(ids)) < len(ids):
+            for entry, call in zip(entries, calls, strict=True):
+                entry.digest = digest_of(call)
+        return entries
 
     def claim(self, call: ToolCall, bind: Bind | None) -> Judged | None:
         """Judge a call that is about to run. None if no turn is open. Each execution counts, whatever its id."""
@@ -49,27 +63,26 @@ class Turns:
             turn = self.latest()
             if turn is None:
                 return None
-            entry = turn.find(call)
-            judged = Judged(self._judge(entry, call))
-            if not judged.decision.allowed:
-                judged = begin_edited(self.session, judged.decision, call.arguments, bind)
-            decision = judged.decision
+            entry = turn.find(call) if turn.entries else None
+            decision, edited = self._judge(turn, entry, call), None
             if entry is None:
-                entry = Entry.of(call, decision)
+                entry = Entry(call.id, call.tool, decision, "refused")
                 turn.entries.append(entry)
-            elif entry.state == "used":
+            if not decision.allowed:
+                decision, edited = begin_edited(self.session, decision, call.arguments, bind)
+            if entry.state == "used":
                 # A repeat is never put to a person, since resuming would run the attempts before it once more.
                 entry.asked = None
-                if not decision.allowed:
-                    judged = Judged(refused_repeat(decision, self._outcome_of(entry)))
-            elif not decision.allowed and decision is not entry.decision:
-                entry.record(call, decision)
             if decision.allowed:
                 entry.state, entry.decision, entry.outcome = "used", decision, None
+            elif entry.state == "used":
+                decision = refused_repeat(decision, self._outcome_of(entry))
+            elif decision is not entry.decision or entry.digest is None:
+                entry.record(call, decision)
             self._save(turn)
-            return judged
+            return Judged(decision, edited)
 
-    def _judge(self, entry: Entry | None, call: ToolCall) -> Decision:
+    def _judge(self, turn: Turn, entry: Entry | None, call: ToolCall) -> Decision:
         if entry is not None:
             if entry.state in ("held", "paused") and entry.tool == call.tool:
                 return self.session.claim(entry.decision, call.arguments)
@@ -78,9 +91,9 @@ class Turns:
             self._give_up(entry)  # a person or a hook has made it another call
             if entry.state == "asking":
                 entry.asked = None
-                with suppress(ApprovalError):
-                    self.session.withdraw(entry.decision)
-        return self.session.begin(call.tool, call.arguments, call_id=call.id, hold=True, retry=True)
+                self.session.withdraw(entry.decision)
+        has_begun, turn.has_begun = turn.has_begun, True
+        return self.session.begin(call.tool, call.arguments, call_id=call.id, hold=True, retry=has_begun)
 
     def request_for(self, call: ToolCall, *, also_if_used: bool) -> ApprovalRequest | None:
         """What a person is, or was, asked about this call."""
@@ -186,6 +199,25 @@ class Turns:
             for entry in turn.entries:
                 entry.outcome = self._outcome_of(entry)
         _TURNS.put(self.notes, self.agent, turn)
+
+
+def _runnable(requested: Sequence[T], to_call: ToCall[T]) -> list[ToolCall]:
+    calls = []
+    for each in requested:
+        with suppress(ValueError, Refused):
+            calls.append(to_call(each))
+    return calls
+
+
+def _may_ask(session: Session) -> bool:
+    """A shell line that cannot be read is put to a person under any mode."""
+    policy, tools = session.policy, session._shared.tools.schemas
+    return _has_asking_rule(policy) or not tools.keys().isdisjoint(policy.shell_tools)
+
+
+@lru_cache(maxsize=16)
+def _has_asking_rule(policy: Policy) -> bool:
+    return any(policy.mode_of(rule) in ("ask", "confirm", "retry") for rule in policy.rules)
 
 
 class _Outcomes(dict[int, Outcome]):

@@ -138,6 +138,8 @@ async def test_a_caller_that_is_cancelled_while_a_person_thinks_holds_no_place()
     ("rule", "needs_history"),
     [
         ({"never": "drop"}, False),
+        ({"only": ["read"]}, False),
+        ({"never": {"call": "send", "after": "read"}}, True),
         ({"never": "drop", "mode": "stop"}, True),
         ({"require": {"tool": "pay", "with": {"amount": 1}}}, False),
         ({"before": {"first": "check", "then": "deploy", "since": "edit"}}, False),

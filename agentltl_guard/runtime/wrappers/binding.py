@@ -6,11 +6,7 @@ from functools import partial
 from inspect import Parameter
 from typing import Any
 
-from agentltl_guard.logic.values import _UnknownArguments
-
-
-class PartlyKnownArguments(_UnknownArguments):  # TEMPORARY
-    pass
+from agentltl_guard.values import PartlyKnownArguments
 
 
 class Binder:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from agentltl_guard.logic.values import canonical
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.session import Session
+from agentltl_guard.values import canonical
 
 # From a tool and the arguments that it is called with, to those that it gets. Raises ValueError if it cannot run.
 Bind = Callable[[str, Any], Any]

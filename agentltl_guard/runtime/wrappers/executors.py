@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from agentltl_guard.logic.values import as_arguments
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.wrappers.binding import is_async
 from agentltl_guard.runtime.wrappers.functions import GuardedFunction
 from agentltl_guard.runtime.wrappers.layers import Layers
 from agentltl_guard.runtime.wrappers.unfinished import FINISHED, aend_when_done, end_when_done
+from agentltl_guard.values import as_arguments
 
 
 def guarded_executor(layers: Layers, execute: Callable[..., Any], session: Session | None) -> Any:

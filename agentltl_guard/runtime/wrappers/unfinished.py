@@ -63,7 +63,7 @@ def _followed(call: AdmittedCall, generator: Any) -> Any:
 def follow_generator(call: AdmittedCall, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
     """The call succeeds when the generator is used up. Its result is the list of what was yielded."""
     items: list[Any] = []
-    keeps_items = _is_result_read(call)
+    keeps_items = call.session.policy.reads_result(call.decision.tool)
     step, sent = generator.send, None
     try:
         while True:
@@ -93,7 +93,7 @@ async def follow_async_generator(start: Callable[[], Awaitable[Started]]) -> Asy
     """As `follow_generator`. An async generator cannot delegate to another, so this one awaits its own `start`."""
     call, generator = await start()
     items: list[Any] = []
-    keeps_items = _is_result_read(call)
+    keeps_items = call.session.policy.reads_result(call.decision.tool)
     step, sent = generator.asend, None
     try:
         while True:
@@ -116,11 +116,6 @@ async def follow_async_generator(start: Callable[[], Awaitable[Started]]) -> Asy
     except BaseException as error:
         await call.aend(error=error)
         raise
-
-
-def _is_result_read(call: AdmittedCall) -> bool:
-    """If not, a long stream need not be kept in memory."""
-    return call.session.policy.program.calls[call.decision.tool].reads_result
 
 
 async def _await(call: AdmittedCall, work: Awaitable[Any]) -> Any:
