@@ -38,7 +38,7 @@ def follow(run: AgentRun, history: Sequence[Any] | str, bind: Callable[[str, Any
     """Bring the run up to date with a history that the model is about to answer, or has just answered."""
     items = [{"role": "user", "content": history}] if isinstance(history, str) else history
     if ends_in_answer(items):  # as after nearly every turn
-        run.catch_up(lambda: tidy(list(map(plain, items))), bind)
+        run.catch_up(lambda: tidy(_readable(items)), bind)
         return
     start, end = _latest_input(items)
     latest = [plain(item) for item in items[start:end] if field(item, "role") == "user"]
@@ -46,11 +46,20 @@ def follow(run: AgentRun, history: Sequence[Any] | str, bind: Callable[[str, Any
     def past() -> list[Any]:
         # Anthropic's tool results arrive in the user's messages too, and they belong to the past.
         results = [{"role": "user", "content": blocks} for item in latest if (blocks := _tool_results(item))]
-        return tidy([*map(plain, items[:start]), *results])
+        return tidy([*_readable(items[:start]), *results])
 
     run.catch_up(past, bind)
     texts = [History().user(item, None) for item in latest if not _holds_only_results(item)]
     run.report(*[Said("user", text) for text in texts if text is not None])
+
+
+def _readable(items: Sequence[Any]) -> list[Any]:
+    """Without the items that are no message, call or output. Providers keep adding new kinds of those."""
+    return [plain(item) for item in items if field(item, "role") or _may_be_a_call(field(item, "type"))]
+
+
+def _may_be_a_call(kind: str | None) -> bool:
+    return kind is None or kind == "message" or kind.endswith(("_call", "_call_output", "tool_search_output"))
 
 
 def ends_in_answer(items: Sequence[Any]) -> bool:
