@@ -1,0 +1,140 @@
+"""Whole messages: for the model, and for a person who is asked."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
+from agentltl_guard.runtime.messages.evidence import Evidence
+from agentltl_guard.runtime.messages.findings import what_was_found
+from agentltl_guard.runtime.messages.instructions import advice_text
+from agentltl_guard.runtime.messages.quoting import cut, shown, unquoted
+from agentltl_guard.runtime.messages.wording import PlainWording
+from agentltl_guard.runtime.verdict import Verdict, Violation
+
+_MAX_RESULT = 1_000
+_MAX_PROMPT_ARGUMENTS = 20
+_MAX_PROMPT_LINE = 1_000
+_STOPPED = "All calls are now refused until the user replies. Stop and tell the user what happened."
+_HOW_TO_OVERRIDE = {
+    "ask": "A person must approve exactly this before it can go ahead.",
+    "confirm": "Tell the user exactly what this would do, and ask for a yes. If they agree, repeat the same call.",
+    "warn": "If you are sure, repeat exactly this in your next turn and it will go through.",
+}
+
+
+def message_for(verdict: Verdict) -> str:
+    """For the model: that the call did not run, which rule, what was found, and what can be done."""
+    if verdict.allowed and not verdict.violations:
+        return ""
+    wording = PlainWording(verdict, verdict.search)
+    lines = [_sentences(MESSAGE_PREFIX, _headline(verdict), verdict.reason), *_rule_lines(verdict, wording)]
+    if not verdict.allowed:
+        lines += _what_to_do(verdict, wording)
+    return "\n".join(lines)
+
+
+def repeat_refused(verdict: Verdict, earlier_result: str, failed: bool) -> str:
+    """For a call that is refused when it is tried again. The model must learn how the first attempt went."""
+    outcome = "failed" if failed else "returned"
+    headline = f"`{unquoted(verdict.tool)}` already ran, and {outcome}: {unquoted(earlier_result, _MAX_RESULT)}"
+    lines = [f"{MESSAGE_PREFIX} {headline}", _sentences("It was not run again.", verdict.reason)]
+    return "\n".join([*lines, *_rule_lines(verdict, PlainWording(verdict, verdict.search))])
+
+
+def prompt_for(verdict: Verdict) -> str:
+    """For a person: one line on what the agent wants to do, and one on why that needs a look."""
+    wording = PlainWording(verdict, verdict.search)
+    reasons = []
+    for violation in _refusing(verdict):
+        account = _account(violation, verdict.search, wording)
+        reasons.append(f"{account} (rule {violation.rule!r})" if account else f"Rule {violation.rule!r} asks for a look.")
+    return f"The agent wants to {_wish(verdict)}.\n{_sentences(verdict.reason, *reasons)}".rstrip()
+
+
+def _sentences(*texts: str) -> str:
+    return " ".join(filter(None, (text.strip() for text in texts)))
+
+
+def _headline(verdict: Verdict) -> str:
+    if verdict.allowed:
+        return "The run ended with rules unmet." if verdict.subject == "finish" else "Rules were broken."
+    if verdict.subject in ("finish", "end_turn"):
+        return "You cannot finish yet."
+    name = unquoted(verdict.tool)
+    return f"Refused: `{name}` did not run." if verdict.subject == "call" else f"Refused: the state `{name}`."
+
+
+def _wish(verdict: Verdict) -> str:
+    if verdict.subject in ("finish", "end_turn"):
+        return "finish"
+    evidence: Evidence | None = verdict.search
+    line = verdict.arguments.get(evidence.policy.shell_tools.get(verdict.tool, "")) if evidence else None
+    if isinstance(line, str):
+        return f"run `{unquoted(line, _MAX_PROMPT_LINE)}`"
+    given = islice(verdict.arguments.items(), _MAX_PROMPT_ARGUMENTS)
+    arguments = [f"{unquoted(name)}={shown(value)}" for name, value in given]
+    if len(verdict.arguments) > _MAX_PROMPT_ARGUMENTS:
+        arguments.append("…")
+    verb = "call" if verdict.subject == "call" else "report the state"
+    return f"{verb} {unquoted(verdict.tool)}({', '.join(arguments)})"
+
+
+def _refusing(verdict: Verdict) -> list[Violation]:
+    """A rule that only logs, or that a person has waived, is no reason for a refusal."""
+    if verdict.allowed and verdict.would is None:
+        return list(verdict.violations)
+    return [each for each in verdict.violations if each.mode != "log" and each.rule not in verdict.approved]
+
+
+def _rule_lines(verdict: Verdict, wording: PlainWording) -> Iterator[str]:
+    violations = _refusing(verdict)
+    if any(violation.cause == "conflict" for violation in violations):
+        yield "It would leave no way to satisfy these rules together:"
+    for violation in violations:
+        account = _account(violation, verdict.search, wording)
+        yield f"- Rule {violation.rule!r}: {account}" if account else f"- Rule {violation.rule!r} applies."
+
+
+def _account(violation: Violation, evidence: Evidence | None, wording: PlainWording) -> str:
+    """What was found, and why the rule is there."""
+    own_evidence = evidence.by_rule.get(violation.rule) if evidence else None
+    found = what_was_found(violation, own_evidence, wording, evidence.now if evidence else 0)
+    part = violation.part and f"This is about `{unquoted(violation.part)}`."
+    overdue = "The time for that has run out." if violation.cause == "overdue" else ""
+    return _sentences(part, found, overdue, violation.definition.why)
+
+
+def _what_to_do(verdict: Verdict, wording: PlainWording) -> Iterator[str]:
+    is_finish = verdict.subject in ("finish", "end_turn")
+    if verdict.action == "stop" and not is_finish:
+        yield _STOPPED
+        return
+    if verdict.rewritten:
+        yield f"A pipe hides an exit status here. Run this instead: {cut(repr(verdict.rewritten), 10 * _MAX_RESULT)}"
+    if verdict.obstacle is None:
+        yield from _fixes(verdict) or _advice(verdict, wording)
+    if verdict.action in _HOW_TO_OVERRIDE:
+        yield _HOW_TO_OVERRIDE[verdict.action]
+
+
+def _fixes(verdict: Verdict) -> list[str]:
+    """Generated steps are about all the rules at once, so one rule's `fix` replaces them all."""
+    fixes = dict.fromkeys(violation.definition.fix.strip() for violation in _refusing(verdict))
+    return [f"What to do: {fix}" for fix in fixes if fix]
+
+
+def _advice(verdict: Verdict, wording: PlainWording) -> list[str]:
+    evidence: Evidence | None = verdict.search
+    if evidence is None or verdict.rewritten:
+        return []
+    if any(violation.unknown for violation in verdict.violations):
+        return ["What to do: give the value itself, in its plain form."]
+    steps = evidence.steps()
+    if steps:
+        again = f"call `{unquoted(verdict.tool)}` again" if verdict.subject == "call" else "try again"
+        return [advice_text(steps, again, wording)]
+    if steps is not None or verdict.action in _HOW_TO_OVERRIDE:
+        return []
+    if verdict.subject in ("finish", "end_turn"):
+        return ["Nothing can meet this any more. Tell the user what could not be done."]
+    return ["Do without it, or tell the user."]
