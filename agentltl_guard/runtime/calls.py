@@ -12,9 +12,10 @@ from agentltl_guard.logic.values import as_arguments
 from agentltl_guard.runtime.attempts import Attempt, argument_digests, read_call
 from agentltl_guard.runtime.decision import ENDED, Admitted, Decision
 from agentltl_guard.runtime.history import RunningCall
-from agentltl_guard.runtime.judge import Terms, judge_call, let_through, rules_in_conflict, violations_of
+from agentltl_guard.runtime.judge import judge_call, let_through, violations_of
 from agentltl_guard.runtime.modes import FIRM_MODES, stop_if_required
 from agentltl_guard.runtime.state import CALL_NUMBER_STEP, CLEAR, SessionState
+from agentltl_guard.runtime.trials import Terms, rules_in_conflict
 from agentltl_guard.runtime.verdict import Subject, Verdict, Violations, blocked
 
 _MAX_SETTLED = 1_000

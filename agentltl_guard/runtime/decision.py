@@ -7,7 +7,7 @@ from agentltl_guard.errors import GuardError
 from agentltl_guard.runtime.verdict import Action, Cause, Obstacle, Subject, Verdict, Violation
 
 if TYPE_CHECKING:
-    from agentltl_guard.automata.searches.advice import Step
+    from agentltl_guard.automata.searches.advice import Instruction
 
 __all__ = ["Action", "Cause", "Decision", "Refused", "Subject", "Violation"]  # TEMPORARY: import from verdict.py
 _NOTHING_BROKEN = Verdict("call", "")
@@ -100,20 +100,24 @@ class Decision:
         if not hasattr(self, "_worded"):  # finding the way out is a search, so it is done once
             from agentltl_guard.runtime.messages import message_for
 
-            self._worded = message_for(self)
+            self._worded = message_for(verdict)
         return self._worded
 
     @property
     def prompt(self) -> str:
         """For a person who is asked: what the agent wants to do, and why that needs a look."""
-        return self._verdict.prompt or " ".join(each.definition.describe() for each in self.violations)
+        if self._verdict.prompt is not None or self.would == "allow":
+            return self._verdict.prompt or ""
+        from agentltl_guard.runtime.messages import prompt_for
+
+        return prompt_for(self._verdict)
 
     @property
-    def way_out(self) -> "list[Step] | None":
+    def way_out(self) -> "list[Instruction] | None":
         """The shortest steps that make this legal. None: there are none. Empty: they could not be worked out."""
         if not hasattr(self, "_way_out"):
             search = self._verdict.search
-            self._way_out: list[Step] | None = [] if search is None else search.steps()
+            self._way_out: list[Instruction] | None = [] if search is None else search.steps()
         return self._way_out
 
     # TEMPORARY

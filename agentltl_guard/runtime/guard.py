@@ -40,6 +40,7 @@ class GuardOptions(TypedDict, total=False):
     approver: Approver | None
     approval_ttl: Duration
     confirms: Confirms | None
+    ask_when_unknown: bool
     shadow: bool
     project: str
     lease: Duration | None
@@ -71,6 +72,7 @@ class Guard:
         approver: a function, sync or async, that is given each `ask` decision. It returns True, False or an `Answer`.
         approval_ttl: how long an approval waits for its answer, and how long the answer then holds.
         confirms: a function, sync or async, that says whether a user's message is a yes, for `mode: confirm`.
+        ask_when_unknown: where a call would be refused only because a value is unknown, ask a person instead.
         shadow: refuse nothing and ask nobody, but report what would have been done.
         project: the project of sessions that name none. Rules with `scope: project` read all its sessions.
         lease: a call that has run for longer than this is settled.
@@ -88,6 +90,7 @@ class Guard:
         approver: Approver | None = None,
         approval_ttl: Duration = APPROVAL_TTL,
         confirms: Confirms | None = None,
+        ask_when_unknown: bool = False,
         shadow: bool = False,
         project: str = "default",
         lease: Duration | None = None,
@@ -99,6 +102,7 @@ class Guard:
         approver = None if shadow else approver
         options = Options(
             clock=clock,
+            ask_when_unknown=ask_when_unknown,
             shadow=shadow,
             lease=seconds(lease),
             approval_ttl=seconds(approval_ttl) or APPROVAL_TTL,

@@ -36,13 +36,13 @@ class Shared:
         confirms: Confirms | None,
     ) -> None:
         self.policy = policy  # `guard.reload` replaces it
-        self.options = options
+        self.tools = KnownTools(policy)
+        self.options = options._replace(tools=self.tools)
         self.outputs = outputs
         self.store = store
         self.approver = approver
         self.confirms = confirms
         self.shadow = options.shadow
-        self.tools = KnownTools(policy)
         self.current: ContextVar[Block | None] = ContextVar("agentltl_guard_session", default=None)
         # Whether a step can block, on a store or on a person, and so must be kept off an event loop.
         self.may_wait = not (store is None and approver is None and confirms is None)

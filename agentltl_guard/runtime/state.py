@@ -15,6 +15,7 @@ from agentltl_guard.runtime.confirmations import Confirmations
 from agentltl_guard.runtime.context import Context, agreed_context
 from agentltl_guard.runtime.history import History, RunningCall
 from agentltl_guard.runtime.questions import QUESTIONS, Question, Questions, stored_questions
+from agentltl_guard.runtime.tools import KnownTools
 
 PROGRESS: Key = ("head",)  # changes with every call
 STATUS: Key = ("standing",)  # seldom changes
@@ -34,6 +35,8 @@ class Options(NamedTuple):
     lease: float | None = None  # a call that has run for this many seconds is settled
     approval_ttl: float = APPROVAL_TTL
     has_approver: bool = False
+    ask_when_unknown: bool = False  # ask a person where only an unknown value would have a call refused
+    tools: KnownTools | None = None  # for the advice in refusals
     sees_user: bool = True  # whether the user's messages can reach the session
     directory: str | None = None  # where shell lines start
     fast_paths: bool = True  # they change no verdict, which a test proves by switching them off
