@@ -19,8 +19,9 @@ from agentltl_guard.automata.searches.examples import OTHER
 from agentltl_guard.automata.searches.neighbours import MAX_SLICES, Neighbours
 from agentltl_guard.automata.searches.product import Assumptions, Move, Product, ProductState
 from agentltl_guard.automata.searches.rule_slices import RuleSlice, SliceState
+from agentltl_guard.automata.searches.scenarios import PlannedEvent, Scenario
 from agentltl_guard.automata.searches.search import Budget, any_run, shortest_run, trimmed_run
-from agentltl_guard.automata.searches.situation import PlannedEvent, Situation, Subproblem
+from agentltl_guard.automata.searches.situation import Situation, Subproblem
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END
 from agentltl_guard.unknown import Unknown
@@ -148,8 +149,8 @@ class _Planner:
             if way is None:
                 return None
             whole = self._with_attempt(situation, way)
-            broken, owing = situation.objections(whole, slices)
-            objecting = broken if self._attempt else broken + owing
+            broken, owing = situation.objections(whole)
+            objecting = [each for each in (broken if self._attempt else broken + owing) if each not in slices]
             if not objecting and self._attempt:
                 conflict = self._conflict_after(whole)
                 if not conflict or (must_complete and set(conflict) <= set(slices)):
@@ -175,15 +176,15 @@ class _Planner:
         run = _best_run(problem.product, problem.start, goal)
         return None if run is None else problem.events_of(run)
 
-    def _with_attempt(self, situation: Situation, way: list[PlannedEvent]) -> list[PlannedEvent]:
-        if self._attempt is None:
-            return way
-        kind, facts = self._attempt
-        return [*way, PlannedEvent(kind, situation.next_call() if kind == CALL else 0, facts)]
+    def _with_attempt(self, situation: Situation, way: list[PlannedEvent]) -> Scenario:
+        if self._attempt is not None:
+            kind, facts = self._attempt
+            way = [*way, PlannedEvent(kind, situation.next_call() if kind == CALL else 0, facts)]
+        return Scenario(way, situation.neighbours)
 
-    def _conflict_after(self, events: list[PlannedEvent]) -> list[RuleSlice]:
-        """What look-ahead would hold against these events. A session that is trapped already is not held to that."""
-        conflict = self._conflict_in(self._deciding.after(events))
+    def _conflict_after(self, scenario: Scenario) -> list[RuleSlice]:
+        """What look-ahead would hold against a scenario. A session that is trapped already is not held to that."""
+        conflict = self._conflict_in(self._deciding.after(scenario))
         return [] if conflict and self._conflict_in(self._deciding) else conflict
 
     def _conflict_in(self, situation: Situation) -> list[RuleSlice]:

@@ -10,11 +10,12 @@ from itertools import combinations, count, islice
 from typing import NamedTuple
 
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.searches.neighbours import MAX_SLICES
+from agentltl_guard.automata.searches.neighbours import MAX_SLICES, Neighbours
 from agentltl_guard.automata.searches.product import Assumptions, Move, Product, ProductState
-from agentltl_guard.automata.searches.rule_slices import RuleSlice
+from agentltl_guard.automata.searches.rule_slices import RuleSlice, SliceState
+from agentltl_guard.automata.searches.scenarios import PlannedEvent, Scenario, success_of
 from agentltl_guard.automata.searches.search import Budget, trimmed_run
-from agentltl_guard.automata.searches.situation import PlannedEvent, Situation, Subproblem
+from agentltl_guard.automata.searches.situation import Situation, Subproblem
 from agentltl_guard.errors import LimitError
 
 _MAX_SUBSETS = 200  # of rules that are searched one by one when the search over all of them passes its bound
@@ -25,23 +26,26 @@ def settled(situation: Situation, debts: Sequence[RuleSlice]) -> Situation | Non
 
     This is the quick way to show that there is no conflict. None does not show that there is one.
     """
-    endings = [situation.success_of(call) for call in situation.running.values()]
-    if endings:
-        objections = situation.objections(endings, debts)
+    if situation.running:
+        endings = Scenario(_successes(situation, situation.running), situation.neighbours)
+        objections = situation.objections(endings)
         if objections.broken:
             return None
         situation = situation.after(endings)
         debts = [*debts, *objections.owing]
     for debt in debts:
         current = situation.state_of(debt)
-        if current is not None and current.state.broken:
+        if current is None or not (current.state.owing or current.state.broken):
+            continue
+        scenario = None if current.state.broken else _completion(situation, [debt]).scenario
+        if scenario is None:
             return None
-        if current is not None and current.state.owing:
-            events = _completion(situation, [debt]).events
-            if events is None:
-                return None
-            situation = situation.after(events)
+        situation = situation.after(scenario)
     return situation
+
+
+def _successes(situation: Situation, calls: Iterable[int]) -> list[PlannedEvent]:
+    return [success_of(situation.running[call], situation.neighbours) for call in calls]
 
 
 def find_conflict(situation: Situation, debts: Sequence[RuleSlice]) -> list[RuleSlice]:
@@ -52,33 +56,58 @@ def find_conflict(situation: Situation, debts: Sequence[RuleSlice]) -> list[Rule
             if conflict := find_conflict(situation, [debt]):
                 return conflict
     completion = _completion(situation, debts)
-    return [] if completion.events is not None else _irreducible(situation, completion.slices)
+    return [] if completion.scenario is not None else _irreducible(situation, completion.slices)
 
 
 class _Completion(NamedTuple):
-    events: list[PlannedEvent] | None  # after which the session could finish; None if there are none
+    scenario: Scenario | None  # after which the session could finish; None if there is none
     slices: list[RuleSlice]  # that the last search took in
 
 
 def _completion(situation: Situation, debts: Sequence[RuleSlice]) -> _Completion:
     slices = list(debts)
     for rounds in count(1):
-        problem = Subproblem(situation, slices, Assumptions())
-        answer = _completing_run(problem.product, problem.start)
-        if not answer.is_decided:
+        try:
+            scenario = _completing_scenario(situation, slices)
+        except LimitError:
             return _Completion(None, _unsatisfiable_subset(situation, slices))
-        if answer.run is None:
+        if scenario is None:
             return _Completion(None, slices)
-        followed = {call.number for call in problem.start.running}
-        events = [situation.success_of(call) for number, call in situation.running.items() if number not in followed]
-        events += problem.events_of(answer.run)
-        broken, owing = situation.objections(events, slices)
-        if not (broken or owing):
-            return _Completion(events, slices)
-        slices = situation.enlarged(slices, broken + owing, rounds)
+        broken, owing = situation.objections(scenario)
+        objecting = [each for each in broken + owing if each not in slices]
+        if not objecting:
+            return _Completion(scenario, slices)
+        slices = situation.enlarged(slices, objecting, rounds)
         if len(slices) > MAX_SLICES:
             break
     raise LimitError(f"more than {MAX_SLICES} slices of rules depend on each other")
+
+
+def _completing_scenario(situation: Situation, slices: list[RuleSlice]) -> Scenario | None:
+    """One that satisfies these slices, whatever it does to others."""
+    if situation.running:
+        return _search_for_scenario(situation, slices)
+    return _scenario_at_rest(situation.neighbours, tuple(slices), tuple(map(situation.state_of, slices)))
+
+
+@lru_cache(maxsize=4096)
+def _scenario_at_rest(
+    neighbours: Neighbours, slices: tuple[RuleSlice, ...], states: tuple[SliceState | None, ...]
+) -> Scenario | None:
+    """While no call runs, the slices' states are all that the answer depends on."""
+    return _search_for_scenario(Situation(neighbours, dict(zip(slices, states, strict=True)).get, {}), slices)
+
+
+def _search_for_scenario(situation: Situation, slices: Sequence[RuleSlice]) -> Scenario | None:
+    problem = Subproblem(situation, slices, Assumptions())
+    answer = _completing_run(problem.product, problem.start)
+    if not answer.is_decided:
+        raise LimitError("the search has passed its bound")
+    if answer.run is None:
+        return None
+    followed = {call.number for call in problem.start.running}
+    other_endings = _successes(situation, (call for call in situation.running if call not in followed))
+    return Scenario([*other_endings, *problem.events_of(answer.run)], situation.neighbours)
 
 
 class _Answer(NamedTuple):

@@ -36,6 +36,7 @@ class Neighbours:
         self._globs = [name for name in self._by_name if is_glob(name)]
         self._shares_answers = not tells_values_apart(tuple(self.machines.values()))
         self._sensing = lru_cache(maxsize=4096)(self._find_sensing)
+        self._restricting = lru_cache(maxsize=16_384)(self._find_restricting)
         self._around = lru_cache(maxsize=1024)(self._find_around)
 
     def _find_sensing(self, name: str) -> list[tuple[Machine, PatternSensor]]:
@@ -83,13 +84,15 @@ class Neighbours:
         slices = list(dict.fromkeys([*seeds, *self.stepwise]))
         known = set(slices)
         for rule_slice in slices:  # the list grows while it is walked
-            for found in self._restricting_help_for(rule_slice):
+            for found in self._restricting(rule_slice):
                 if found not in known and len(slices) < most:
                     known.add(found)
                     slices.append(found)
         return slices
 
-    def _restricting_help_for(self, rule_slice: RuleSlice) -> Iterator[RuleSlice]:
+    def _find_restricting(self, rule_slice: RuleSlice) -> list[RuleSlice]:
+        """The slices that restrict what would help this one."""
+        found = []
         for wanted in rule_slice.machine.sensors:
             if not wanted.helps:
                 continue
@@ -99,7 +102,8 @@ class Neighbours:
             for name in wanted.call.names:
                 for machine, sensor in self._sensing(name):
                     if sensor.hurts:
-                        yield RuleSlice(machine, _key_for(sensor, arguments)[: len(machine.root)])
+                        found.append(RuleSlice(machine, _key_for(sensor, arguments)[: len(machine.root)]))
+        return found
 
 
 def _planned_facts(sensor: PatternSensor, name: str, data: dict[str, Any]) -> Facts:

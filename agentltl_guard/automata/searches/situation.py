@@ -5,12 +5,12 @@ all the others. Those that object join the search. Most runs meet with few objec
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from itertools import count
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from agentltl_guard.automata.cells import Cells
-from agentltl_guard.automata.events import SUCCESS, EventFacts, mask_for
+from agentltl_guard.automata.events import SUCCESS, EventFacts
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.searches.neighbours import Neighbours
 from agentltl_guard.automata.searches.product import Assumptions, Move, ProductState, RunningCall, product_of
@@ -20,31 +20,14 @@ from agentltl_guard.automata.searches.rule_slices import (
     Aliases,
     RuleSlice,
     SliceState,
-    advance,
     followed_atoms,
     summaries_of,
     tells_values_apart,
 )
+from agentltl_guard.automata.searches.scenarios import PlannedEvent, Scenario, success_of
 from agentltl_guard.logic.core import CALL, END
 
-_NOTHING: Mapping[Any, Any] = MappingProxyType({})
-
-
-class PlannedEvent(NamedTuple):
-    kind: int
-    call: int  # the search's own number for the call, which is negative; 0 for a state
-    facts: EventFacts
-    name: str = ""
-    data: Mapping[str, Any] = _NOTHING  # the arguments, or the result of an ending
-    outcome: int = SUCCESS
-    searched: Mapping[RuleSlice, int] = _NOTHING  # the masks that the search chose for its own slices
-
-    def mask(self, rule_slice: RuleSlice) -> int | None:
-        """None if the event does not concern the slice's rule."""
-        if rule_slice in self.searched:
-            return self.searched[rule_slice]
-        facts = self.facts.get(rule_slice.machine.name)
-        return None if facts is None else mask_for(facts, rule_slice.key)
+_SMALL_ROUNDS = 6  # in which a search takes in only the slices that have objected
 
 
 class Objections(NamedTuple):
@@ -58,14 +41,13 @@ class Situation:
         neighbours: Neighbours,
         read: Callable[[RuleSlice], SliceState | None],
         running: dict[int, PlannedEvent],
-        history: tuple[PlannedEvent, ...] = (),
+        history: tuple[Scenario, ...] = (),
     ) -> None:
         """`read` gives a slice as it stood before the `history`, or None if that is not known."""
         self.neighbours = neighbours
         self.running = running
         self._read = read
         self._history = history
-        self._states: dict[RuleSlice, SliceState | None] = {}
 
     @classmethod
     def of_session(
@@ -78,21 +60,21 @@ class Situation:
     ) -> "Situation":
         """It reads the cells as it goes, so it is good only until they change. `calls` are the running ones."""
         running = {number: PlannedEvent(CALL, -1 - n, facts, tool) for n, (number, tool, facts) in enumerate(calls)}
-        known: dict[RuleSlice, SliceState] = {}
 
+        @cache
         def read(rule_slice: RuleSlice) -> SliceState | None:
             machine, key = rule_slice
             if UNSPECIFIED in key:  # some value may suit it
                 return None
-            if rule_slice not in known:
-                cells = cells_of(machine)
-                summaries: tuple[Any, ...] = ()
-                if machine.registers:
-                    followed = followed_atoms(machine)
-                    tokens = {n: each.call for n, each in running.items() if (each.mask(rule_slice) or 0) & followed}
-                    summaries = summaries_of(rule_slice, cells, now, tokens, horizon)
-                known[rule_slice] = SliceState(machine.state_of(cells, key), summaries)
-            return known[rule_slice]
+            cells = cells_of(machine)
+            tokens = {}
+            if machine.tracks_running_calls:
+                followed = followed_atoms(machine)
+                tokens = {
+                    number: each.call for number, each in running.items() if (each.mask(rule_slice) or 0) & followed
+                }
+            summaries = summaries_of(rule_slice, cells, now, tokens, horizon) if machine.registers else ()
+            return SliceState(machine.state_of(cells, key), summaries)
 
         return cls(neighbours, read, {event.call: event for event in running.values()})
 
@@ -101,55 +83,44 @@ class Situation:
 
         def read(rule_slice: RuleSlice) -> SliceState | None:
             machine, key = rule_slice
-            return states.get(RuleSlice(machine, tuple([None if value == UNSPECIFIED else value for value in key])))
+            if UNSPECIFIED in key:
+                rule_slice = RuleSlice(machine, tuple([None if value == UNSPECIFIED else value for value in key]))
+            return states.get(rule_slice)
 
         return Situation(self.neighbours, read, self.running)
 
     def state_of(self, rule_slice: RuleSlice) -> SliceState | None:
-        if rule_slice not in self._states:
-            current = self._read(rule_slice)
-            for event in self._history if current else ():
-                current = _stepped(rule_slice, current, event)
-            self._states[rule_slice] = current
-        return self._states[rule_slice]
+        current = self._read(rule_slice)
+        if current is not None:
+            for scenario in self._history:
+                current = scenario.effect(rule_slice, current)
+        return current
 
-    def after(self, events: Sequence[PlannedEvent]) -> "Situation":
+    def after(self, scenario: Scenario) -> "Situation":
         running = dict(self.running)
-        for event in events:
+        for event in scenario.events:
             if event.kind == CALL:
                 running[event.call] = event
             elif event.kind == END:
                 running.pop(event.call, None)
-        return Situation(self.neighbours, self._read, running, (*self._history, *events))
+        return Situation(self.neighbours, self._read, running, (*self._history, scenario))
 
     def next_call(self) -> int:
         """A number that no running call has."""
         return min(self.running, default=0) - 1
 
-    def success_of(self, begun: PlannedEvent) -> PlannedEvent:
-        return PlannedEvent(END, begun.call, self.neighbours.ending_facts(begun.facts, SUCCESS))
-
-    def objections(self, events: Sequence[PlannedEvent], searched: Iterable[RuleSlice] = ()) -> Objections:
-        """The slices that these events would break or leave owing, apart from those that were searched."""
-        touched = dict.fromkeys(self.neighbours.stepwise)
-        for event in events:
-            touched |= dict.fromkeys(self.neighbours.named_by(event.facts))
-        for rule_slice in searched:
-            touched.pop(rule_slice, None)
-
+    def objections(self, scenario: Scenario) -> Objections:
+        """The bystanders that a scenario would break or leave owing."""
         objections = Objections([], [])
-        for rule_slice in touched:
-            before = current = self.state_of(rule_slice)
-            if before is None or current is None:
+        for rule_slice in scenario.bystanders:
+            before = self.state_of(rule_slice)
+            if before is None:
                 continue
-            for event in events:
-                current = _stepped(rule_slice, current, event)
-                if current.state.broken:
-                    objections.broken.append(rule_slice)
-                    break
-            else:
-                if current.state.owing and not before.state.owing:
-                    objections.owing.append(rule_slice)
+            after = scenario.effect(rule_slice, before).state
+            if after.broken:
+                objections.broken.append(rule_slice)
+            elif after.owing and not before.state.owing:
+                objections.owing.append(rule_slice)
         return objections
 
     def enlarged(self, slices: Sequence[RuleSlice], objecting: Sequence[RuleSlice], rounds: int) -> list[RuleSlice]:
@@ -157,16 +128,6 @@ class Situation:
         if rounds > _SMALL_ROUNDS:
             objecting = self.neighbours.around(objecting, most=len(slices))
         return list(dict.fromkeys([*slices, *(each for each in objecting if self.state_of(each))]))
-
-
-_SMALL_ROUNDS = 6
-
-
-def _stepped(rule_slice: RuleSlice, current: Any, event: PlannedEvent) -> SliceState:
-    mask = event.mask(rule_slice)
-    if mask is None and not current.state.sees_all_events:
-        return current  # type: ignore[no-any-return]
-    return advance(rule_slice.machine, current, event.kind, event.call, mask or 0)
 
 
 class Subproblem:
@@ -208,5 +169,5 @@ class Subproblem:
             if call is not None:
                 begun[call] = events[-1]
             elif kind == CALL:  # no slice of the search minds when or how it ends
-                events.append(self._situation.success_of(events[-1]))
+                events.append(success_of(events[-1], neighbours))
         return events

@@ -1,0 +1,73 @@
+"""Events that have not happened, and what they would do to each slice."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from agentltl_guard.automata.events import SUCCESS, EventFacts, mask_for
+from agentltl_guard.automata.searches.neighbours import Neighbours
+from agentltl_guard.automata.searches.rule_slices import RuleSlice, SliceState, advance
+from agentltl_guard.logic.core import END
+
+_NOTHING: Mapping[Any, Any] = MappingProxyType({})
+_MAX_EFFECTS = 256  # that one scenario keeps
+
+
+class PlannedEvent(NamedTuple):
+    kind: int
+    call: int  # the search's own number for the call, which is negative; 0 for a state
+    facts: EventFacts
+    name: str = ""
+    data: Mapping[str, Any] = _NOTHING  # the arguments, or the result of an ending
+    outcome: int = SUCCESS
+    searched: Mapping[RuleSlice, int] = _NOTHING  # the masks that the search chose for its own slices
+
+    def mask(self, rule_slice: RuleSlice) -> int | None:
+        """None if the event does not concern the slice's rule."""
+        if rule_slice in self.searched:
+            return self.searched[rule_slice]
+        facts = self.facts.get(rule_slice.machine.name)
+        return None if facts is None else mask_for(facts, rule_slice.key)
+
+
+def success_of(begun: PlannedEvent, neighbours: Neighbours) -> PlannedEvent:
+    return PlannedEvent(END, begun.call, neighbours.ending_facts(begun.facts, SUCCESS))
+
+
+class Scenario:
+    """Some planned events in a row. It keeps what it has worked out, since the same one is tried again and again."""
+
+    def __init__(self, events: Iterable[PlannedEvent], neighbours: Neighbours) -> None:
+        self.events = list(events)
+        self._neighbours = neighbours
+        self._searched = {each for event in self.events for each in event.searched}
+        self._rules = {name for event in self.events for name in event.facts}
+        self._rules.update(each.machine.name for each in self._searched)
+        self._effects: dict[tuple[RuleSlice, SliceState], SliceState] = {}
+
+    @cached_property
+    def bystanders(self) -> list[RuleSlice]:
+        """The slices that the events touch, other than those of the search that planned them."""
+        named = (each for event in self.events for each in self._neighbours.named_by(event.facts))
+        return [each for each in dict.fromkeys([*self._neighbours.stepwise, *named]) if each not in self._searched]
+
+    def effect(self, rule_slice: RuleSlice, before: SliceState) -> SliceState:
+        """The slice after the events, or after the first of them that breaks it."""
+        if rule_slice.machine.name not in self._rules and not before.state.sees_all_events:
+            return before
+        after = self._effects.get((rule_slice, before))
+        if after is None:
+            if len(self._effects) >= _MAX_EFFECTS:
+                self._effects.clear()
+            after = self._effects[rule_slice, before] = self._play(rule_slice, before)
+        return after
+
+    def _play(self, rule_slice: RuleSlice, current: SliceState) -> SliceState:
+        for event in self.events:
+            mask = event.mask(rule_slice)
+            if mask is not None or current.state.sees_all_events:
+                current = advance(rule_slice.machine, current, event.kind, event.call, mask or 0)
+                if current.state.broken:
+                    break
+        return current
