@@ -2,8 +2,10 @@
 
 
 def mermaid_text(label: str) -> str:
-    return '"' + "".join(each if each.isalnum() or each in " _.,()-" else f"#{ord(each)};" for each in label) + '"'
+    escaped = "".join(each if each.isalnum() or each in " _.,()-" else f"#{ord(each)};" for each in label)
+    return f'"{escaped}"'
 
 
 def dot_text(label: str) -> str:
-    return '"' + label.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
+    escaped = label.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    return f'"{escaped}"'

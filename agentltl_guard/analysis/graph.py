@@ -1,84 +1,132 @@
 """A rule's automaton, unfolded over its sample events. With variables, it is the automaton of one value."""
 
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Iterator, Sequence
 from itertools import combinations
-from operator import or_
+from typing import Any, Literal, NamedTuple
 
 from agentltl_guard.analysis.escapes import dot_text, mermaid_text
-from agentltl_guard.analysis.samples import Sample, sample_text
+from agentltl_guard.analysis.samples import Sample, samples_of
 from agentltl_guard.automata.automaton import State
-from agentltl_guard.automata.cells import EventFacts
+from agentltl_guard.automata.events import FAILURE, SUCCESS
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.program import Program
-from agentltl_guard.automata.sensors import FAILURE, SUCCESS
+from agentltl_guard.automata.sensors import Sensor
 from agentltl_guard.errors import printable
-from agentltl_guard.logic.core import CALL, END, STATE, TICK
+from agentltl_guard.logic.core import CALL, END, STATE, TICK, certainly
+from agentltl_guard.values import values_at
 
 MAX_STATES = 60
-_MAX_GAUGES = 4
+_MAX_READINGS = 4
+_MAX_READINGS_AT_ONCE = 2
+
+Kind = Literal["safety", "obligation", "both"]
+_BROKEN = None  # as the target of an edge
 
 
-class Graph:
-    """Events that change nothing have no edge. A target of None is a broken rule."""
+def kind_of(machine: Machine, states: frozenset[str]) -> Kind:
+    """Safety can be broken by an event, an obligation by ending too early."""
+    if not machine.may_owe:
+        return "safety"
+    if machine.nested:
+        return "both"
+    graph = AutomatonGraph(machine, states)
+    if not any(state.owing for state in graph.states):
+        return "safety"
+    return "both" if graph.can_break else "obligation"
 
-    def __init__(self, machine: Machine, samples: list[Sample]) -> None:
-        self.machine, self.states = machine, [machine.initial]
-        self.edges: dict[tuple[State, State | None], list[str]] = {}
-        letters = dict(reversed([*self._letters(Program([machine]), samples), (TICK, "time passes")]))
-        for state in self.states:
-            for mask, label in reversed(letters.items()):
-                outcomes = self._outcomes(state, mask)
-                for after, condition in outcomes.items():
-                    condition = condition or " [otherwise]" * (len(outcomes) > 1)
-                    if after is not None and after not in self.states and len(self.states) < MAX_STATES:
-                        self.states.append(after)
-                    if (after is not state or condition) and (after is None or after in self.states):
-                        self.edges.setdefault((state, after), []).append(label + condition)
 
-    def _letters(self, program: Program, samples: list[Sample]) -> Iterator[tuple[int, str]]:
-        def mask(seen: EventFacts) -> int:
-            return reduce(or_, seen.get(self.machine.name, {}).values(), 0) & self.machine.visible
+class _Edge(NamedTuple):
+    source: str
+    target: str
+    label: str
 
-        for sample in samples[-1:] + samples[:-1]:  # the tool that no atom names also stands for those that match none
-            plan, text = (program.states if sample.is_state else program.calls)[sample.name], sample_text(sample)
-            seen = plan.read(sample.data)
-            yield mask(seen) | (STATE if sample.is_state else CALL), text
-            returning = "" if sample.result is None else f" with {sample.result}"
+
+class AutomatonGraph:
+    """Events that change nothing have no edge."""
+
+    def __init__(self, machine: Machine, declared_states: frozenset[str]) -> None:
+        self.states = [machine.initial]
+        self._machine = machine
+        self._labels: dict[tuple[State, State | None], list[str]] = {}
+        *named, other_tool = samples_of(machine.formula, declared_states)
+        events: dict[int, str] = {}
+        for sample in (other_tool, *named):  # the other tool comes first, to stand for all that match no atom
+            for mask, label in self._events_of(sample):
+                events.setdefault(mask, label)
+        events[TICK] = "time passes"
+        for state in self.states:  # the list grows while it is walked
+            for mask, label in events.items():
+                self._add_edges(state, mask, label)
+
+    def _events_of(self, sample: Sample) -> Iterator[tuple[int, str]]:
+        """The masks of its beginning and its endings. A `that`, an `unless` or a predicate is tried both ways."""
+        atoms, visible = self._machine.atoms, self._machine.visible
+        named = [each for each in (atoms.observers if sample.is_state else atoms.calls) if each.concerns(sample.name)]
+        returning = "" if sample.result is None else f" with {sample.result}"
+        for conditions_hold, note in ((False, ""), (True, " [the condition holds]")):
+            begun = _mask(named, sample.data, conditions_hold)
+            yield begun & visible | (STATE if sample.is_state else CALL), f"{sample}{note}"
             for outcome, verb in () if sample.is_state else ((SUCCESS, f"succeeds{returning}"), (FAILURE, "fails")):
-                yield mask(plan.read_ending(seen, outcome, sample.result)) | END, f"{text} {verb}"
+                endings = [each for each in atoms.endings if each.outcomes & outcome and begun & each.call.bit]
+                yield _mask(endings, sample.result, conditions_hold) & visible | END, f"{sample} {verb}{note}"
+
+    def _add_edges(self, state: State, mask: int, label: str) -> None:
+        outcomes = self._outcomes(state, mask)
+        for after, readings in outcomes.items():
+            if after is not _BROKEN and after not in self.states:
+                if len(self.states) == MAX_STATES:
+                    continue
+                self.states.append(after)
+            if len(outcomes) > 1:
+                self._labels.setdefault((state, after), []).append(f"{label} [{readings or 'otherwise'}]")
+            elif after is not state:
+                self._labels.setdefault((state, after), []).append(label)
 
     def _outcomes(self, state: State, mask: int) -> dict[State | None, str]:
-        """Each with the fewest register readings that lead to it."""
-        gauges = [gauge for gauge in self.machine.atoms.readings.items() if 3 * gauge[0] & self.machine.visible]
+        """Where an event can lead, each with the fewest readings of registers that lead there."""
+        machine = self._machine
+        readings = {bit: text for bit, text in machine.atoms.readings.items() if certainly(bit) & machine.visible}
         outcomes: dict[State | None, str] = {}
-        for chosen in (each for size in range(3) for each in combinations(gauges[:_MAX_GAUGES], size)):
-            after = self.machine.automaton.step(state, mask | sum(3 * bit for bit, _ in chosen))
-            condition = " and ".join(reading for _, reading in chosen)
-            outcomes.setdefault(None if after.broken else after, condition and f" [{condition}]")
+        for size in range(_MAX_READINGS_AT_ONCE + 1):
+            for bits in combinations(list(readings)[:_MAX_READINGS], size):
+                after = machine.automaton.step(state, mask | sum(map(certainly, bits)))
+                outcomes.setdefault(_BROKEN if after.broken else after, " and ".join(readings[bit] for bit in bits))
         return outcomes
 
     @property
     def can_break(self) -> bool:
-        return any(target is None for _, target in self.edges)
+        return any(target is _BROKEN for _, target in self._labels)
 
-    def _parts(self) -> tuple[list[tuple[str, str]], list[tuple[str, str, str]]]:
-        names: dict[State | None, str] = {None: "broken"} if self.can_break else {}
-        names |= {state: f"s{number}" for number, state in enumerate(self.states)}
-        nodes = [
-            (name, "broken" if state is None else "start, " * (name == "s0") + ("owing" if state.owing else "fine"))
-            for state, name in names.items()
-        ]
-        return nodes, [(names[a], names[b], printable(" / ".join(labels))) for (a, b), labels in self.edges.items()]
+    def _nodes(self) -> dict[str, str]:
+        """Their labels, by id."""
+        nodes = {"broken": "broken"} if self.can_break else {}
+        for state in self.states:
+            label = "owing" if state.owing else "fine"
+            nodes[self._id(state)] = f"start, {label}" if state is self._machine.initial else label
+        return nodes
+
+    def _edges(self) -> Iterator[_Edge]:
+        for (source, target), labels in self._labels.items():
+            yield _Edge(self._id(source), self._id(target), printable(" / ".join(labels)))
+
+    def _id(self, state: State | None) -> str:
+        return "broken" if state is None else f"s{self.states.index(state)}"
 
     def to_mermaid(self) -> str:
-        nodes, edges = self._parts()
-        lines = [f"{name}([{mermaid_text(label)}])" for name, label in nodes]
-        lines += [f"{source} -->|{mermaid_text(label)}| {target}" for source, target, label in edges]
+        lines = [f"{id}([{mermaid_text(label)}])" for id, label in self._nodes().items()]
+        lines += [f"{edge.source} -->|{mermaid_text(edge.label)}| {edge.target}" for edge in self._edges()]
         return "\n  ".join(["flowchart LR", *lines])
 
     def to_dot(self) -> str:
-        nodes, edges = self._parts()
-        lines = [f"{name} [label={dot_text(label)}];" for name, label in nodes]
-        lines += [f"{source} -> {target} [label={dot_text(label)}];" for source, target, label in edges]
+        lines = [f"{id} [label={dot_text(label)}];" for id, label in self._nodes().items()]
+        lines += [f"{edge.source} -> {edge.target} [label={dot_text(edge.label)}];" for edge in self._edges()]
         return "\n  ".join(["digraph rule {", "rankdir=LR;", *lines]) + "\n}"
+
+
+def _mask(sensors: Sequence[Sensor], data: Any, conditions_hold: bool) -> int:
+    """All variables are taken to have the one value that is drawn."""
+    mask = 0
+    for sensor in sensors:
+        is_met = (any(map(each.verdict, values_at(data, each.path))) for each in sensor.conditions)
+        if all(is_met) and (conditions_hold or not sensor.opaque):
+            mask |= certainly(sensor.bit)
+    return mask

@@ -19,50 +19,64 @@ def tool_schemas(data: Any) -> dict[str, Schema]:
         data = data.get(key, data) if isinstance(data, Mapping) else data
     if not isinstance(data, list) or not data:
         raise InputError("Expected a list of tool definitions, or an object with one under `tools`.")
-    schemas = {}
-    for index, entry in enumerate(data, 1):
-        tool = entry.get("function", entry.get("custom", entry)) if isinstance(entry, Mapping) else None
-        name = tool.get("name", tool.get("type")) if isinstance(tool, Mapping) else None
-        schema: Any = next((tool[key] for key in _SCHEMA_KEYS if tool.get(key)), {}) if tool and name else None
-        if not isinstance(name, str) or not isinstance(schema, Mapping):
-            raise InputError(f"Tool {index} needs a `name`, and a JSON Schema under one of {', '.join(_SCHEMA_KEYS)}.")
-        schemas[name] = schema
-    return schemas
+    return dict(_named_schema(entry, position) for position, entry in enumerate(data, 1))
+
+
+def _named_schema(entry: Any, position: int) -> tuple[str, Schema]:
+    tool = entry.get("function", entry.get("custom", entry)) if isinstance(entry, Mapping) else None
+    if isinstance(tool, Mapping):
+        name = tool.get("name", tool.get("type"))  # a hosted tool has only a type
+        schema: Any = next((tool[key] for key in _SCHEMA_KEYS if tool.get(key)), {})
+        if isinstance(name, str) and name and isinstance(schema, Mapping):
+            return name, schema
+    raise InputError(f"Tool {position} needs a `name`, and a JSON Schema under one of {', '.join(_SCHEMA_KEYS)}.")
 
 
 def wrong_types(policy: Policy, tools: Mapping[str, Schema]) -> Iterator[Mismatch]:
+    """Tests that compare an argument with a value that its schema never allows."""
     for rule, name, conditions in named_calls(policy):
         roots = [schema for tool, schema in tools.items() if glob_matcher(name)(tool)]
         for condition in conditions:
-            options = [option for root in roots for option in schemas_at(root, condition.path)[0]]
-            options = [option for option in options if option.get("type") != "null"]
-            for test in chain.from_iterable(map(_single_tests, condition.tests)):
-                problems = [_misfit(test, option) for option in options]
+            reached = (schema for root in roots for schema in schemas_at(root, condition.path)[0])
+            options = [schema for schema in reached if schema.get("type") != "null"]
+            for test in chain.from_iterable(map(_comparisons, condition.tests)):
+                problems = [_not_a_choice(test, option) or _wrong_type(test, option) for option in options]
                 if problems and all(problems):
                     yield Mismatch(rule, name, f"The argument {condition.path!r} of {name!r} {problems[0]}")
 
 
-def _single_tests(test: Test) -> list[Test]:
-    name, operand = test
-    if name in ("in", "not_in"):
-        return [Test("eq", each) for each in operand if each is not None]
-    is_scalar = operand is not None and not isinstance(operand, Var | list | dict)
-    return [test] if is_scalar and name in ("eq", "ne", *ORDERINGS) else []
+def _comparisons(test: Test) -> list[Test]:
+    """The comparisons with one plain value that a test makes."""
+    if test.operator in ("in", "not_in"):
+        return [Test("eq", each) for each in test.operand if each is not None]
+    is_plain = test.operand is not None and not isinstance(test.operand, Var | list | dict)
+    return [test] if is_plain and test.operator in ("eq", "ne", *ORDERINGS) else []
 
 
-def _misfit(test: Test, schema: Schema) -> str:
-    name, operand = test
-    choices = schema.get("enum", [schema["const"]] if "const" in schema else None)
-    if isinstance(choices, list) and name not in ORDERINGS and canonical(operand) not in map(canonical, choices):
-        return f"is one of {choices}, never {operand!r}.{did_you_mean(str(operand), list(map(str, choices)))}"
-    declared = schema.get("type")
-    types = set(map(str, declared)) if isinstance(declared, list) else {str(declared)} if declared else set()
-    if isinstance(operand, bool) or operand in ("true", "false"):
-        fitting = {"boolean", "string"} if isinstance(operand, str) else {"boolean"}
-    else:
-        fitting = (
-            {"string"} if number(operand) is None else {"number", "integer", *["string"] * (name not in ORDERINGS)}
-        )
-    return (
-        f"is {' or '.join(sorted(types))}, which does not go with {operand!r}." if types and not types & fitting else ""
-    )
+def _not_a_choice(test: Test, schema: Schema) -> str:
+    choices = [schema["const"]] if "const" in schema else schema.get("enum")
+    if not isinstance(choices, list) or test.operator in ORDERINGS:
+        return ""
+    if canonical(test.operand) in map(canonical, choices):
+        return ""
+    hint = did_you_mean(str(test.operand), list(map(str, choices)))
+    return f"is one of {choices}, never {test.operand!r}.{hint}"
+
+
+def _wrong_type(test: Test, schema: Schema) -> str:
+    declared = schema.get("type") or []
+    types = set(map(str, declared if isinstance(declared, list) else [declared]))
+    if not types or types & _fitting_types(test):
+        return ""
+    return f"is {' or '.join(sorted(types))}, which does not go with {test.operand!r}."
+
+
+def _fitting_types(test: Test) -> set[str]:
+    """Text equals a number or a boolean that it spells."""
+    if isinstance(test.operand, bool):
+        return {"boolean"}
+    if test.operand in ("true", "false"):
+        return {"boolean", "string"}
+    if number(test.operand) is None:
+        return {"string"}
+    return {"number", "integer"} if test.operator in ORDERINGS else {"number", "integer", "string"}
