@@ -100,7 +100,7 @@ def _candidate_runs(machine: Machine, samples: list[Sample]) -> Iterator[list[_T
     if machine.timed:
         turns.append(_Turn(None))
     if machine.atoms.in_flight.levels:
-        turns += [_Turn(sample, keeps_running=True) for sample in samples[:-1] if not sample.is_state]
+        turns += [_Turn(sample, keeps_running=True) for sample in samples if not sample.is_state]
     for length in range(1, _MAX_LENGTH + 1):
         yield from map(list, product(turns, repeat=length))
         if length == 2:

@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
 from agentltl_guard.analysis.escapes import dot_text, mermaid_text
-from agentltl_guard.analysis.samples import Sample, samples_of
+from agentltl_guard.analysis.samples import OTHER_TOOL, Sample, samples_of
 from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.events import FAILURE, SUCCESS
 from agentltl_guard.automata.machine import Machine
@@ -47,9 +47,9 @@ class AutomatonGraph:
         self.states = [machine.initial]
         self._machine = machine
         self._labels: dict[tuple[State, State | None], list[str]] = {}
-        *named, other_tool = samples_of(machine.formula, declared_states)
         events: dict[int, str] = {}
-        for sample in (other_tool, *named):  # the other tool comes first, to stand for all that match no atom
+        # The other tool comes first, to stand for all that match no atom.
+        for sample in (OTHER_TOOL, *samples_of(machine.formula, declared_states)):
             for mask, label in self._events_of(sample):
                 events.setdefault(mask, label)
         events[TICK] = "time passes"

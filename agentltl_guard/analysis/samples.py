@@ -13,7 +13,6 @@ from agentltl_guard.logic.definitions import Definitions
 from agentltl_guard.logic.targets import alternatives
 from agentltl_guard.values import number
 
-OTHER_TOOL = "another_tool"
 USUAL_VALUE = 1  # of a field that no expression compares with a literal
 
 
@@ -33,8 +32,11 @@ class Sample(NamedTuple):
         return f"state {text}" if self.is_state else text
 
 
+OTHER_TOOL = Sample("another_tool", {})
+
+
 def samples_of(formula: f.Formula, states: frozenset[str]) -> list[Sample]:
-    """One for each atom, then some that narrowly miss one, and last a tool that the rule does not name."""
+    """One for each atom, then a tool that the rule does not name, then some that narrowly miss an atom."""
     hits = []
     misses = []
     for part in formula.walk():
@@ -43,7 +45,7 @@ def samples_of(formula: f.Formula, states: frozenset[str]) -> list[Sample]:
             misses.append(Sample(hit.name, {}, hit.is_state))
     if formula.measured_path and hits:
         hits[:1] = [_with_value(hits[0], formula.measured_path, value) for value in _measured_values(formula)]
-    return _distinct([*hits, *misses, Sample(OTHER_TOOL, {})])
+    return _distinct([*hits, OTHER_TOOL, *misses])
 
 
 def _sample_of(atom: f.Formula, states: frozenset[str]) -> Sample | None:
@@ -131,8 +133,8 @@ def samples_with_expressions(formula: f.Formula, states: frozenset[str], definit
     samples = []
     for step in (0, 1, -1):
         values = {field: _moved(literal, step) for field, literal in literals.items()}
-        for atom, reads in readers:
-            if sample := _sample_of(atom, states):
+        for target, reads in readers:
+            if sample := _sample_of(target, states):
                 samples.append(_with_fields(sample, reads, values, USUAL_VALUE + step))
     exceptions = [_sample_of(each, states) for atom in f.atoms_in(formula) for each in atom.unless]
     return _distinct([*samples, *filter(None, exceptions), *samples_of(formula, states)])

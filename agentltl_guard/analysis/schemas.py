@@ -5,10 +5,12 @@ from itertools import chain
 from typing import Any
 
 from agentltl_guard.errors import InputError, did_you_mean
-from agentltl_guard.logic.conditions import ORDERINGS, Test, Var, glob_matcher
-from agentltl_guard.logic.values import canonical, number
-from agentltl_guard.policy.checks import Mismatch, Schema, named_calls, schemas_at
+from agentltl_guard.logic.conditions import Test, Var
+from agentltl_guard.policy.checks import Mismatch, Schema, schemas_at
 from agentltl_guard.policy.rules import Policy
+from agentltl_guard.values import canonical, number
+from agentltl_guard.values.judges import ORDERINGS
+from agentltl_guard.values.patterns import glob_matcher
 
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema")
 
@@ -34,7 +36,7 @@ def _named_schema(entry: Any, position: int) -> tuple[str, Schema]:
 
 def wrong_types(policy: Policy, tools: Mapping[str, Schema]) -> Iterator[Mismatch]:
     """Tests that compare an argument with a value that its schema never allows."""
-    for rule, name, conditions in named_calls(policy):
+    for rule, name, conditions in policy.named_calls:
         roots = [schema for tool, schema in tools.items() if glob_matcher(name)(tool)]
         for condition in conditions:
             reached = (schema for root in roots for schema in schemas_at(root, condition.path)[0])

@@ -27,7 +27,7 @@ def lint(
     """Find faults in a policy, and give each rule's kind and cost."""
     from agentltl_guard.analysis import lint as analysis
     from agentltl_guard.analysis.findings import Finding
-    from agentltl_guard.policy.loading import policy_from_file
+    from agentltl_guard.policy.rules import policy_from_file
 
     unsatisfiable: list[PolicyError] = []
     with warnings.catch_warnings():

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from itertools import chain
 
-from agentltl_guard.logic.conditions import glob_matcher
 from agentltl_guard.logic.ctl import CtlFormula
+from agentltl_guard.values.patterns import glob_matcher
 from agentltl_guard.workflows.model import Kripke
 
 States = set[int]

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Iterator
 
 from agentltl_guard.errors import did_you_mean
 from agentltl_guard.logic import formulas as f
-from agentltl_guard.logic.conditions import glob_matcher, is_glob
 from agentltl_guard.logic.ctl import CtlFormula
 from agentltl_guard.policy.rules import Policy, Rule
+from agentltl_guard.values.patterns import glob_matcher, is_glob
 from agentltl_guard.workflows.description import MAX_SUGGESTED
 
 

@@ -247,6 +247,3 @@ def _as_given(value: Any) -> Any:
     if isinstance(value, Decimal):
         return int(value) if value == int(value) else float(value)
     return Unknown("any other value") if isinstance(value, str) and value.startswith("\0") else value
-
-
-Step = Instruction  # TEMPORARY

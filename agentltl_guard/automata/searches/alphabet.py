@@ -13,8 +13,10 @@ from agentltl_guard.automata.searches.examples import OTHER, UNDECIDED, Demand, 
 from agentltl_guard.automata.searches.globs import implies, may_overlap
 from agentltl_guard.automata.searches.rule_slices import RuleSlice
 from agentltl_guard.automata.sensors import Sensor
-from agentltl_guard.logic.conditions import ORDERINGS, Test, Var, is_glob
-from agentltl_guard.logic.values import number
+from agentltl_guard.logic.conditions import Test, Var
+from agentltl_guard.values import number
+from agentltl_guard.values.judges import ORDERINGS
+from agentltl_guard.values.patterns import is_glob
 
 Data = dict[str, Any]  # arguments or a result, by dotted path
 

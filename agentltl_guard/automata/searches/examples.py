@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 from agentltl_guard.automata.searches.globs import implies
 from agentltl_guard.automata.searches.rule_slices import UNSPECIFIED
 from agentltl_guard.errors import LimitError
-from agentltl_guard.logic.conditions import ORDERINGS, Judge, Test, is_glob, judge_of
-from agentltl_guard.logic.values import EXACT, number
+from agentltl_guard.logic.conditions import Test, judge_of
 from agentltl_guard.unknown import Unknown
+from agentltl_guard.values import EXACT, number
+from agentltl_guard.values.judges import ORDERINGS, Judge
+from agentltl_guard.values.patterns import is_glob
 
 MAX_CHOICES = 4_096
 OTHER = "\0other"  # a name or a text that no rule mentions

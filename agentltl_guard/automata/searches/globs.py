@@ -2,7 +2,7 @@
 
 import re
 
-from agentltl_guard.logic.conditions import glob_matcher, is_glob
+from agentltl_guard.values.patterns import glob_matcher, is_glob
 
 _WILDCARD = re.compile(r"[*?\[\]]")
 

@@ -11,10 +11,11 @@ from agentltl_guard.automata.searches.examples import OTHER
 from agentltl_guard.automata.searches.globs import may_overlap
 from agentltl_guard.automata.searches.rule_slices import UNSPECIFIED, Aliases, RuleSlice, tells_values_apart
 from agentltl_guard.automata.sensors import PatternSensor, Sensor
-from agentltl_guard.logic.conditions import Var, is_glob
+from agentltl_guard.logic.conditions import Var
 from agentltl_guard.logic.core import CALL
 from agentltl_guard.logic.matching import MISSING
-from agentltl_guard.logic.values import canonical
+from agentltl_guard.values import canonical
+from agentltl_guard.values.patterns import is_glob
 
 MAX_SLICES = 256
 
@@ -23,10 +24,9 @@ class Neighbours:
     """The rules that a search must respect, by the names of the events that they react to."""
 
     def __init__(self, machines: Iterable[Machine]) -> None:
-        machines = list(machines)  # TEMPORARY
-        self.by_name = {machine.name: machine for machine in machines}  # TEMPORARY
+        self._respected = dict.fromkeys(machines)
         # The states of a rule with nested quantifiers hold values, which a search cannot make up.
-        self.machines = {machine.name: machine for machine in machines if not machine.nested}
+        self.machines = {machine.name: machine for machine in self._respected if not machine.nested}
         self.stepwise = [RuleSlice(each, each.root) for each in self.machines.values() if each.stepwise]
         self._by_name: dict[str, list[tuple[Machine, PatternSensor]]] = {}
         for machine in self.machines.values():
@@ -38,6 +38,9 @@ class Neighbours:
         self._sensing = lru_cache(maxsize=4096)(self._find_sensing)
         self._restricting = lru_cache(maxsize=16_384)(self._find_restricting)
         self._around = lru_cache(maxsize=1024)(self._find_around)
+
+    def respects(self, machine: Machine) -> bool:
+        return machine in self._respected
 
     def _find_sensing(self, name: str) -> list[tuple[Machine, PatternSensor]]:
         """The sensors that may react to an event with this name, which can be a glob."""

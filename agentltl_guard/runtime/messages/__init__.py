@@ -3,8 +3,9 @@
 `evidence` is gathered at the moment of the refusal. All the wording is done from it later, if anybody reads it.
 """
 
-from agentltl_guard.runtime.messages.evidence import Evidence, RefusedEvent, gather_evidence
+from agentltl_guard.runtime.messages.evidence import Evidence, gather_evidence
 from agentltl_guard.runtime.messages.quoting import shown
 from agentltl_guard.runtime.messages.refusals import message_for, prompt_for, repeat_refused
+from agentltl_guard.runtime.messages.unknowns import RefusedEvent
 
 __all__ = ["Evidence", "RefusedEvent", "gather_evidence", "message_for", "prompt_for", "repeat_refused", "shown"]

@@ -9,17 +9,8 @@ from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.registers.base import Usage
 from agentltl_guard.automata.searches.advice import Instruction, WayOut
 from agentltl_guard.policy.rules import Policy
-from agentltl_guard.runtime.messages.unknowns import UnknownValue, sole_causes
+from agentltl_guard.runtime.messages.unknowns import RefusedEvent, UnknownValue, sole_causes
 from agentltl_guard.runtime.tools import KnownTools
-
-
-class RefusedEvent(NamedTuple):
-    """Of a shell line, the command that is to blame."""
-
-    kind: int  # CALL or STATE
-    name: str
-    arguments: Mapping[str, Any]
-    facts: EventFacts
 
 
 class RuleEvidence(NamedTuple):
@@ -61,7 +52,7 @@ def gather_evidence(
         monitor = _monitor_of(breach.machine, monitors)
         for rule in policy.rules_by_machine[breach.machine.name]:
             by_rule[rule.id] = RuleEvidence(
-                sole_causes(breach.machine, monitor, now, event.kind, event.arguments, event.facts) if event else (),
+                sole_causes(breach.machine, monitor, now, event, policy.paths) if event else (),
                 breach.machine.usage(monitor, breach.keys[0], now),
                 tuple(tool for _, tool, facts in running if breach.machine.name in facts),
             )

@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic import shorthands as s
-from agentltl_guard.logic.conditions import Condition, glob_matcher
-from agentltl_guard.logic.matching import Matcher
+from agentltl_guard.logic.conditions import Condition
 from agentltl_guard.logic.targets import alternatives, calls_of
-from agentltl_guard.logic.values import EXACT, canonical, number, values_at
 from agentltl_guard.logic.words import as_sentence, duration, sentence, times
 from agentltl_guard.runtime.messages.evidence import RuleEvidence
 from agentltl_guard.runtime.messages.quoting import cut, listed, shown, unquoted
@@ -19,6 +17,8 @@ from agentltl_guard.runtime.messages.wording import PlainWording, field_name, to
 from agentltl_guard.runtime.verdict import Violation
 from agentltl_guard.tool_names import tool_name
 from agentltl_guard.unknown import Unknown
+from agentltl_guard.values import EXACT, canonical, number, values_at
+from agentltl_guard.values.patterns import glob_matcher
 
 _MAX_BINDINGS = 3
 _MAX_LENGTH = 600  # a long list of targets would drown the message
@@ -36,6 +36,9 @@ class Case(NamedTuple):
     def is_question(self) -> bool:
         """Whether the rule only asks for somebody's agreement, so that nothing may be called forbidden."""
         return self.violation.mode in ("ask", "confirm")
+
+    def meets(self, value: Any, condition: Condition) -> bool:
+        return condition.verdict(value, self.wording.paths) is True
 
 
 def what_was_found(violation: Violation, evidence: RuleEvidence | None, wording: PlainWording, now: float) -> str:
@@ -59,7 +62,9 @@ def _unknown_value(cause: UnknownValue) -> str:
         return f"The check `{unquoted(cause.name)}` could not give an answer."
     if isinstance(cause.value, Unknown):
         return f"The rule cannot be checked, because the value of `{unquoted(cause.name)}` is not known in advance."
-    return f"The rule cannot be checked, because {field_name(cause.path)}={shown(cause.value)} is not of the right type."
+    return (
+        f"The rule cannot be checked, because {field_name(cause.path)}={shown(cause.value)} is not of the right type."
+    )
 
 
 @singledispatch
@@ -91,16 +96,12 @@ def _matched_values(atom: f.Pattern, case: Case) -> str:
     """The call's own values that meet the atom's conditions. Nothing if it does not meet them all."""
     pairs = []
     for condition in atom.conditions:
-        values = [value for value in values_at(case.wording.arguments, condition.path) if _meets(value, condition)]
+        values = [value for value in values_at(case.wording.arguments, condition.path) if case.meets(value, condition)]
         if not values:
             return ""
         if not case.wording.is_default(case.wording.name, condition.path, values[0]):
             pairs.append(case.wording.pair(condition.path, shown(values[0])))
     return listed(pairs, "and") if pairs else ""
-
-
-def _meets(value: Any, condition: Condition) -> bool:
-    return True in Matcher([condition.for_whole_value()]).match(value).values()
 
 
 @_finding.register
@@ -115,7 +116,7 @@ def _faults(atom: f.Pattern, case: Case) -> Iterator[str]:
     for condition in atom.conditions:
         name = f"`{field_name(condition.path)}`" if field_name(condition.path) else "Each argument"
         values = values_at(case.wording.arguments, condition.path)
-        wrong = [value for value in values if not _meets(value, condition)]
+        wrong = [value for value in values if not case.meets(value, condition)]
         if wrong:
             yield f"{name} must be {case.wording.demand(condition)}, not {shown(wrong[0])}"
         elif not values:
@@ -124,12 +125,12 @@ def _faults(atom: f.Pattern, case: Case) -> Iterator[str]:
 
 @_finding.register
 def _before(rule: s.Before, case: Case) -> str:
-    text = f"It needs {case.wording.success(rule.first)}"
+    text = f"It first needs {case.wording.success(rule.first)}"
     if rule.since is not None:
         text += f" after the last {case.wording.bare(rule.since)}"
     if rule.within is not None:
         text += f" within the last {duration(rule.within)}"
-    return f"{text} first." if rule.since is None and rule.within is None else f"{text}."
+    return f"{text}."
 
 
 @_finding.register

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from agentltl_guard.automata.searches.advice import Instruction
-from agentltl_guard.logic.conditions import is_glob
 from agentltl_guard.runtime.messages.quoting import unquoted
 from agentltl_guard.runtime.messages.wording import NOT_GIVEN, PlainWording, tool_in_words
+from agentltl_guard.values.patterns import is_glob
 
 
 def advice_text(steps: Sequence[Instruction], again: str, wording: PlainWording) -> str:

@@ -5,8 +5,8 @@ from decimal import Decimal
 from typing import Any
 
 from agentltl_guard.errors import printable
-from agentltl_guard.logic.values import canonical, plain
 from agentltl_guard.unknown import Unknown
+from agentltl_guard.values import canonical, plain
 
 MAX_SHOWN = 200  # characters of one value
 MAX_LISTED = 4

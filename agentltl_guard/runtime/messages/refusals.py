@@ -47,7 +47,9 @@ def prompt_for(verdict: Verdict) -> str:
     reasons = []
     for violation in _refusing(verdict):
         account = _account(violation, verdict.search, wording)
-        reasons.append(f"{account} (rule {violation.rule!r})" if account else f"Rule {violation.rule!r} asks for a look.")
+        reasons.append(
+            f"{account} (rule {violation.rule!r})" if account else f"Rule {violation.rule!r} asks for a look."
+        )
     return f"The agent wants to {_wish(verdict)}.\n{_sentences(verdict.reason, *reasons)}".rstrip()
 
 

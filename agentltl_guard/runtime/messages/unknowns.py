@@ -7,11 +7,20 @@ from agentltl_guard.automata.events import Event, EventFacts, Facts
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.sensors import PatternSensor
-from agentltl_guard.logic.matching import Matcher
-from agentltl_guard.logic.values import values_at
 from agentltl_guard.unknown import Unknown
+from agentltl_guard.values import canonical, values_at
+from agentltl_guard.values.paths import Paths
 
 _TRIAL_CALL = 1  # a number that no real call has
+
+
+class RefusedEvent(NamedTuple):
+    """Of a shell line, the command that is to blame."""
+
+    kind: int  # CALL or STATE
+    name: str
+    arguments: Mapping[str, Any]
+    facts: EventFacts
 
 
 class UnknownValue(NamedTuple):
@@ -25,15 +34,16 @@ class UnknownValue(NamedTuple):
 
 
 def sole_causes(
-    machine: Machine, monitor: Monitor, now: float, kind: int, arguments: Mapping[str, Any], event: EventFacts
+    machine: Machine, monitor: Monitor, now: float, event: RefusedEvent, paths: Paths
 ) -> tuple[UnknownValue, ...]:
     """The event's unknown values, if the rule would hold had they turned out well. Otherwise nothing."""
-    facts = event.get(machine.name, {})
+    facts = event.facts.get(machine.name, {})
     sensors = (*machine.atoms.calls, *machine.atoms.observers)
     unsure = [sensor for sensor in sensors if any(mask & 3 * sensor.bit == 2 * sensor.bit for mask in facts.values())]
-    if not unsure or _breaks(machine, monitor, Event(kind, _TRIAL_CALL, now, event), _turned_out_well(facts, unsure)):
+    trial = Event(event.kind, _TRIAL_CALL, now, event.facts)
+    if not unsure or _breaks(machine, monitor, trial, _turned_out_well(facts, unsure)):
         return ()
-    causes = (cause for sensor in unsure for cause in _unknown_to(sensor, arguments))
+    causes = (cause for sensor in unsure for cause in _unknown_to(sensor, event.arguments, paths))
     return tuple({cause.name: cause for cause in causes}.values())
 
 
@@ -57,11 +67,11 @@ def _breaks(machine: Machine, monitor: Monitor, event: Event, facts: Facts) -> b
         monitor.revert(mark)
 
 
-def _unknown_to(sensor: PatternSensor, arguments: Mapping[str, Any]) -> Iterator[UnknownValue]:
+def _unknown_to(sensor: PatternSensor, arguments: Mapping[str, Any], paths: Paths) -> Iterator[UnknownValue]:
     if predicate := getattr(sensor, "predicate", None):
         yield UnknownValue("", Unknown(predicate.name))
     for condition in sensor.conditions:
-        alone = Matcher([condition.for_whole_value()])
         for value in values_at(arguments, condition.path):
-            if False in alone.match(value).values():
+            verdict = condition.verdict(value, paths)
+            if verdict is None or (verdict and condition.variables and canonical(value) is None):
                 yield UnknownValue(condition.path, value)

@@ -7,14 +7,16 @@ from itertools import islice
 from typing import Any
 
 from agentltl_guard.logic import formulas as f
-from agentltl_guard.logic.conditions import Condition, Test, Var, glob_matcher, is_glob
-from agentltl_guard.logic.values import canonical, plain
+from agentltl_guard.logic.conditions import Condition, Test, Var
 from agentltl_guard.logic.words import Wording
 from agentltl_guard.runtime.messages.evidence import Evidence
 from agentltl_guard.runtime.messages.quoting import MAX_LISTED, listed, shown, unquoted
 from agentltl_guard.runtime.verdict import Verdict, Violation
 from agentltl_guard.tool_names import tool_name
 from agentltl_guard.unknown import Unknown
+from agentltl_guard.values import canonical, plain
+from agentltl_guard.values.paths import WORKING_DIRECTORY
+from agentltl_guard.values.patterns import glob_matcher, is_glob
 
 NOT_GIVEN = "…"  # a value that the guard does not know, or may not tell
 
@@ -27,6 +29,7 @@ class PlainWording(Wording):
     def __init__(self, verdict: Verdict, evidence: Evidence | None) -> None:
         self._evidence = evidence
         self._schemas = evidence.tools.schemas if evidence and evidence.tools else {}
+        self.paths = evidence.policy.paths if evidence else WORKING_DIRECTORY
         self.values: Mapping[str, str] = {}  # of the variables of the rule at hand
         self.name = evidence.event.name if evidence and evidence.event else verdict.tool
         self.arguments = evidence.event.arguments if evidence and evidence.event else verdict.arguments

@@ -88,7 +88,7 @@ def test_the_advice_is_the_shortest_and_says_when_there_is_none():
         far={"before": [["long", "short"], "go"]}, chain={"before": ["first", "long"]}, no={"never": "x"}
     )
     assert [step.name for step in session.begin("go").way_out] == ["short"]
-    assert session.begin("x").way_out is None and "No sequence of calls" in session.begin("x").message
+    assert session.begin("x").way_out is None and "Do without it" in session.begin("x").message
 
 
 def test_many_prerequisites_are_all_named():
