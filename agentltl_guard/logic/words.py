@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import singledispatch
+from math import ceil
 
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic import occurrences as o
@@ -49,17 +50,32 @@ class Wording:
         return " or ".join(dict.fromkeys(texts))
 
     def atom(self, atom: f.Formula) -> str:
-        if isinstance(atom, f.Ended):
-            call = f"a failed {self.atom(atom.call)}" if isinstance(atom, f.Failed) else self.atom(atom.call)
-            return f"{call} that returns {self.conditions(atom.conditions)}" if atom.conditions else call
-        if isinstance(atom, f.State) and atom.names == ("user",):
-            return self.user_message(atom.conditions)
-        if isinstance(atom, f.State):
-            return f"the state {self.event(atom.names, atom.conditions)}"
-        if isinstance(atom, f.Call):
-            return self.event(atom.names, atom.conditions)
+        if isinstance(atom, f.Atom):
+            return self._pattern(atom) + self.checks(atom)
         name = getattr(atom, "name", "")
         return f"a call that {name}" if " " in name else f"a call that meets `{name}`"
+
+    def _pattern(self, atom: f.Atom) -> str:
+        if isinstance(atom, f.Ended):
+            call = f"a failed {self.atom(atom.call)}" if isinstance(atom, f.Failed) else self.atom(atom.call)
+            return f"{call} that returns {self.result(atom.conditions)}" if atom.conditions else call
+        assert isinstance(atom, f.Pattern)
+        if isinstance(atom, f.Call):
+            return self.event(atom.names, atom.conditions)
+        if atom.names == ("user",):
+            return self.user_message(atom.conditions)
+        return f"the state {self.event(atom.names, atom.conditions)}"
+
+    def checks(self, atom: f.Atom) -> str:
+        """Its `that` and `unless`, to follow the rest."""
+        text = f" where `{self.expression(atom.that.text)}`" if atom.that else ""
+        return f"{text} (except {self.either(list(map(self.atom, atom.unless)))})" if atom.unless else text
+
+    def expression(self, text: str) -> str:
+        return text
+
+    def result(self, conditions: Sequence[Condition]) -> str:
+        return self.conditions(conditions)
 
     def user_message(self, conditions: Sequence[Condition]) -> str:
         return (
@@ -91,7 +107,7 @@ def sentence(formula: f.Formula, mode: str = "block", wording: Wording = AS_WRIT
     """What a rule demands. In the modes `ask` and `confirm` it forbids nothing, and says who must agree."""
     agreement = _WHO_AGREES.get(mode)
     if agreement and isinstance(formula, s.Never):
-        return f"Each use of {wording.target(formula.targets[0])} needs {agreement}."
+        return f"Each use of {wording.target(formula.targets[0])}{period_of(formula, wording)} needs {agreement}."
     text = formula.wording or as_sentence(clause(formula, wording))
     return f"{text} An exception needs {agreement}." if agreement else text
 
@@ -107,6 +123,12 @@ def duration(seconds: float) -> str:
     return f"{seconds:g}s"
 
 
+def rough_duration(seconds: float) -> str:
+    """Rounded up to a unit that suits its size."""
+    unit = 1 if seconds < 120 else 60 if seconds < 7200 else 3600
+    return duration(ceil(seconds / unit) * unit) if seconds > 0 else "no time"
+
+
 def times(count: object) -> str:
     return "once" if count == 1 else f"{count} times"
 
@@ -117,9 +139,15 @@ def clause(formula: f.Formula, wording: Wording) -> str:
     template = _TEMPLATES.get(type(formula))
     if template is None:
         return f"`{formula}` holds"
-    if isinstance(formula, f.Prefix):
-        return template.format(clause(formula.operands[0], wording))
-    return template.format(*_grouped(formula.operands, wording))
+    parts = _grouped(formula.operands, wording) if formula.operands[1:] else [clause(formula.operands[0], wording)]
+    return template.format(*parts) + _time_bounds(formula)
+
+
+def _time_bounds(formula: f.Formula) -> str:
+    if not isinstance(formula, f.Operator) or formula.bounds is None:
+        return ""
+    low, high = formula.bounds
+    return f" ({duration(low)} to {duration(high)} ago)" if low else f" (within the last {duration(high)})"
 
 
 def _grouped(operands: Sequence[f.Formula], wording: Wording) -> list[str]:
@@ -146,7 +174,7 @@ def _not(formula: f.Not, wording: Wording) -> str:
         return f"the call is not {wording.atom(operand)}"
     if isinstance(operand, f.Running):
         return f"no other {_call_of(operand.call, wording)} is running"
-    if isinstance(operand, f.Once) and isinstance(operand.operands[0], f.Call):
+    if isinstance(operand, f.Once) and not operand.is_timed and isinstance(operand.operands[0], f.Call):
         return f"there has been no {_call_of(operand.operands[0], wording)}"
     return f"it is not so that {_grouped([operand], wording)[0]}"
 
@@ -189,8 +217,8 @@ def _state(atom: f.State, wording: Wording) -> str:
 @clause.register
 def _ended(atom: f.Ended, wording: Wording) -> str:
     verb = "fails" if isinstance(atom, f.Failed) else "succeeds" if isinstance(atom, f.Succeeded) else "ends"
-    result = f" with {wording.conditions(atom.conditions)}" if atom.conditions else ""
-    return f"{wording.atom(atom.call)} {verb}{result}"
+    result = f" with {wording.result(atom.conditions)}" if atom.conditions else ""
+    return f"{wording.atom(atom.call)} {verb}{result}{wording.checks(atom)}"
 
 
 @clause.register
@@ -203,7 +231,21 @@ def _running(atom: f.Running, wording: Wording) -> str:
 
 @clause.register
 def _never(rule: s.Never, wording: Wording) -> str:
-    return f"never use {wording.target(rule.targets[0])}"
+    return f"never use {wording.target(rule.targets[0])}{period_of(rule, wording)}"
+
+
+def period_of(ban: s.Never, wording: Wording) -> str:
+    """When a ban is in force, to follow the rest. Nothing if it always is."""
+    if ban.after is None:
+        return ""
+    text = "" if ban.within is None else f" for {duration(ban.within)}"
+    text += f" after {wording.target(ban.after)}"
+    return text if ban.until is None else f"{text}, until there is {wording.success(ban.until)}"
+
+
+@clause.register
+def _only(rule: s.Only, wording: Wording) -> str:
+    return f"use only {wording.target(rule.targets[0])}"
 
 
 @clause.register
@@ -235,7 +277,7 @@ def _at_most(rule: s.AtMost, wording: Wording) -> str:
     elif rule.distinct:
         text = f"{calls} may be used with at most {rule.limit} different `{rule.distinct}`"
     else:
-        text = f"{calls} may be used at most {times(rule.limit)}"
+        text = f"{calls} may be used at most {times(rule.limit)}{' with the same arguments' if rule.identical else ''}"
     text += wording.for_each(rule.targets[0])
     if rule.within is not None:
         text += f" in any {duration(rule.within)}"

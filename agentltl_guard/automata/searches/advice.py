@@ -3,10 +3,10 @@
 No step is there to hand a limit back, or to repeat a look-up whose answer is known.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count, islice
 from typing import Any, Literal, NamedTuple
 
@@ -16,17 +16,19 @@ from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.searches.alphabet import PossibleEvent
 from agentltl_guard.automata.searches.conflicts import find_conflict, settled
 from agentltl_guard.automata.searches.examples import OTHER
+from agentltl_guard.automata.searches.known_answers import unhelpful_answers
 from agentltl_guard.automata.searches.neighbours import MAX_SLICES, Neighbours
 from agentltl_guard.automata.searches.product import Assumptions, Move, Product, ProductState
 from agentltl_guard.automata.searches.rule_slices import RuleSlice, SliceState
-from agentltl_guard.automata.searches.scenarios import PlannedEvent, Scenario
+from agentltl_guard.automata.searches.scenarios import PlannedEvent, Scenario, success_of
 from agentltl_guard.automata.searches.search import Budget, any_run, shortest_run, trimmed_run
 from agentltl_guard.automata.searches.situation import Situation, Subproblem
 from agentltl_guard.errors import LimitError
-from agentltl_guard.logic.core import CALL, END
+from agentltl_guard.logic.core import CALL, END, certainly
 from agentltl_guard.unknown import Unknown
 
 _MAX_KEYS = 8  # of one rule; a call with a longer list gets its advice in rounds
+_ANY_RESULT = {"": Unknown("what a condition needs")}
 _STEPS_FOR_SHORTEST = 2_000  # past these there are too many orders to compare
 
 
@@ -40,6 +42,12 @@ class Instruction(NamedTuple):
     fails: bool = False
 
 
+class Question(NamedTuple):
+    breaches: Sequence[Breach]
+    attempt: PlannedEvent | None  # the refused event; None asks for a way to finish
+    look_ups: Sequence[PlannedEvent] = ()  # calls that fetch what a condition needs to know, and so come first
+
+
 class WayOut:
     """Takes note of where the session stands now, and searches only when asked."""
 
@@ -50,57 +58,80 @@ class WayOut:
         monitors: Sequence[Monitor],
         now: float,
         calls: Iterable[tuple[int, str, EventFacts]],
-        breaches: Sequence[Breach],
-        attempt: tuple[int, EventFacts] | None,
+        question: Question,
     ) -> None:
-        """Only `firm` rules can never be overridden. `attempt` is the refused event; None asks for a way to finish."""
-
-        def monitor_of(machine: Machine) -> Monitor:
-            return next(monitor for monitor in monitors if machine.name in monitor.machines)
-
-        self._is_searchable = all(machine.name in neighbours.machines for machine, _ in breaches)
+        """Only `firm` rules can never be overridden. `calls` are the running ones."""
         self._firm = firm
-        self._attempt = attempt
-        self._broken = _slices_of(breaches)
-        touched = _slices_of(_keys_by_machine(neighbours, attempt[1])) if attempt else []
+        self._question = question
+        self._is_searchable = not any(breach.machine.nested for breach in question.breaches)
+        self._broken = _slices_of(question.breaches)
         debts = _slices_of(debt for monitor in monitors for debt in monitor.debts() if debt.machine in firm)
-        if attempt is None:
-            self._broken += [debt for debt in debts if debt not in self._broken]
+        if question.attempt is None:
+            self._broken += [debt for debt in debts if debt not in self._broken and not debt.machine.nested]
+        events = filter(None, [question.attempt, *question.look_ups])
+        touched = _slices_of(each for event in events for each in _keys_by_machine(neighbours, event.facts))
+        seeds = [each for each in (*self._broken, *touched, *debts) if not each.machine.nested]
 
-        live = Situation.of_session(neighbours, monitor_of, now, calls)
-        seeds = [each for each in (*self._broken, *touched, *debts) if each.machine.name in neighbours.machines]
+        cells_of = partial(monitor_of, monitors=monitors)
+        live = Situation.of_session(neighbours, cells_of, now, calls)
         self._states = {each: state for each in neighbours.around(seeds) if (state := live.state_of(each))}
-        self._situation = live.with_states(self._states)
+        self._answered = {
+            each: sum({certainly(answer.sensor.bit) for answer in unhelpful_answers(each, cells_of(each.machine))})
+            for each in self._states
+            if each.machine.reads_results
+        }
+        self._start = live.with_states({})
 
     def steps(self) -> list[Instruction] | None:
         """None if there is no way, and empty if it cannot be worked out."""
         if not self._is_searchable:
             return []
         try:
-            events = self._best_way()
+            events = self._events()
         except LimitError:
             return []
-        return None if events is None else _instructions(events, self._situation)
+        return None if events is None else _instructions(events, self._start)
 
-    def _best_way(self) -> list[PlannedEvent] | None:
-        """Best is a way on which nothing needs approval and no call has to fail."""
-        states = self._states | {each: _without_room(each, self._states[each]) for each in self._broken}
+    def _events(self) -> list[PlannedEvent] | None:
+        events: list[PlannedEvent] = []
+        for look_up in self._question.look_ups:
+            way = self._best_way(events, look_up, [])
+            if way is None:
+                return None
+            begun = look_up._replace(call=self._start.next_call())
+            events += [*way, begun, success_of(begun, self._start.neighbours)._replace(data=_ANY_RESULT)]
+        way = self._best_way(events, self._question.attempt, self._broken)
+        return None if way is None else events + way
+
+    def _best_way(
+        self, earlier: list[PlannedEvent], attempt: PlannedEvent | None, broken: list[RuleSlice]
+    ) -> list[PlannedEvent] | None:
+        """From where the `earlier` events lead. Best is a way on which nothing needs approval, and no call fails."""
+
+        def situation_of(states: dict[RuleSlice, SliceState]) -> Situation:
+            situation = self._start.with_states(states)
+            return situation.after(Scenario(earlier, situation.neighbours)) if earlier else situation
+
         # Where a firm rule refuses, the other rules are left to whoever may override them.
-        refusing = [each for each in self._broken if each.machine in self._firm] or self._broken
+        refusing = [each for each in broken if each.machine in self._firm] or broken
+        states = self._states | {each: _without_room(each, self._states[each]) for each in broken}
         needed = {each: state for each, state in states.items() if each.machine in self._firm or each in refusing}
-        deciding = self._situation.with_states(needed)
-        debtors = [each for each in needed if each.machine.may_owe]
-        planner = _Planner(self._attempt, deciding, debtors)
+        deciding = situation_of(needed)
+        planner = _Planner(attempt, deciding, [each for each in needed if each.machine.may_owe], self._answered)
 
-        if any(planner.is_hopeless(each) for each in refusing):
+        if len(refusing) > 1 and any(map(planner.is_hopeless, refusing)):
             return None
         if len(needed) < len(states):
             with suppress(LimitError):
-                way = planner.find(self._situation.with_states(states), self._broken, SUCCESS)
+                way = planner.find(situation_of(states), broken, SUCCESS)
                 if way is not None:
                     return way
         way = planner.find(deciding, refusing, SUCCESS)
         return way if way is not None else planner.find(deciding, refusing, UNKNOWN_OUTCOME)
+
+
+def monitor_of(machine: Machine, monitors: Sequence[Monitor]) -> Monitor:
+    return next(monitor for monitor in monitors if machine.name in monitor.machines)
 
 
 def _keys_by_machine(neighbours: Neighbours, facts: EventFacts) -> list[Breach]:
@@ -129,11 +160,21 @@ class _Goal(NamedTuple):
 
 
 class _Planner:
-    def __init__(self, attempt: tuple[int, EventFacts] | None, deciding: Situation, debtors: list[RuleSlice]) -> None:
-        """Look-ahead judges by the slices that `deciding` knows, of which the `debtors` may owe."""
+    def __init__(
+        self,
+        attempt: PlannedEvent | None,
+        deciding: Situation,
+        debtors: list[RuleSlice],
+        answered: Mapping[RuleSlice, int],
+    ) -> None:
+        """Look-ahead judges by the slices that `deciding` knows, of which the `debtors` may owe.
+
+        `answered` has the atoms of the look-ups whose answers are known.
+        """
         self._attempt = attempt
         self._deciding = deciding
         self._debtors = debtors
+        self._answered = answered
 
     def is_hopeless(self, rule_slice: RuleSlice) -> bool:
         """Whether this slice alone refuses for good, which is the usual case and quick to tell."""
@@ -166,20 +207,20 @@ class _Planner:
     def _search(
         self, situation: Situation, slices: list[RuleSlice], outcomes: int, must_complete: bool
     ) -> list[PlannedEvent] | None:
-        ignored = tuple(_reset_atoms(each.machine) for each in slices)
+        if not slices:
+            return []
+        ignored = tuple(_reset_atoms(each.machine) | self._answered.get(each, 0) for each in slices)
         problem = Subproblem(situation, slices, Assumptions(outcomes, plain=True, ignored=ignored))
         if self._attempt is None:
             goal = _Goal(None, 0, must_complete)
         else:
-            kind, facts = self._attempt
-            goal = _Goal(kind, problem.mask_of(PlannedEvent(kind, 0, facts)), must_complete)
+            goal = _Goal(self._attempt.kind, problem.mask_of(self._attempt), must_complete)
         run = _best_run(problem.product, problem.start, goal)
         return None if run is None else problem.events_of(run)
 
     def _with_attempt(self, situation: Situation, way: list[PlannedEvent]) -> Scenario:
         if self._attempt is not None:
-            kind, facts = self._attempt
-            way = [*way, PlannedEvent(kind, situation.next_call() if kind == CALL else 0, facts)]
+            way = [*way, self._attempt._replace(call=situation.next_call() if self._attempt.kind == CALL else 0)]
         return Scenario(way, situation.neighbours)
 
     def _conflict_after(self, scenario: Scenario) -> list[RuleSlice]:
@@ -239,7 +280,15 @@ def _instructions(events: list[PlannedEvent], situation: Situation) -> list[Inst
             position = position_of_call[event.call]
             ended = instructions[position]._replace(result=data or None, fails=event.outcome == FAILURE)
             instructions[position] = ended
-    return instructions
+    # A look-up for a condition may also be one that a prerequisite asks for.
+    return [each for index, each in enumerate(instructions) if not _repeats_a_look_up(each, instructions[:index])]
+
+
+def _repeats_a_look_up(instruction: Instruction, earlier: list[Instruction]) -> bool:
+    return instruction.result is not None and any(
+        other.name == instruction.name and other.arguments == instruction.arguments and other.result == _ANY_RESULT
+        for other in earlier
+    )
 
 
 def _as_given(value: Any) -> Any:

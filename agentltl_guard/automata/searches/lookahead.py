@@ -61,7 +61,7 @@ class LookAhead:
             if not (debts.plain or debts.by_values):
                 continue
             if situation is None:
-                running = [(number, "", begun) for number, begun in calls]
+                running = [(number, "", monitor.checked_facts(number, begun)) for number, begun in calls]
                 situation = Situation.of_session(self._neighbours, lambda _: monitor, now, running)
             if conflict := self._first_conflict(situation, debts):
                 keys = dict(reversed(conflict))  # the first of each rule

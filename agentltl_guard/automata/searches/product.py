@@ -13,7 +13,7 @@ from agentltl_guard.logic.core import CALL, END, STATE
 # So many alike calls are told apart while they run. The last stands for any number more, which may allow too much
 # but never too little.
 _COPIES = 3
-_COUNTED_COPIES = HORIZON + 2  # where a rule counts their endings
+_COUNTED_COPIES = HORIZON + 2  # where a rule counts their endings, and so each must be a call of its own
 
 
 class RunningCall(NamedTuple):
@@ -83,8 +83,8 @@ class Product:
 
         self.is_sequential = not any(machine.rewards_overlap for machine in self.machines)
         self._copies_differ = any(machine.atoms.in_flight.overlaps for machine in self.machines)
-        counts_endings = any(register.permits for machine in self.machines for register in machine.registers)
-        self._last_copy = (_COUNTED_COPIES if counts_endings else _COPIES) - 1
+        self._counts_endings = any(register.permits for machine in self.machines for register in machine.registers)
+        self._last_copy = (_COUNTED_COPIES if self._counts_endings else _COPIES) - 1
         self.plain_limits = {
             index: machine.registers[0]
             for index, machine in enumerate(self.machines)
@@ -143,7 +143,8 @@ class Product:
         if kind == CALL:
             return [ProductState(tuple(slices), state.running | {call})]
         ended = ProductState(tuple(slices), state.running - {call})
-        return [ended, ended._replace(running=state.running)] if call.number == self._last_copy else [ended]
+        stands_for_more = call.number == self._last_copy and not self._counts_endings
+        return [ended, ended._replace(running=state.running)] if stands_for_more else [ended]
 
     def _masks(self, mask: int, begun: int) -> dict[int, int]:
         """The slices that an event or its call concerns, by index, each with its own mask."""

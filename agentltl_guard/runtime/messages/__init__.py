@@ -5,7 +5,16 @@
 
 from agentltl_guard.runtime.messages.evidence import Evidence, gather_evidence
 from agentltl_guard.runtime.messages.quoting import shown
-from agentltl_guard.runtime.messages.refusals import message_for, prompt_for, repeat_refused
-from agentltl_guard.runtime.messages.unknowns import RefusedEvent
+from agentltl_guard.runtime.messages.refusals import finding_for, message_for, prompt_for, repeat_refused
+from agentltl_guard.runtime.messages.trials import RefusedEvent
 
-__all__ = ["Evidence", "RefusedEvent", "gather_evidence", "message_for", "prompt_for", "repeat_refused", "shown"]
+__all__ = [
+    "Evidence",
+    "RefusedEvent",
+    "finding_for",
+    "gather_evidence",
+    "message_for",
+    "prompt_for",
+    "repeat_refused",
+    "shown",
+]

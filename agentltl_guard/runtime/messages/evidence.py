@@ -7,21 +7,45 @@ from agentltl_guard.automata.events import EventFacts
 from agentltl_guard.automata.machine import Breach, Machine
 from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.registers.base import Usage
-from agentltl_guard.automata.searches.advice import Instruction, WayOut
-from agentltl_guard.policy.rules import Policy
-from agentltl_guard.runtime.messages.unknowns import RefusedEvent, UnknownValue, sole_causes
+from agentltl_guard.automata.searches.advice import Instruction, Question, WayOut, monitor_of
+from agentltl_guard.automata.searches.known_answers import KnownAnswer, unhelpful_answers
+from agentltl_guard.automata.searches.rule_slices import RuleSlice
+from agentltl_guard.automata.searches.scenarios import PlannedEvent
+from agentltl_guard.expressions import Finding
+from agentltl_guard.logic.core import CALL
+from agentltl_guard.policy.rules import Policy, Rule
+from agentltl_guard.runtime.messages.catalogue import Catalogue
+from agentltl_guard.runtime.messages.look_ups import look_up_for, missing_records
+from agentltl_guard.runtime.messages.trials import EventTrial, RefusedEvent, UnknownValue
 from agentltl_guard.runtime.tools import KnownTools
+
+_MAX_LOOK_UP_DEPTH = 3  # a look-up may itself need a record
 
 
 class RuleEvidence(NamedTuple):
-    unknown: tuple[UnknownValue, ...] = ()  # only if the breach rests on nothing else
-    usage: Usage | None = None  # of its limit, before the event
-    running: tuple[str, ...] = ()  # the tools that concern it and are running
+    rests_on_unknown: bool  # the event may not do what the rule forbids at all
+    unknown_arguments: Sequence[UnknownValue]
+    findings: Sequence[Finding]  # of its conditions
+    own_message: str  # the rule's `message`, if all the values in it are known
+    usage: Usage | None  # of its limit, before the event
+    answers: Sequence[KnownAnswer]
+    running: Sequence[str]  # the tools that concern it and are running
+
+    @property
+    def unknown_values(self) -> tuple[str, ...]:
+        if not self.rests_on_unknown:
+            return ()
+        gaps = (gap for finding in self.findings for gap in finding.gaps)
+        return tuple(dict.fromkeys([*(each.name for each in self.unknown_arguments), *(gap.text for gap in gaps)]))
+
+    @property
+    def only_lacks_records(self) -> bool:
+        return self.rests_on_unknown and not self.unknown_arguments and bool(missing_records(self.findings))
 
 
 class Evidence(NamedTuple):
     policy: Policy
-    tools: KnownTools | None
+    catalogue: Catalogue
     now: float
     context: Mapping[str, Any]
     event: RefusedEvent | None  # None for a finish
@@ -33,7 +57,7 @@ class Evidence(NamedTuple):
 
     def unknown_values(self, rule: str) -> tuple[str, ...]:
         """If the rule's breach rests only on values that are not known, what they are called."""
-        return tuple(each.name for each in self.by_rule.get(rule, RuleEvidence()).unknown)
+        return self.by_rule[rule].unknown_values if rule in self.by_rule else ()
 
 
 def gather_evidence(
@@ -46,21 +70,99 @@ def gather_evidence(
     tools: KnownTools | None = None,
 ) -> Evidence:
     """The monitors stand as they did before the refused event. `running` has each call's number, tool and facts."""
-    running = list(running)
-    by_rule = {}
-    for breach in reversed(breaches):  # of a rule's breaches, the first is the one reported
-        monitor = _monitor_of(breach.machine, monitors)
-        for rule in policy.rules_by_machine[breach.machine.name]:
-            by_rule[rule.id] = RuleEvidence(
-                sole_causes(breach.machine, monitor, now, event, policy.paths) if event else (),
-                breach.machine.usage(monitor, breach.keys[0], now),
-                tuple(tool for _, tool, facts in running if breach.machine.name in facts),
-            )
-    refusing = [breach for breach in breaches if policy.neighbours.respects(breach.machine)]
-    attempt = event and (event.kind, event.facts)
-    way_out = WayOut(policy.neighbours, policy.firm, monitors, now, running, refusing, attempt)
-    return Evidence(policy, tools, now, monitors[0].context or {}, event, by_rule, way_out)
+    return _Inquiry(policy, monitors, now, running, Catalogue(policy, tools)).evidence(breaches, event)
 
 
-def _monitor_of(machine: Machine, monitors: Sequence[Monitor]) -> Monitor:
-    return next(monitor for monitor in monitors if machine.name in monitor.machines)
+class _Inquiry:
+    def __init__(
+        self,
+        policy: Policy,
+        monitors: Sequence[Monitor],
+        now: float,
+        running: Iterable[tuple[int, str, EventFacts]],
+        catalogue: Catalogue,
+    ) -> None:
+        self._policy = policy
+        self._monitors = monitors
+        self._now = now
+        self._catalogue = catalogue
+        self._running = list(running)
+        for monitor in monitors:
+            self._running = [(call, tool, monitor.checked_facts(call, facts)) for call, tool, facts in self._running]
+        self._look_ups: dict[str, PlannedEvent] = {}  # in the order in which to make them
+
+    def evidence(self, breaches: Sequence[Breach], event: RefusedEvent | None) -> Evidence:
+        policy = self._policy
+        trial = event and EventTrial(event, self._monitors, self._now)
+        by_rule = {
+            rule.id: self._rule_evidence(rule, breach, trial)
+            for breach in reversed(breaches)  # of a rule's breaches, the first is the one reported
+            for rule in policy.rules_by_machine[breach.machine.name]
+        }
+        refusing = [breach for breach in breaches if policy.neighbours.respects(breach.machine)]
+        attempt = None
+        if trial is not None:
+            awaiting = [
+                each.machine for each in refusing if self._plan_look_ups(each.machine, trial, _MAX_LOOK_UP_DEPTH)
+            ]
+            refusing = [breach for breach in refusing if breach.machine not in awaiting]
+            attempt = _without_rules(trial, awaiting)
+        question = Question(refusing, attempt, list(self._look_ups.values()))
+        way_out = WayOut(policy.neighbours, policy.firm, self._monitors, self._now, self._running, question)
+        return Evidence(policy, self._catalogue, self._now, self._monitors[0].context or {}, event, by_rule, way_out)
+
+    def _rule_evidence(self, rule: Rule, breach: Breach, trial: EventTrial | None) -> RuleEvidence:
+        machine, [key, *_] = breach
+        monitor = monitor_of(machine, self._monitors)
+        rests_on_unknown = trial is not None and trial.rests_on_unknown(machine)
+        return RuleEvidence(
+            rests_on_unknown=rests_on_unknown,
+            unknown_arguments=trial.unknown_arguments(machine) if trial and rests_on_unknown else (),
+            findings=trial.findings(machine) if trial else (),
+            own_message=self._own_message(rule, monitor, trial),
+            usage=machine.usage(monitor, key, self._now),
+            answers=list(unhelpful_answers(RuleSlice(machine, key), monitor)),
+            running=[tool for _, tool, facts in self._running if facts.get(machine.name)],
+        )
+
+    def _own_message(self, rule: Rule, monitor: Monitor, trial: EventTrial | None) -> str:
+        template = self._policy.definitions[rule.id].template
+        if template is None:
+            return ""
+        name, arguments = (trial.event.name, trial.event.arguments) if trial else ("", {})
+        env = monitor.environment(name, arguments, self._now)
+        return template.render(env) if template.is_complete(env) else ""
+
+    def _plan_look_ups(self, machine: Machine, trial: EventTrial, depth: int) -> bool:
+        """Whether the rule refuses only for want of records that can be fetched. If so, their look-ups are noted."""
+        if not (depth and machine.memories and trial.rests_on_unknown(machine)):
+            return False
+        look_ups = [
+            look_up_for(gap, machine.memories[str(gap.memory)], trial.event.name, self._catalogue)
+            for gap in missing_records(trial.findings(machine))
+        ]
+        possible = [self._plan_look_up(each.tool, each.arguments, depth) for each in look_ups if each is not None]
+        return bool(possible) and all(possible)
+
+    def _plan_look_up(self, tool: str, arguments: dict[str, Any], depth: int) -> bool:
+        """False if a condition would refuse it whatever else is fetched first."""
+        label = f"{tool}{arguments}"
+        if label in self._look_ups:
+            return True
+        facts = self._policy.program.calls[tool].read(arguments)
+        trial = EventTrial(RefusedEvent(CALL, tool, arguments, facts), self._monitors, self._now)
+        machines = (machine for name in trial.facts if (machine := self._policy.neighbours.machines.get(name)))
+        refusing = [machine for machine in machines if machine.checks.exist and trial.breaks(machine)]
+        for machine in refusing:
+            # What is unknown and is no record is an argument that the model has yet to give.
+            if not (self._plan_look_ups(machine, trial, depth - 1) or trial.rests_on_unknown(machine)):
+                return False
+        self._look_ups[label] = _without_rules(trial, refusing)
+        return True
+
+
+def _without_rules(trial: EventTrial, machines: Sequence[Machine]) -> PlannedEvent:
+    """The event for a search that is to leave these rules aside."""
+    names = {machine.name for machine in machines}
+    facts = {name: own for name, own in trial.facts.items() if name not in names}
+    return PlannedEvent(trial.event.kind, 0, facts, trial.event.name, trial.event.arguments)

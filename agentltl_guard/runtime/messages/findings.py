@@ -1,18 +1,19 @@
 """What was found, in a sentence or two, for each kind of rule. "It" is the refused call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import singledispatch
-from math import ceil
 from typing import Any, NamedTuple
 
+from agentltl_guard.automata.searches.known_answers import KnownAnswer
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic import shorthands as s
 from agentltl_guard.logic.conditions import Condition
 from agentltl_guard.logic.targets import alternatives, calls_of
-from agentltl_guard.logic.words import as_sentence, duration, sentence, times
-from agentltl_guard.runtime.messages.evidence import RuleEvidence
+from agentltl_guard.logic.words import as_sentence, duration, period_of, rough_duration, sentence, times
+from agentltl_guard.runtime.messages.conditions import ConditionWriter
+from agentltl_guard.runtime.messages.evidence import Evidence, RuleEvidence
 from agentltl_guard.runtime.messages.quoting import cut, listed, shown, unquoted
-from agentltl_guard.runtime.messages.unknowns import UnknownValue
+from agentltl_guard.runtime.messages.trials import UnknownValue
 from agentltl_guard.runtime.messages.wording import PlainWording, field_name, tool_in_words
 from agentltl_guard.runtime.verdict import Violation
 from agentltl_guard.tool_names import tool_name
@@ -31,6 +32,7 @@ class Case(NamedTuple):
     evidence: RuleEvidence
     wording: PlainWording
     now: float
+    conditions: str  # what the rule's `that` found, as a sentence
 
     @property
     def is_question(self) -> bool:
@@ -41,20 +43,34 @@ class Case(NamedTuple):
         return condition.verdict(value, self.wording.paths) is True
 
 
-def what_was_found(violation: Violation, evidence: RuleEvidence | None, wording: PlainWording, now: float) -> str:
+def what_was_found(violation: Violation, evidence: Evidence | None, wording: PlainWording) -> str:
     """Without evidence, as for a breach that went through, it can only say what the rule demands."""
+    own = evidence.by_rule.get(violation.rule) if evidence else None
     formula = violation.definition.formula
     assert isinstance(formula, f.Formula)
-    if evidence and evidence.unknown:
-        return " ".join(map(_unknown_value, evidence.unknown[:_MAX_BINDINGS]))
     wordings = [wording.with_values(values) for values in violation.values[:_MAX_BINDINGS] or [{}]]
-    if evidence is None or violation.cause in ("conflict", "overdue"):
-        texts = [sentence(formula, violation.mode, each) for each in wordings]
-    else:
-        # The evidence of a limit is for the first of the values.
-        cases = [Case(violation, evidence, each, now) for each in wordings[: 1 if evidence.usage else None]]
-        texts = [_finding(formula, case) for case in cases]
-    return cut(" ".join(filter(None, dict.fromkeys(texts))), _MAX_LENGTH)
+    if evidence is None or own is None or violation.cause in ("conflict", "overdue"):
+        message = violation.definition.message
+        if message and "{" not in message and violation.cause != "conflict":
+            return message.strip()
+        return _joined(sentence(formula, violation.mode, each) for each in wordings)
+
+    is_shared = violation.definition.scope == "project"
+    conditions = ConditionWriter(wording, evidence.policy.definitions[violation.rule].memories, is_shared)
+    if own.unknown_arguments:
+        return _joined(map(_unknown_value, own.unknown_arguments[:_MAX_BINDINGS]))
+    if own.only_lacks_records:
+        return _joined([own.own_message, conditions.missing(own.findings)])
+    if own.own_message:
+        return own.own_message
+    if own.usage or own.answers:  # these are about the first of the values
+        del wordings[1:]
+    cases = (Case(violation, own, each, evidence.now, conditions.facts(own.findings)) for each in wordings)
+    return _joined(case.conditions if own.unknown_values else _finding(formula, case) for case in cases)
+
+
+def _joined(sentences: Iterable[str]) -> str:
+    return cut(" ".join(filter(None, dict.fromkeys(sentences))), _MAX_LENGTH)
 
 
 def _unknown_value(cause: UnknownValue) -> str:
@@ -69,15 +85,21 @@ def _unknown_value(cause: UnknownValue) -> str:
 
 @singledispatch
 def _finding(formula: f.Formula, case: Case) -> str:
-    return sentence(formula, "block", case.wording)
+    return f"{sentence(formula, 'block', case.wording)} {case.conditions}".rstrip()
 
 
 @_finding.register
 def _never(rule: s.Never, case: Case) -> str:
-    matched = next(filter(None, (_matched_values(atom, case) for atom in _atoms_for_event(rule, case))), "")
-    if case.is_question:
-        return f"It has {matched}." if matched else ""
-    return f"It is not allowed with {matched}." if matched else "It is not allowed."
+    atoms = list(_atoms_for_event(rule, case))
+    values = next(filter(None, (_matched_values(atom, case) for atom in atoms)), "")
+    circumstances = (f" with {values}" if values else "") + period_of(rule, case.wording)
+    if case.is_question:  # nothing is forbidden, so only the cause is worth saying
+        return _joined([circumstances and f"It is used{circumstances}.", case.conditions])
+    if case.conditions and not circumstances:
+        return f"It is not allowed, since {case.conditions[0].lower()}{case.conditions[1:]}"
+    exceptions = [case.wording.atom(each) for atom in atoms for each in atom.unless]
+    allowed = f", except as {listed(exceptions, 'or')}" if exceptions else ""
+    return _joined([f"It is not allowed{circumstances}{allowed}.", case.conditions])
 
 
 def _atoms_for_event(rule: s.Shorthand, case: Case) -> Iterator[f.Pattern]:
@@ -99,17 +121,19 @@ def _matched_values(atom: f.Pattern, case: Case) -> str:
         values = [value for value in values_at(case.wording.arguments, condition.path) if case.meets(value, condition)]
         if not values:
             return ""
-        if not case.wording.is_default(case.wording.name, condition.path, values[0]):
+        if not case.wording.catalogue.is_default(case.wording.name, condition.path, values[0]):
             pairs.append(case.wording.pair(condition.path, shown(values[0])))
     return listed(pairs, "and") if pairs else ""
 
 
 @_finding.register
-def _require(rule: s.Require, case: Case) -> str:
-    faults = [" and ".join(_faults(atom, case)) for atom in _atoms_for_event(rule, case)]
-    if not (faults and all(faults)):
-        return sentence(rule, "block", case.wording)
-    return f"{'; or '.join(dict.fromkeys(faults))}."
+def _require(rule: s.Require | s.Only, case: Case) -> str:
+    atoms = list(_atoms_for_event(rule, case))
+    if not atoms:
+        return "It is not among the tools that may be used."
+    faults = dict.fromkeys(filter(None, (" and ".join(_faults(atom, case)) for atom in atoms)))
+    found = _joined([f"{'; or '.join(faults)}." if faults else "", case.conditions])
+    return found or sentence(rule, "block", case.wording)
 
 
 def _faults(atom: f.Pattern, case: Case) -> Iterator[str]:
@@ -119,18 +143,45 @@ def _faults(atom: f.Pattern, case: Case) -> Iterator[str]:
         wrong = [value for value in values if not case.meets(value, condition)]
         if wrong:
             yield f"{name} must be {case.wording.demand(condition)}, not {shown(wrong[0])}"
-        elif not values:
+        elif not values and condition.path not in atom.optional:
             yield f"{name} must be {'given' if condition.variables else case.wording.demand(condition)}, but is missing"
 
 
 @_finding.register
 def _before(rule: s.Before, case: Case) -> str:
+    answers = [] if case.violation.definition.scope == "project" else case.evidence.answers
+    known = [_known_answer(answer, case.wording) for answer in answers]
+    if provenance := _provenance(rule.first, case.wording):
+        return _joined([provenance, *known])
     text = f"It first needs {case.wording.success(rule.first)}"
     if rule.since is not None:
         text += f" after the last {case.wording.bare(rule.since)}"
     if rule.within is not None:
         text += f" within the last {duration(rule.within)}"
-    return f"{text}."
+    return _joined([f"{text}.", *known])
+
+
+def _provenance(first: f.Formula, wording: PlainWording) -> str:
+    """For a prerequisite whose result must hold the call's own value. Otherwise nothing."""
+    sources = [atom for atom in alternatives(first) if isinstance(atom, f.Ended)]
+    from_results = (f.free_variables(atom) - f.free_variables(atom.call) for atom in sources)
+    names = sorted(set().union(*from_results) & wording.values.keys())
+    if not names or len(sources) < len(alternatives(first)):
+        return ""
+    values = listed([wording.value(wording.values[name]) for name in names], "and")
+    tools = listed([wording.atom(atom.call) for atom in sources], "or")
+    tests = (condition for atom in sources for condition in atom.conditions if not condition.variables)
+    demands = wording.conditions(list(tests))
+    return f"{values} has not come from {tools}{demands and f' with {demands}'}. Use only a value that has."
+
+
+def _known_answer(answer: KnownAnswer, wording: PlainWording) -> str:
+    pairs = []
+    for path, values in answer.values.items():
+        if values:
+            pairs.append(wording.pair(path, wording.value(list(values) if values[1:] else values[0])))
+    tool = wording.event(answer.sensor.call.names, ())
+    return as_sentence(f"{tool} has already returned {', '.join(pairs) or 'nothing of the kind'}")
 
 
 @_finding.register
@@ -141,6 +192,8 @@ def _at_most(rule: s.AtMost, case: Case) -> str:
     scope = _limit_scope(rule, case)
     if rule.sum:
         return _over_the_sum(rule.sum, f"{canonical(left)} is left of the {canonical(rule.limit)} allowed{scope}", case)
+    if rule.identical:
+        return f"The same call has already been made {times(rule.limit)}{scope}, which is the limit."
     if rule.distinct:
         text = f"The limit on different `{field_name(rule.distinct)}`{scope} is {rule.limit}"
     else:
@@ -148,7 +201,7 @@ def _at_most(rule: s.AtMost, case: Case) -> str:
     if left:
         return f"{text}, and there is room for only {canonical(left)}."
     if usage and usage.frees_at is not None:
-        return f"{text}, and it is used up for the next {_about(usage.frees_at - case.now)}."
+        return f"{text}, and it is used up for the next {rough_duration(usage.frees_at - case.now)}."
     return f"{text}, and it is used up."
 
 
@@ -171,12 +224,6 @@ def _over_the_sum(path: str, what_is_left: str, case: Case) -> str:
             return f"{name}={shown(value)} is no amount that can be counted against the limit."
         total = EXACT.add(total, amount)
     return f"It asks for {name}={canonical(total)}, and only {what_is_left}."
-
-
-def _about(seconds: float) -> str:
-    """Rounded up, so that a call after this time finds room."""
-    unit = 1 if seconds < 120 else 60 if seconds < 7200 else 3600
-    return duration(max(1, ceil(seconds / unit)) * unit)
 
 
 @_finding.register

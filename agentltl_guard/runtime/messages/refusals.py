@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
-from agentltl_guard.runtime.messages.evidence import Evidence
+from agentltl_guard.runtime.messages.evidence import Evidence, RuleEvidence
 from agentltl_guard.runtime.messages.findings import what_was_found
 from agentltl_guard.runtime.messages.instructions import advice_text
 from agentltl_guard.runtime.messages.quoting import cut, shown, unquoted
@@ -46,11 +46,16 @@ def prompt_for(verdict: Verdict) -> str:
     wording = PlainWording(verdict, verdict.search)
     reasons = []
     for violation in _refusing(verdict):
-        account = _account(violation, verdict.search, wording)
+        account = _account(violation, verdict, wording)
         reasons.append(
             f"{account} (rule {violation.rule!r})" if account else f"Rule {violation.rule!r} asks for a look."
         )
     return f"The agent wants to {_wish(verdict)}.\n{_sentences(verdict.reason, *reasons)}".rstrip()
+
+
+def finding_for(verdict: Verdict, violation: Violation) -> str:
+    """Only what was found: the rule's own `message`, or the generated sentence."""
+    return what_was_found(violation, verdict.search, PlainWording(verdict, verdict.search))
 
 
 def _sentences(*texts: str) -> str:
@@ -92,18 +97,41 @@ def _rule_lines(verdict: Verdict, wording: PlainWording) -> Iterator[str]:
     violations = _refusing(verdict)
     if any(violation.cause == "conflict" for violation in violations):
         yield "It would leave no way to satisfy these rules together:"
+    # One record that is missing often holds up many rules, and is said only once.
+    by_finding: dict[str, list[Violation]] = {}
     for violation in violations:
-        account = _account(violation, verdict.search, wording)
-        yield f"- Rule {violation.rule!r}: {account}" if account else f"- Rule {violation.rule!r} applies."
+        found = _found(violation, verdict, wording)
+        by_finding.setdefault(found if _only_lacks_records(violation, verdict) else violation.rule, []).append(
+            violation
+        )
+    for found, (first, *others) in by_finding.items():
+        if others:
+            yield f"- Rule {first.rule!r} and {len(others)} more: {found}"
+        elif account := _account(first, verdict, wording):
+            yield f"- Rule {first.rule!r}: {account}"
+        else:
+            yield f"- Rule {first.rule!r} applies."
 
 
-def _account(violation: Violation, evidence: Evidence | None, wording: PlainWording) -> str:
+def _account(violation: Violation, verdict: Verdict, wording: PlainWording) -> str:
     """What was found, and why the rule is there."""
-    own_evidence = evidence.by_rule.get(violation.rule) if evidence else None
-    found = what_was_found(violation, own_evidence, wording, evidence.now if evidence else 0)
-    part = violation.part and f"This is about `{unquoted(violation.part)}`."
+    return _sentences(_found(violation, verdict, wording), violation.definition.why)
+
+
+def _found(violation: Violation, verdict: Verdict, wording: PlainWording) -> str:
+    part = violation.part and f"This is about {shown(violation.part)}."
     overdue = "The time for that has run out." if violation.cause == "overdue" else ""
-    return _sentences(part, found, overdue, violation.definition.why)
+    return _sentences(part, what_was_found(violation, verdict.search, wording), overdue)
+
+
+def _evidence_on(violation: Violation, verdict: Verdict) -> RuleEvidence | None:
+    evidence: Evidence | None = verdict.search
+    return evidence.by_rule.get(violation.rule) if evidence else None
+
+
+def _only_lacks_records(violation: Violation, verdict: Verdict) -> bool:
+    own = _evidence_on(violation, verdict)
+    return own is not None and own.only_lacks_records
 
 
 def _what_to_do(verdict: Verdict, wording: PlainWording) -> Iterator[str]:
@@ -121,21 +149,28 @@ def _what_to_do(verdict: Verdict, wording: PlainWording) -> Iterator[str]:
 
 def _fixes(verdict: Verdict) -> list[str]:
     """Generated steps are about all the rules at once, so one rule's `fix` replaces them all."""
-    fixes = dict.fromkeys(violation.definition.fix.strip() for violation in _refusing(verdict))
-    return [f"What to do: {fix}" for fix in fixes if fix]
+    violations = _refusing(verdict)
+    if not all(violation.definition.fix for violation in violations):
+        # A rule that only waits for a record may not be broken at all, and another rule's advice will fetch it.
+        violations = [violation for violation in violations if not _only_lacks_records(violation, verdict)]
+    fixes = dict.fromkeys(violation.definition.fix.strip() for violation in violations)
+    return [f"What to do: {' '.join(filter(None, fixes))}"] if any(fixes) else []
 
 
 def _advice(verdict: Verdict, wording: PlainWording) -> list[str]:
     evidence: Evidence | None = verdict.search
     if evidence is None or verdict.rewritten:
         return []
-    if any(violation.unknown for violation in verdict.violations):
-        return ["What to do: give the value itself, in its plain form."]
+    by_rule = [own for violation in _refusing(verdict) if (own := _evidence_on(violation, verdict))]
+    if any(cause.path for own in by_rule for cause in own.unknown_arguments):
+        return ["What to do: write the value out, in its plain form."]
     steps = evidence.steps()
     if steps:
         again = f"call `{unquoted(verdict.tool)}` again" if verdict.subject == "call" else "try again"
         return [advice_text(steps, again, wording)]
     if steps is not None or verdict.action in _HOW_TO_OVERRIDE:
+        return []
+    if any(own.answers or own.rests_on_unknown for own in by_rule):  # the facts may yet change
         return []
     if verdict.subject in ("finish", "end_turn"):
         return ["Nothing can meet this any more. Tell the user what could not be done."]

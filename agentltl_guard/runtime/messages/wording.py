@@ -1,7 +1,7 @@
 """How a refusal names tools and values: real ones, with no variables, globs or regexes, and nothing withheld."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from itertools import islice
 from typing import Any
@@ -9,32 +9,34 @@ from typing import Any
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic.conditions import Condition, Test, Var
 from agentltl_guard.logic.words import Wording
+from agentltl_guard.runtime.messages.catalogue import Catalogue
 from agentltl_guard.runtime.messages.evidence import Evidence
 from agentltl_guard.runtime.messages.quoting import MAX_LISTED, listed, shown, unquoted
 from agentltl_guard.runtime.verdict import Verdict, Violation
-from agentltl_guard.tool_names import tool_name
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values import canonical, plain
 from agentltl_guard.values.paths import WORKING_DIRECTORY
-from agentltl_guard.values.patterns import glob_matcher, is_glob
+from agentltl_guard.values.patterns import is_glob
 
 NOT_GIVEN = "…"  # a value that the guard does not know, or may not tell
 
 _MAX_ARGUMENT_VALUES = 1_000
+_MAX_LABEL = 100
+_KEY_OR_ORIGIN = re.compile(r"(?<=[\w\]])\[[A-Za-z_][\w., ]*\]|(?<![\w.])(args|data)\.")
+_PATTERN_ARGUMENT = re.compile(r"""(\b(?:matches|glob)\([^,]*, *)r?(?:"[^"]*"|'[^']*')\)""")
 _SIMPLE_GLOB = re.compile(r"(\**)([^*?\[]+)(\**)")
 _COMPARISONS = {"ne": "other than", "gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
 class PlainWording(Wording):
     def __init__(self, verdict: Verdict, evidence: Evidence | None) -> None:
-        self._evidence = evidence
-        self._schemas = evidence.tools.schemas if evidence and evidence.tools else {}
+        self.catalogue = evidence.catalogue if evidence else Catalogue()
         self.paths = evidence.policy.paths if evidence else WORKING_DIRECTORY
         self.values: Mapping[str, str] = {}  # of the variables of the rule at hand
         self.name = evidence.event.name if evidence and evidence.event else verdict.tool
         self.arguments = evidence.event.arguments if evidence and evidence.event else verdict.arguments
         # The model knows what it has written itself, and reads it back best as it wrote it: 5 and not "5".
-        self._own = {canonical(value): value for value in islice(_scalars(self.arguments), _MAX_ARGUMENT_VALUES)}
+        self._own = {canonical(value): value for value in _scalars(self.arguments)}
         self._withheld = {*_from_other_sessions(verdict.violations), *_from_context(evidence)}
 
     def with_values(self, values: Mapping[str, str]) -> "PlainWording":
@@ -50,11 +52,15 @@ class PlainWording(Wording):
         text = canonical(value)
         if text in self._own:
             return shown(self._own[text])
-        if text is None or text in self._withheld:
+        if text is None or text in self._withheld or isinstance(value, dict):
             return NOT_GIVEN
         if isinstance(value, list):
             return f"[{', '.join(map(self.value, value[:MAX_LISTED]))}{', …' if value[MAX_LISTED:] else ''}]"
-        return shown(value)
+        return shown(self._relative(value) if isinstance(value, str) else value)
+
+    def _relative(self, text: str) -> str:
+        """Paths are remembered in their absolute spelling."""
+        return self.paths.shown(text) if text.startswith("/") else text
 
     def pair(self, path: str, value: str) -> str:
         return f"{field_name(path)}={value}" if field_name(path) else value
@@ -76,7 +82,8 @@ class PlainWording(Wording):
     def _operand(self, operand: Any) -> str:
         if not isinstance(operand, Var):
             return shown(operand)
-        return self.value(self.values[operand.name]) if operand.name in self.values else NOT_GIVEN
+        value = self.values.get(operand.name)
+        return NOT_GIVEN if value is None else self.value(value)
 
     def demand(self, condition: Condition) -> str:
         """What a condition asks of a value, to follow "it must be"."""
@@ -92,7 +99,7 @@ class PlainWording(Wording):
             choices = listed([shown(each) for each in operand] or ["nothing"], "or")
             return choices if operator == "in" else f"other than {choices}"
         if operator == "glob":
-            return listed([_glob_in_words(glob) for glob in operand], "or")
+            return listed([_glob_in_words(glob) for glob in operand if not glob.startswith("!")] or ["given"], "or")
         if operator == "exists":
             return "an existing file" if operand else "a new file"
         return "in the form that the rule sets"
@@ -103,7 +110,7 @@ class PlainWording(Wording):
         return listed(texts, "or")
 
     def event(self, names: Sequence[str], conditions: Sequence[Condition]) -> str:
-        tools = [tool for name in names for tool in self.tools_matching(name)]
+        tools = [tool for name in names for tool in self.catalogue.matching(name)]
         telling = [each for each in conditions if not all(self._is_default_test(tool, each) for tool in tools)]
         if len(tools) == 1 and not is_glob(tools[0]) and all(map(self._exact_value, telling)):
             arguments = self.conditions(telling)
@@ -120,39 +127,27 @@ class PlainWording(Wording):
     def variable(self, formula: f.Quantifier) -> str:
         return "value"
 
-    def tools_matching(self, name: str) -> list[str]:
-        """The real tools that a glob stands for, if they are known, or else the glob."""
-        if not is_glob(name) or name == "*":
-            return [name]
-        return list(filter(glob_matcher(name), dict.fromkeys([*self._schemas, self.name]))) or [name]
+    def expression(self, text: str) -> str:
+        return expression_in_words(text)
 
-    def is_harmless(self, tool: str) -> bool:
-        evidence = self._evidence
-        if evidence is None:
-            return False
-        return evidence.policy.is_read_only(tool) or (evidence.tools is not None and tool in evidence.tools.read_only)
-
-    def required_arguments(self, tool: str) -> Collection[str]:
-        required = self._schemas.get(tool, {}).get("required")
-        return required if isinstance(required, list) else ()
-
-    def is_default(self, tool: str, path: str, value: Any) -> bool:
-        """Whether leaving the argument out gives this value, as it does for a shell command's flag that is off."""
-        if tool in self._schemas:
-            schema = self._schemas[tool].get("properties", {}).get(path)
-            return isinstance(schema, Mapping) and "default" in schema and schema["default"] == value
-        if value is not False or self._evidence is None:
-            return False
-        return path in (self._evidence.policy.splitter.arguments_of(tool_name(tool)) or ())
+    def result(self, conditions: Sequence[Condition]) -> str:
+        """That a result must show the call's own value would read as something to bring about."""
+        return self.conditions([each for each in conditions if not each.variables]) or "a matching value"
 
     def _is_default_test(self, tool: str, condition: Condition) -> bool:
         test, *others = condition.tests
-        return not others and test.operator == "eq" and self.is_default(tool, condition.path, test.operand)
+        return not others and test.operator == "eq" and self.catalogue.is_default(tool, condition.path, test.operand)
 
 
 def field_name(path: str) -> str:
     """A dotted path without its wildcards."""
     return unquoted(".".join(name for name in path.split(".") if name != "*"))
+
+
+def expression_in_words(text: str) -> str:
+    """A part of an expression as a label: `order[args.id].total` is `order.total`."""
+    text = _PATTERN_ARGUMENT.sub(rf"\1{NOT_GIVEN})", text)
+    return unquoted(_KEY_OR_ORIGIN.sub("", text), _MAX_LABEL)
 
 
 def tool_in_words(name: str) -> str:

@@ -1,0 +1,124 @@
+"""Try an event on the monitors to see why a rule refuses it. Nothing that is tried here is kept."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from agentltl_guard.automata.events import Event, EventFacts, Facts
+from agentltl_guard.automata.keys import INPUTS
+from agentltl_guard.automata.machine import Machine
+from agentltl_guard.automata.monitor import Monitor
+from agentltl_guard.automata.searches.advice import monitor_of
+from agentltl_guard.automata.sensors import PatternSensor
+from agentltl_guard.expressions import Finding
+from agentltl_guard.logic.core import certainly, possibly
+from agentltl_guard.unknown import Unknown
+from agentltl_guard.values import canonical, values_at
+
+_TRIAL_CALL = 1  # a number that no real call has
+
+
+class RefusedEvent(NamedTuple):
+    """Of a shell line, the command that is to blame."""
+
+    kind: int  # CALL or STATE
+    name: str
+    arguments: Mapping[str, Any]
+    facts: EventFacts
+
+
+class UnknownValue(NamedTuple):
+    path: str  # of the argument; empty where a predicate could not answer
+    value: Any
+
+    @property
+    def name(self) -> str:
+        """A shell word as it was written, or else the argument's path."""
+        return self.value.text if isinstance(self.value, Unknown) and self.value.text != "?" else self.path
+
+
+class EventTrial:
+    def __init__(self, event: RefusedEvent, monitors: Sequence[Monitor], now: float) -> None:
+        self.event = event
+        self._monitors = monitors
+        self._now = now
+        self.facts = event.facts  # with each `that` and `unless` applied
+        for monitor in monitors if INPUTS in event.facts else ():
+            with _undone(monitor):
+                self.facts = monitor.scope.evaluate(monitor, self._as_event(), monitor.context)
+
+    def _as_event(self) -> Event:
+        return Event(self.event.kind, _TRIAL_CALL, self._now, self.facts)
+
+    def breaks(self, machine: Machine, facts: Facts | None = None) -> bool:
+        """With its own facts, or with these."""
+        monitor = monitor_of(machine, self._monitors)
+        with _undone(monitor):
+            return bool(machine.step(monitor, self._as_event(), self.facts[machine.name] if facts is None else facts))
+
+    def findings(self, machine: Machine) -> list[Finding]:
+        """The parts of the rule's conditions that went against the event."""
+        env = monitor_of(machine, self._monitors).environment(self.event.name, self.event.arguments, self._now)
+        findings = []
+        for sensor in _reporting(machine, self.event.facts):
+            if sensor.check is None:
+                continue
+            verdict = sensor.check.holds(env)
+            if verdict is None or (sensor.hurts if verdict else sensor.helps):
+                findings += sensor.check.explain(env)
+        return findings
+
+    def rests_on_unknown(self, machine: Machine) -> bool:
+        """Whether the rule would hold if every uncertain atom had turned out well."""
+        unsure = self._unsure(machine)
+        if not unsure:
+            return False
+        resolved = {key: _turned_out_well(mask, unsure) for key, mask in self.facts[machine.name].items()}
+        return not self.breaks(machine, {key: mask for key, mask in resolved.items() if mask})
+
+    def unknown_arguments(self, machine: Machine) -> list[UnknownValue]:
+        causes = (cause for sensor in self._unsure(machine) for cause in _unknown_to(sensor, self.event.arguments))
+        return list({cause.name: cause for cause in causes}.values())
+
+    def _unsure(self, machine: Machine) -> list[PatternSensor]:
+        masks = self.facts.get(machine.name, {}).values()
+        return [each for each in _reporting(machine, self.facts) if any(_is_unsure(each, mask) for mask in masks)]
+
+
+@contextmanager
+def _undone(monitor: Monitor) -> Iterator[None]:
+    mark = len(monitor.undo)
+    try:
+        yield
+    finally:
+        monitor.revert(mark)
+
+
+def _reporting(machine: Machine, facts: EventFacts) -> list[PatternSensor]:
+    """The rule's sensors whose atoms may hold."""
+    masks = facts.get(machine.name, {}).values()
+    sensors = (*machine.atoms.calls, *machine.atoms.observers)
+    return [sensor for sensor in sensors if any(mask & possibly(sensor.bit) for mask in masks)]
+
+
+def _is_unsure(sensor: PatternSensor, mask: int) -> bool:
+    return mask & certainly(sensor.bit) == possibly(sensor.bit)
+
+
+def _turned_out_well(mask: int, unsure: list[PatternSensor]) -> int:
+    """An uncertain atom holds if that can only help, and otherwise does not."""
+    for sensor in unsure:
+        if _is_unsure(sensor, mask):
+            mask = mask & ~certainly(sensor.bit) if sensor.hurts else mask | certainly(sensor.bit)
+    return mask
+
+
+def _unknown_to(sensor: PatternSensor, arguments: Mapping[str, Any]) -> Iterator[UnknownValue]:
+    if (predicate := getattr(sensor, "predicate", None)) is not None:
+        yield UnknownValue("", Unknown(predicate.name))
+    exceptions = (each for exception in sensor.atom.unless for each in exception.conditions)
+    for condition in (*sensor.conditions, *exceptions):
+        for value in values_at(arguments, condition.path):
+            verdict = condition.verdict(value, sensor.definitions.paths)
+            if verdict is None or (verdict and canonical(value) is None and condition.variables):
+                yield UnknownValue(condition.path, value)
