@@ -6,6 +6,7 @@ from typing import Any
 
 from agentltl_guard.automata.events import Event, EventFacts
 from agentltl_guard.automata.machine import Breach
+from agentltl_guard.logic.core import CALL, STATE
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime import modes
 from agentltl_guard.runtime.attempts import Attempt, argument_digests
