@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.logic.formulas import Formula
 from agentltl_guard.policy.rules import Policy, Rule, as_policy
 from agentltl_guard.runtime import conversation
 from agentltl_guard.runtime.modes import FIRM_MODES
@@ -36,11 +35,14 @@ def _judgeable(rules: Policy | tuple[Rule, ...], has_times: bool, has_now: bool)
     policy = as_policy(rules)
     unjudged = {}
     for rule in policy.rules:
-        if not isinstance(rule.formula, Formula):
+        machine = policy.machines.get(rule.id)
+        if machine is None:
             unjudged[rule.id] = "CTL speaks of a workflow, not of one run; use `verify`"
-        elif policy.machines[rule.id].timed and not has_times:
+        elif machine.has_window and not has_times:
             unjudged[rule.id] = "it has a time window, and the run has no times"
-        elif policy.machines[rule.id].reads_files:
+        elif machine.reads_now and not has_now:
+            unjudged[rule.id] = "it reads `now`, and the run has no times; give one with --now or `now=`"
+        elif machine.reads_files:
             unjudged[rule.id] = "it asks whether a file exists, and the run does not say"
     return Judgeable(policy, policy.only(rule for rule in policy.rules if rule.id not in unjudged), unjudged)
 
