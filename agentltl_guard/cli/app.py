@@ -9,6 +9,7 @@ import typer
 from agentltl_guard.cli.approvals import approvals
 from agentltl_guard.cli.audit import audit
 from agentltl_guard.cli.check import check
+from agentltl_guard.cli.diff import diff
 from agentltl_guard.cli.examples import test
 from agentltl_guard.cli.explain import explain
 from agentltl_guard.cli.hook import hook
@@ -30,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (suggest, test, check, replay, audit, lint, explain, verify, proxy, hook, install, split):
+for command in (suggest, test, check, replay, diff, audit, lint, explain, verify, proxy, hook, install, split):
     app.command()(command)
 app.add_typer(sessions, name="sessions")
 app.add_typer(approvals, name="approvals")
