@@ -74,12 +74,19 @@ def before(rule, events, binding):
     firsts = [span for span in spans(rule.first, events, binding) if span.permits]
     resets = [] if rule.since is None else spans(rule.since, events, binding)
 
+    # An event that is both `first` and `since` counts as `first`, if it succeeded and no mere `since` overlapped it.
+    beginnings = {first.begin for first in firsts}
+    mere_endings = [reset.end for reset in resets if reset.still_counts and reset.begin not in beginnings]
+    both = {first.begin for first in firsts if not any(first.begin < end < first.end for end in mere_endings)}
+
     def undoes(reset, first, place):
         if reset.begin >= place or reset.end < first.begin:
             return False
-        # An event that is both `first` and `since` counts as `first`, once it has succeeded.
-        is_a_first = any(other.begin == reset.begin for other in firsts)
-        return reset.end > place or (reset.still_counts and not is_a_first)
+        if reset.end > place:
+            return True
+        if reset.begin in beginnings and reset.end < first.end:
+            return False
+        return reset.still_counts and reset.begin not in both
 
     def serves(first, place):
         if first.end >= place or not in_time(rule, events[first.end], events[place]):
