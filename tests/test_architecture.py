@@ -60,4 +60,4 @@ def test_a_first_decision_loads_no_heavy_library():
     )
     loaded = subprocess.run([sys.executable, "-c", f"{code}; print(*sys.modules)"], capture_output=True, text=True)
     assert "agentltl_guard" in loaded.stdout.split()
-    assert not {"pydantic", "lark", "ruamel.yaml", "rich", "structlog", "opentelemetry"} & set(loaded.stdout.split())
+    assert not {"pydantic", "lark", "yaml", "rich", "structlog", "opentelemetry"} & set(loaded.stdout.split())

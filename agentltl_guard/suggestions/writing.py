@@ -1,18 +1,16 @@
 """Write suggestions as a policy file, each rule under a comment with its evidence."""
 
-import io
 import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+import yaml
+from yaml.representer import SafeRepresenter
 
 from agentltl_guard.suggestions.selection import Sample, Suggestion, policy_data
 
-_WIDTH = 110
-_AMBIGUOUS = {"yes", "no", "on", "off"}  # a policy file must quote these
+_WIDTH = 116
+_ONE_LINE = 85  # leaves room for the indentation and the key
 
 
 def policy_text(suggestions: Sequence[Suggestion], sample: Sample, failed_when: Sequence[str]) -> str:
@@ -48,23 +46,20 @@ def _evidence(suggestion: Suggestion, sample: Sample) -> str:
 
 
 def _yaml(data: Any) -> str:
-    writer, text = YAML(), io.StringIO()
-    writer.width = _WIDTH
-    writer.dump(_styled(data, depth=0), text)
-    return text.getvalue()
+    node = SafeRepresenter(sort_keys=False).represent_data(data)
+    _style(node, depth=0)
+    return str(yaml.serialize(node, width=_WIDTH, allow_unicode=True))
 
 
-def _styled(value: Any, depth: int) -> Any:
-    """As people write policies: a small part on one line, and a larger one as a block."""
-    if isinstance(value, str):
-        return DoubleQuotedScalarString(value) if value.lower() in _AMBIGUOUS or not value.isprintable() else value
-    styled: CommentedMap | CommentedSeq
-    if isinstance(value, dict):
-        styled = CommentedMap((_styled(key, depth), _styled(item, depth + 1)) for key, item in value.items())
-    elif isinstance(value, list):
-        styled = CommentedSeq(_styled(item, depth + 1) for item in value)
-    else:
-        return value
-    if depth > 1 and len(repr(value)) < _WIDTH:
-        styled.fa.set_flow_style()
-    return styled
+def _style(node: yaml.Node, depth: int) -> int:
+    """As people write policies: a small part on one line, and a larger one as a block. Returns about its length."""
+    if isinstance(node, yaml.ScalarNode):
+        # YAML 1.1 writes these plainly, and 1.2 would read some of them as numbers.
+        if node.tag.endswith(":str") and node.value[:1] in "0123456789+-.":
+            node.style = '"'
+        return len(node.value)
+    assert isinstance(node, yaml.CollectionNode)
+    children = [part for pair in node.value for part in pair] if isinstance(node, yaml.MappingNode) else node.value
+    length = sum(_style(child, depth + 1) + len(", ") for child in children)
+    node.flow_style = depth > 1 and length < _ONE_LINE
+    return length

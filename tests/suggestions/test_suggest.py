@@ -25,7 +25,7 @@ def shop_run(number):
         step("get_order", {"status": "delivered"}, order_id=delivered),
     ]
     if number % 2:
-        return [*steps, step("cancel", order_id=pending, reason=["late", "no"][number // 2 % 2])]
+        return [*steps, step("cancel", order_id=pending, reason="late" if number % 3 else "no")]
     return [*steps, step("refund", order_id=delivered, card=card)]
 
 
