@@ -225,8 +225,8 @@ def _did_work(report: Report, start: int, owes: bool) -> bool:
     if not owes and any(isinstance(event, Ended) and event.error is None for event in events[start:]):
         return True
     return any(
-        step.start >= start and isinstance(events[step.start], Began) and (step.atoms or step.is_remembered)
-        for step in steps_of(report.judged, events)
+        step.start >= start and isinstance(events[step.start], Began) and step.atoms
+        for step in steps_of(report.judged, report.run)
     )
 
 

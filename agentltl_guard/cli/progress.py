@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
 from agentltl_guard.cli import output
+from agentltl_guard.traces.tables import counted
 
 # A job that ends sooner shows nothing.
 SECONDS_BEFORE_BAR = 1.0
@@ -16,9 +17,10 @@ _SECONDS_BETWEEN_LOG_LINES = 10.0
 
 
 class ProgressBar:
-    """Counts runs. `share_done` gives a number from 0 to 1, or None where the size of the input is not known."""
+    """Counts what `noun` names. `share_done` gives a number from 0 to 1, or None for input of unknown size."""
 
-    def __init__(self, share_done: Callable[[], float | None]) -> None:
+    def __init__(self, share_done: Callable[[], float | None], noun: str) -> None:
+        self._noun = noun
         self._share_done = share_done
         self._console = Console(stderr=True)
         self._progress = Progress(
@@ -33,20 +35,21 @@ class ProgressBar:
             redirect_stderr=False,
         )
         self._task = self._progress.add_task("", total=None)
-        self._runs = 0
+        self._count = 0
         self._due = monotonic() + (SECONDS_BEFORE_BAR if self._console.is_interactive else _SECONDS_BETWEEN_LOG_LINES)
 
     def advance(self) -> None:
-        self._runs += 1
+        self._count += 1
         if monotonic() < self._due:
             return
         if not self._console.is_interactive:
-            output.say(f"runs so far: {self._runs:,}", error=True)
+            output.say(f"{self._noun}s so far: {self._count:,}", error=True)
             self._due = monotonic() + _SECONDS_BETWEEN_LOG_LINES
             return
         share = self._share_done()
         total = None if share is None else 1
-        self._progress.update(self._task, description=f"{self._runs:,} runs", total=total, completed=share)
+        description = counted(self._count, self._noun)
+        self._progress.update(self._task, description=description, total=total, completed=share)
         self._progress.start()
         self._progress.refresh()
         self._due = monotonic() + _SECONDS_BETWEEN_DRAWS

@@ -1,6 +1,6 @@
 """What the commands that read recorded runs share: their arguments, and going through the runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -8,10 +8,10 @@ import typer
 
 from agentltl_guard.cli.output import say
 from agentltl_guard.errors import InputError, did_you_mean, printable
+from agentltl_guard.traces.events import BadRun, Defaults, Run
 
 if TYPE_CHECKING:
     from agentltl_guard.policy.rules import Policy
-    from agentltl_guard.traces.events import BadRun, Defaults, Run
 
 Result = TypeVar("Result")
 
@@ -26,9 +26,8 @@ Context = Annotated[
 ]
 
 
-def run_defaults(policy: "Policy", now: str | None, context: list[str] | None) -> "Defaults":
+def run_defaults(policy: "Policy", now: str | None, context: list[str] | None) -> Defaults:
     """The options --now and --context, checked. A value is JSON if it reads as JSON, and text otherwise."""
-    from agentltl_guard.traces.events import Defaults
     from agentltl_guard.traces.readers.fields import parsed, time_of
 
     values: dict[str, Any] = {}
@@ -49,19 +48,25 @@ def run_defaults(policy: "Policy", now: str | None, context: list[str] | None) -
 
 
 def each_run(
-    work: "Callable[[Run], Result]", traces: list[str], jobs: int, defaults: "Defaults | None" = None
-) -> "Iterator[Result | BadRun]":
-    """The result of the work on each run, in file order. Bad runs and progress are reported on stderr."""
-    from agentltl_guard.cli.progress import ProgressBar
+    work: Callable[[Run], Result], traces: list[str], jobs: int, defaults: Defaults | None = None
+) -> Iterator[Result | BadRun]:
+    """The result of the work on each run, in file order."""
     from agentltl_guard.traces.batch import on_raw
-    from agentltl_guard.traces.events import BadRun, Defaults
     from agentltl_guard.traces.pool import in_order
     from agentltl_guard.traces.readers.files import Reading, merging_unknown_formats
+    from agentltl_guard.traces.readers.grouping import Grouper
 
-    reading = Reading(traces)
+    reading = Reading(traces, Grouper().runs)
     results = in_order(partial(on_raw, work, defaults or Defaults()), reading, jobs)
-    with ProgressBar(reading.share_done) as bar:
-        for result in merging_unknown_formats(results):
+    return with_progress(merging_unknown_formats(results), reading.share_done, "run")
+
+
+def with_progress(results: Iterable[Result], share_done: Callable[[], float | None], noun: str) -> Iterator[Result]:
+    """Pass the results on, reporting progress and whatever could not be read on stderr."""
+    from agentltl_guard.cli.progress import ProgressBar
+
+    with ProgressBar(share_done, noun) as bar:
+        for result in results:
             if isinstance(result, BadRun):
                 place = ": ".join(filter(None, [result.source, result.name]))
                 say(printable(f"error: {place}: {result.problem}"), "red", error=True)

@@ -53,21 +53,6 @@ class Resumed(NamedTuple):
 Event: TypeAlias = Began | Ended | Settled | Observed | Resumed
 
 
-class Logged(NamedTuple):
-    """A decision that a guard wrote to its audit log, other than a plain admission."""
-
-    time: float | None
-    verdict: str  # one of LOGGED_VERDICTS
-    name: str  # of the tool, state or outcome
-    arguments: Any
-    rules: tuple[str, ...]
-    message: str
-    by: str | None  # the person who answered
-
-
-LOGGED_VERDICTS = ("refused", "asked", "approved", "declined", "would refuse", "would ask", "let through")
-
-
 class Run(NamedTuple):
     source: str
     name: str
@@ -79,7 +64,7 @@ class Run(NamedTuple):
     context: dict[str, Any] | None = None  # what the application gave the session
     now: float | None = None  # the time to assume, where no event has one
     simulated: bool = False  # its times are those of the simulator, and not of the world that it plays
-    decisions: list[Logged] | None = None  # only an audit log has them
+    directory: str | None = None  # where its shell lines started
 
 
 class Defaults(NamedTuple):

@@ -52,7 +52,7 @@ def _values_text(values: dict[str, Any]) -> str:
 
 def results_of(run: Run, rules: Judgeable, found: Findings) -> list[RuleResult]:
     """A result for each rule, in the policy's order."""
-    steps = list(steps_of(rules.judged, run.events))
+    steps = list(steps_of(rules.judged, run))
     results = []
     for rule in rules.policy.rules:
         machine = rules.judged.machines.get(rule.id)
@@ -109,7 +109,7 @@ def _broken(run: Run, policy: Policy, faults: list[Fault], steps: list[RunStep])
         reason=_reason(fault),
         event=entry_for(run.events, culprit[0], reads_results) if culprit else None,
         values=fault.violation.values,
-        counterexample=[entry_for(run.events, step, reads_results or step.is_remembered) for step in needed],
+        counterexample=[entry_for(run.events, step, reads_results) for step in needed],
         times=len(faults),
     )
 

@@ -41,9 +41,8 @@ def _case(run: Checked | BadRun, fails: Callable[[Checked], bool]) -> Element:
         return case
     evidence = "\n".join(map(printable, run.evidence().split("\n")))
     if fails(run):
-        SubElement(
-            case, "failure", message=printable(f"score {run.score:.3f}: {', '.join(run.violated)}")
-        ).text = evidence
+        message = printable(f"score {run.score:.3f}: {', '.join(run.violated)}")
+        SubElement(case, "failure", message=message).text = evidence
     elif evidence:
         SubElement(case, "system-out").text = evidence
     return case

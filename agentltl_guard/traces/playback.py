@@ -43,7 +43,7 @@ def session_for(run: Run, policy: Policy, *, enforces: bool) -> SessionState:
     """A new session with the run's context, whose clock stands still until an event moves it."""
     now = run.now or 0.0
     context = {name: run.context.get(name) for name in policy.context} if run.context else None
-    return SessionState(policy, Options(lambda: now, enforces), context=context)
+    return SessionState(policy, Options(lambda: now, enforces, directory=run.directory), context=context)
 
 
 def play(state: SessionState, events: Sequence[Event], skipped: Collection[int] = ()) -> list[Noted]:

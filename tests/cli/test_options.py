@@ -53,9 +53,9 @@ def test_the_progress_bar_is_wiped_before_anything_is_printed(monkeypatch, capsy
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(progress, "SECONDS_BEFORE_BAR", 0)
-    with progress.ProgressBar(lambda: 0.25) as bar:
+    with progress.ProgressBar(lambda: 0.25, "run") as bar:
         bar.advance()
         say("an error", error=True)
     drawn, _, rest = capsys.readouterr().err.rpartition("\x1b[2K")
-    assert "1 runs" in drawn and "25%" in drawn
+    assert "1 run" in drawn and "25%" in drawn
     assert rest == "an error\n"

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from agentltl_guard.traces.events import BadRun, Began
-from agentltl_guard.traces.readers import read_runs, scanner
+from agentltl_guard.traces.readers import grouping, read_runs, scanner
 
 RUNS = [[{"tool": "é"}, {"tool": "b"}], [{"tool": "c", "args": {"n": 2**100, "text": "x" * 100}}]]
 TOOLS = [["é", "b"], ["c"]]
@@ -132,6 +132,34 @@ def test_folders(tmp_path):
     assert outline(tmp_path) == [["a"], ["b"]]
     assert "has no .json" in outline(tmp_path / "empty")[0]
     assert "No such file" in outline(tmp_path / "absent")[0]
+
+
+def test_a_conversation_is_one_run_however_many_lie_between_its_traces(read, monkeypatch):
+    def span(trace, conversation):
+        attributes = {"gen_ai.conversation.id": conversation}
+        return {"traceId": trace, "spanId": trace, "name": "execute_tool pay", "attributes": attributes}
+
+    monkeypatch.setattr(grouping, "MAX_HELD_RUNS", 1)
+    runs = read(lines([span("1", "chat"), span("2", None), span("3", None), span("4", None), span("5", "chat")]))
+    assert sorted(runs) == [["pay"], ["pay"], ["pay"], ["pay", "pay"]]
+
+
+def test_a_run_that_is_split_between_files_is_an_error(tmp_path):
+    def begin(turn, time):
+        return {"agentltl_guard": 1, "session": "s", "event": "begin", "tool": "pay", "turn": turn, "time": time}
+
+    def span(start, **more):
+        return {"traceId": "t", "spanId": str(start), "name": "execute_tool pay", "start_time": start, **more}
+
+    def second_of(*items):
+        for name, item in zip("ab", items, strict=True):
+            (tmp_path / f"{name}.jsonl").write_text(lines([item]))
+        return outline(tmp_path)[1]
+
+    assert "part of the session 's' was read apart" in second_of(begin(1, 10), begin(2, 20))
+    assert "part of the trace 't' was read apart" in second_of(span(1, parent_id="root"), span(2))
+    # A session id that is used again, and a copy of a file, are no such case.
+    assert second_of(begin(1, 10), begin(1, 20)) == second_of(begin(2, 20), begin(2, 20)) == ["pay"]
 
 
 def test_spans_are_grouped_by_trace_and_by_conversation(read):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.traces.events import Logged, Resumed, Run
+from agentltl_guard.traces.events import Resumed, Run
 from agentltl_guard.traces.readers import fields
 from agentltl_guard.traces.readers.builder import Builder, Call
 from agentltl_guard.traces.readers.fields import Record, label, records
@@ -24,6 +24,19 @@ def reopens(line: Record) -> bool:
     return line.get("event") in ("context", "begin", "state") and line.get("allowed") is not False
 
 
+def has_beginning(lines: Sequence[Record]) -> bool:
+    """Whether the lines start with their session's first turn."""
+    return next((line.get("turn") for line in lines if line.get("event") == "begin"), None) in (None, 0, 1)
+
+
+def check_line(line: Record) -> None:
+    if line.get(VERSION_KEY) not in VERSIONS:
+        version = label(line.get(VERSION_KEY))
+        raise InputError(f"the audit log has version {version!r:.20}, and this agentltl-guard reads only 1 and 2")
+    if not isinstance(line.get("allowed", True), bool):
+        raise InputError(f"'allowed' must be true or false, not {fields.describe(line['allowed'])}")
+
+
 def read_audit(lines: Sequence[Any]) -> Run:
     session = _Session()
     line: Record = {}
@@ -41,7 +54,6 @@ def read_audit(lines: Sequence[Any]) -> Run:
         events=session.run.events(),
         cut_off=closes(line) and line.get("outcome") in ("cancelled", "timed_out"),
         context=session.context,
-        decisions=session.decisions,
     )
 
 
@@ -49,22 +61,15 @@ class _Session:
     def __init__(self) -> None:
         self.run = Builder()
         self.context: Record | None = None
-        self.decisions: list[Logged] = []
         self._running: dict[str | None, Call] = {}
         self._approvals: list[Record] = []  # the lines of those that no call has used yet
 
     def read(self, line: Record) -> None:
-        if line.get(VERSION_KEY) not in VERSIONS:
-            version = label(line.get(VERSION_KEY))
-            raise InputError(f"the audit log has version {version!r:.20}, and this agentltl-guard reads only 1 and 2")
-        allowed = line.get("allowed", True)
-        if not isinstance(allowed, bool):
-            raise InputError(f"'allowed' must be true or false, not {fields.describe(allowed)}")
+        check_line(line)
         event = line.get("event")
+        allowed = line.get("allowed", True)
         time = fields.time_of(line.get("time"))
         approved = self._approved_rules(line) if allowed else ()
-        if logged := _logged(line, approved, time):
-            self.decisions.append(logged)
         if event == "begin":
             self._begin(line, approved, time)
         elif event in ("revise", "release", "end", "settle"):
@@ -72,13 +77,13 @@ class _Session:
         elif event in ("state", "finish"):
             if allowed:
                 name = line.get("name" if event == "state" else "outcome")
-                self.run.add(fields.state_of(name, _with_unknowns(line.get("data")), time)._replace(approved=approved))
+                self.run.add(fields.state_of(name, with_unknowns(line.get("data")), time)._replace(approved=approved))
         elif event == "approve":
             self._approvals.append(line)
         elif event == "resume":
             self.run.add(Resumed(time))
         elif event == "context":
-            self.context = fields.record(_with_unknowns(line.get("context")), "'context'")
+            self.context = fields.record(with_unknowns(line.get("context")), "'context'")
         elif event not in ("end_turn", "decline"):
             raise InputError(f"the event is unknown: {fields.describe(event)}")
 
@@ -95,12 +100,12 @@ class _Session:
     def _begin(self, line: Record, approved: tuple[str, ...], time: float | None) -> None:
         call_id = label(line.get("call"))
         turn = label(line.get("turn")) or object()
-        call = self.run.begin(line.get("tool"), _with_unknowns(line.get("args")), turn, time, call_id)
+        call = self.run.begin(line.get("tool"), with_unknowns(line.get("args")), turn, time, call_id)
         call.approved = approved
         if line.get("allowed", True):
             self._running[call_id] = call
         else:
-            self.run.end(call, None, f"refused by {', '.join(_broken_rules(line)) or 'the guard'}", time, refused=True)
+            self.run.end(call, None, f"refused by {', '.join(broken_rules(line)) or 'the guard'}", time, refused=True)
 
     def _go_on(self, line: Record, time: float | None) -> None:
         """A line about a call that has begun."""
@@ -111,7 +116,7 @@ class _Session:
                 return
             raise InputError(f"{event!r} names the call {call_id!r:.60}, which is not running. Is the log complete?")
         if event == "revise":
-            call.arguments = fields.arguments_of(_with_unknowns(line.get("args")))
+            call.arguments = fields.arguments_of(with_unknowns(line.get("args")))
             return
         del self._running[call_id]
         if event == "release":
@@ -120,29 +125,10 @@ class _Session:
             self.run.settle(call, time)
         else:
             error = "failed" if line.get("error") == "" else fields.error_text(line.get("error"))
-            self.run.end(call, _with_unknowns(line.get("result")), error, time)
+            self.run.end(call, with_unknowns(line.get("result")), error, time)
 
 
-def _logged(line: Record, approved: tuple[str, ...], time: float | None) -> Logged | None:
-    """The decision on this line, unless it is a plain admission."""
-    rules = _broken_rules(line)
-    if line.get("event") == "decline":
-        verdict = "declined"
-    elif line.get("allowed") is False:
-        verdict = "asked" if line.get("action") in ("ask", "confirm") else "refused"
-    elif line.get("would") not in (None, "allow"):
-        verdict = "would ask" if line["would"] in ("ask", "confirm") else "would refuse"
-    elif rules:
-        verdict = "approved" if approved else "let through"
-    else:
-        return None
-    name = label(fields.first(line, "tool", "name", "outcome", "event")) or ""
-    why = label(fields.first(line, "message", "reason", "note")) or ""
-    arguments = fields.arguments_of(_with_unknowns(fields.first(line, "args", "data")))
-    return Logged(time, verdict, name, arguments, rules, why, label(line.get("by")))
-
-
-def _broken_rules(line: Record) -> tuple[str, ...]:
+def broken_rules(line: Record) -> tuple[str, ...]:
     violations = records(line.get("violations"), "'violations'")
     return _names([violation.get("rule") for violation in violations] or line.get("rules"))
 
@@ -151,12 +137,12 @@ def _names(rules: Any) -> tuple[str, ...]:
     return tuple(map(str, fields.sequence(rules or (), "a list of rules")))
 
 
-def _with_unknowns(value: Any) -> Any:
+def with_unknowns(value: Any) -> Any:
     """Data in which each field that the log left out is an unknown value."""
     if isinstance(value, list):
-        return list(map(_with_unknowns, value))
+        return list(map(with_unknowns, value))
     if not isinstance(value, dict):
         return value
     if value == _OMITTED:
         return Unknown("left out of the log")
-    return {key: _with_unknowns(inner) for key, inner in value.items()}
+    return {key: with_unknowns(inner) for key, inner in value.items()}

@@ -36,7 +36,7 @@ def has_message(item: Record) -> bool:
 def read_transcript(lines: Sequence[Any]) -> Run:
     history = History()
     seen: set[tuple[str, str]] = set()
-    session = model = None
+    session = model = directory = None
     has_messages = False
     cut_off = False
     for number, item in enumerate(lines, 1):
@@ -48,12 +48,13 @@ def read_transcript(lines: Sequence[Any]) -> Run:
                 has_messages = True
                 session = session or label(fields.first(line, "sessionId", "session_id"))
                 model = model or label(fields.dig(line, "message", "model"))
+                directory = directory or label(line.get("cwd"))
                 _read_line(history, line, seen)
         except InputError as error:
             raise fields.placed(f"entry {number}", error) from None
     if not has_messages:
         raise InputError("the Claude Code transcript holds no messages")
-    return Run("", session or "", history.events(), cut_off=cut_off, model=model)
+    return Run("", session or "", history.events(), cut_off=cut_off, model=model, directory=directory)
 
 
 def _read_line(history: History, line: Record, seen: set[tuple[str, str]]) -> None:

@@ -33,8 +33,14 @@ def read_rollout(lines: Sequence[Any]) -> Run:
             rollout.read(record(line, "a line"))
         except InputError as error:
             raise fields.placed(f"entry {number}", error) from None
-    name = label(dig(rollout.session, "id")) or ""
-    return Run("", name, rollout.history.events(), cut_off=rollout.was_aborted, model=rollout.model)
+    return Run(
+        source="",
+        name=label(dig(rollout.session, "id")) or "",
+        events=rollout.history.events(),
+        cut_off=rollout.was_aborted,
+        model=rollout.model,
+        directory=label(dig(rollout.session, "cwd")),
+    )
 
 
 class _Rollout:
@@ -153,7 +159,8 @@ def _bash(arguments: Record) -> ToolCall:
     command = first(arguments, "command", "cmd")
     if isinstance(command, list | tuple):
         command = shlex.join(map(str, command))
-    return "Bash", {"command": command}
+    folder = {"workdir": arguments["workdir"]} if arguments.get("workdir") else {}
+    return "Bash", {"command": command, **folder}
 
 
 def _file_change(path: str, change: Any) -> ToolCall:

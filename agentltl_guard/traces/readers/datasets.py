@@ -49,7 +49,6 @@ def shared_fields(header: Record) -> Record:
     """What the object around a list of runs says of every one of them."""
     shared = {
         "model": _model(header),
-        "context": header.get("context"),
         "suite_name": dig(header, "eval", "task") or dig(header, "info", "environment_info", "domain_name"),
     }
     return {key: value for key, value in shared.items() if value is not None}
@@ -167,7 +166,7 @@ def _inspect_messages(sample: Record) -> Iterator[Record]:
 
 def _tool_events(holder: Record) -> Iterator[Record]:
     for event in records(holder.get("events"), "'events'"):
-        if event.get("event") == "tool":
+        if "function" in event and "arguments" in event:
             yield event
         yield from _tool_events(event)
 

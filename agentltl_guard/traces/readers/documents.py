@@ -8,7 +8,7 @@ from agentltl_guard.traces.readers import scanner as limits
 from agentltl_guard.traces.readers.datasets import shared_fields
 from agentltl_guard.traces.readers.fields import Record, describe
 from agentltl_guard.traces.readers.formats import SEQUENTIAL_PARTS, part_kind
-from agentltl_guard.traces.readers.scanner import BrokenStream, Scanner, Unfinished
+from agentltl_guard.traces.readers.scanner import BrokenStream, InvalidJson, Scanner, Unfinished
 
 _RUN_LISTS = ("simulations", "samples", "runs", "traces")
 _MAX_FAULTS_IN_A_ROW = 100
@@ -19,14 +19,28 @@ class Item(NamedTuple):
     data: Any  # an InputError where the JSON could not be read
     share: float = 0  # of what one run may hold
 
+    @property
+    def problem(self) -> str:
+        """The error, with its line."""
+        return str(self.data) if isinstance(self.data, InvalidJson) else f"line {self.line}: {self.data}"
 
-def _share(scanner: Scanner, offset: int, values: int) -> float:
-    """Of what one run may hold, how much has been taken since then."""
-    size, values = scanner.offset - offset, scanner.values - values
+
+class _Start(NamedTuple):
+    """How much the scanner had taken when a value began."""
+
+    offset: int
+    values: int
+
+
+def _share(scanner: Scanner, start: _Start) -> float:
+    """Of what one run may hold, how much has been taken since the start."""
+    size = scanner.offset - start.offset
+    values = scanner.values - start.values
     return max(size / limits.MAX_RUN_SIZE, values / limits.MAX_VALUES, 1 / limits.MAX_ENTRIES)
 
 
 def items_in(scanner: Scanner) -> Iterator[Item]:
+    """After a fault, reading goes on at the next line that could begin an item."""
     faults = 0
     try:
         while opening := scanner.peek():
@@ -48,17 +62,20 @@ def items_in(scanner: Scanner) -> Iterator[Item]:
 
 def _item(scanner: Scanner, *, wait: bool = True) -> Item:
     scanner.peek()
-    line, start = scanner.line, (scanner.offset, scanner.values)
-    return Item(line, scanner.value(wait=wait), _share(scanner, *start))
+    line = scanner.line
+    start = _Start(scanner.offset, scanner.values)
+    return Item(line, scanner.value(wait=wait), _share(scanner, start))
 
 
 def _array(scanner: Scanner) -> Iterator[Item]:
+    """A list of one run's steps is one item. A list of runs, or of interleaved lines, gives an item for each."""
     first = scanner.first_element()
     is_step = part_kind(first) in SEQUENTIAL_PARTS
     if isinstance(first, dict | list) and not is_step:
         yield from _elements(scanner)
         return
-    at_start, item = not scanner.values, _item(scanner)
+    at_start = not scanner.values
+    item = _item(scanner)
     # A file of only [] is more likely a list of no runs than a run that did nothing.
     if item.data or not at_start or scanner.peek():
         yield item
@@ -77,7 +94,9 @@ def _elements(scanner: Scanner) -> Iterator[Item]:
                 return
     except InputError as error:
         # Inside a list of many lines, nothing shows where the next run starts.
-        raise error if scanner.line == line else BrokenStream(str(error)) from None
+        if scanner.line == line:
+            raise
+        raise BrokenStream(f"{error}. The rest of the list was not read") from None
 
 
 def _object(scanner: Scanner) -> Iterator[Item]:
@@ -107,22 +126,24 @@ def _under(header: Record, runs: Iterator[Item]) -> Iterator[Item]:
 
 def _members(scanner: Scanner) -> Iterator[Item]:
     """Read a long object a member at a time, in case one of them is a list of runs."""
-    line, share = scanner.line, 0.0
+    line = scanner.line
+    share = 0.0
     members: dict[str, Any] = {}
     holds_runs = False
     scanner.take("{")
     while scanner.peek() != "}" or members:
         if scanner.peek() != '"':
-            scanner.take('"')
-        start = scanner.offset, scanner.values
+            scanner.take('"')  # This raises the error that names what came in place of a key.
+        start = _Start(scanner.offset, scanner.values)
         key = scanner.value()
         scanner.take(":")
         if key in _RUN_LISTS and scanner.peek() == "[":
-            holds_runs, members[key] = True, None
+            holds_runs = True
+            members[key] = None
             yield from _under(members, _elements(scanner))
         else:
             members[key] = scanner.value()
-            share += _share(scanner, *start)
+            share += _share(scanner, start)
         if share > 1:
             raise BrokenStream(limits.too_large())
         if scanner.peek() == "}":

@@ -86,6 +86,8 @@ def dig(data: Any, *path: str) -> Any:
 
 def label(value: Any) -> str | None:
     """An id, role or type as text, which makes it safe to look up."""
+    if isinstance(value, float) and value.is_integer():  # A data frame writes the id 7 as 7.0.
+        value = int(value)
     return str(value) if isinstance(value, str | int) and value != "" else None
 
 

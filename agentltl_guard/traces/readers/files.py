@@ -1,15 +1,15 @@
 """Read the runs in files, folders and standard input."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from io import BufferedReader
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from agentltl_guard.errors import InputError
 from agentltl_guard.traces.events import BadRun, Run
-from agentltl_guard.traces.readers.documents import items_in
+from agentltl_guard.traces.readers.documents import Item, items_in
 from agentltl_guard.traces.readers.fields import UnknownFormat
 from agentltl_guard.traces.readers.formats import read_run
 from agentltl_guard.traces.readers.grouping import Grouper, RawRun
@@ -29,13 +29,14 @@ def read_runs(paths: Paths) -> Iterator[Run | BadRun]:
         for run in read_runs("logs/"):
             print(run.problem if isinstance(run, BadRun) else verify_trace(run, policy).score)
     """
-    return merging_unknown_formats(map(read_raw, Reading(paths)))
+    return merging_unknown_formats(map(read_raw, Reading(paths, Grouper().runs)))
 
 
-class Reading:
-    """The first half of `read_runs`: iterate to find where each run is. Workers can do the rest with `read_raw`."""
+class Reading(Generic[Result]):
+    """Goes through files and folders. `read` is given the name and the items of each file."""
 
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, paths: Paths, read: Callable[[str, Iterator[Item]], Iterator[Result | BadRun]]) -> None:
+        self._read = read
         given = [paths] if isinstance(paths, str | os.PathLike) else paths
         # A missing path or a folder without traces stays in, to be reported.
         self._paths = [file for path in given for file in _files_under(os.fspath(path)) or [os.fspath(path)]]
@@ -43,17 +44,17 @@ class Reading:
         self._bytes_done = 0  # of the files before the open one
         self._file: BufferedReader[Any] | None = None
 
-    def __iter__(self) -> Iterator[RawRun | BadRun]:
+    def __iter__(self) -> Iterator[Result | BadRun]:
         for path, size in zip(self._paths, self._sizes, strict=True):
             try:
-                yield from self._runs_in(path)
+                yield from self._read_file(path)
             except MemoryError:
                 yield BadRun(path, "", "cannot be read: there is not enough memory")
             except OSError as error:
                 yield BadRun(path, "", f"cannot be read: {error.strerror or error}")
             self._bytes_done += size
 
-    def _runs_in(self, path: str) -> Iterator[RawRun | BadRun]:
+    def _read_file(self, path: str) -> Iterator[Result | BadRun]:
         if path != "-" and os.path.isdir(path):
             os.listdir(path)  # This raises if the folder cannot be read.
             yield BadRun(path, "", f"the folder has no {', '.join(_SUFFIXES)} files, gzipped or not")
@@ -61,7 +62,7 @@ class Reading:
             yield BadRun(path, "", "convert this Inspect log first: inspect log convert --to json --output-dir DIR LOG")
         else:
             with open(0 if path == "-" else path, "rb", closefd=path != "-") as self._file:
-                yield from Grouper(path).runs(items_in(Scanner(self._file)))
+                yield from self._read(path, items_in(Scanner(self._file)))
 
     def share_done(self) -> float | None:
         """How much of the input has been read, from 0 to 1. None for a pipe, whose size nobody knows."""
@@ -72,6 +73,7 @@ class Reading:
 
 
 def read_raw(raw: RawRun | BadRun) -> Run | BadRun:
+    """The second half of `read_runs`, which worker processes can do."""
     if isinstance(raw, BadRun):
         return raw
     try:

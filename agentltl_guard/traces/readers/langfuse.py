@@ -6,6 +6,7 @@ from typing import Any
 from agentltl_guard.traces.readers.fields import Record, UnknownFormat, dig, first, parsed, records
 
 _TRACE_KEYS = ("observations", "htmlPath", "projectId", "project_id", "bookmarked")
+_TYPES = ("TOOL", "GENERATION", "SPAN", "EVENT", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL")
 
 
 def is_export(item: Any) -> bool:
@@ -62,14 +63,17 @@ def _span(observation: Record, session: Any) -> Record:
 
 def _by_type(observation: Record) -> Record:
     given, answer = parsed(observation.get("input")), parsed(observation.get("output"))
-    if observation["type"] == "TOOL":
+    kind = str(observation["type"]).upper()
+    if kind not in _TYPES:
+        raise UnknownFormat(f"Langfuse observations of type {kind[:40]!r} are not a known format")
+    if kind == "TOOL":
         return {
             "gen_ai.operation.name": "execute_tool",
             "tool.name": observation.get("name"),
             "input.value": given,
             "output.value": answer,
         }
-    if observation["type"] == "GENERATION":
+    if kind == "GENERATION":
         return {
             "gen_ai.operation.name": "chat",
             "gen_ai.response.model": first(observation, "model", "provided_model_name"),

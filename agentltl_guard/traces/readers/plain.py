@@ -17,6 +17,7 @@ _MEANT = {
     **dict.fromkeys(("output", "results", "response"), "result"),
     **dict.fromkeys(("is_error", "errors", "exception"), "error"),
 }
+_new = tuple.__new__  # A NamedTuple's own constructor would double the cost of reading a call.
 
 
 def is_entry(item: Record) -> bool:
@@ -24,32 +25,38 @@ def is_entry(item: Record) -> bool:
 
 
 def read_plain(entries: Sequence[Any]) -> list[Event]:
-    # Rewards read this format in a training loop, so the common call is built without a Python-level function call.
-    events: list[Any] = []
-    add, new, usual = events.append, tuple.__new__, CALL_KEYS.issuperset
+    events: list[Event] = []
     index = 0
     try:
         for entry in entries:
-            if type(entry) is dict and usual(entry):
-                tool, arguments, result = entry.get("tool"), entry.get("args"), entry.get("result")
-                if (
-                    type(tool) is str
-                    and tool
-                    and entry.get("error") is None
-                    and (type(arguments) is dict or arguments is None)
-                    and (type(result) is not str or MESSAGE_PREFIX not in result)
-                ):
-                    time = fields.time_of(entry["time"]) if "time" in entry else None
-                    add(new(Began, (index, tool, arguments or {}, index, time, None, ())))
-                    add(new(Ended, (index, result, None, time, False)))
-                    index += 1
-                    continue
+            if _is_usual_call(entry):
+                tool, arguments, result = entry["tool"], entry.get("args") or {}, entry.get("result")
+                time = fields.time_of(entry["time"]) if "time" in entry else None
+                events.append(_new(Began, (index, tool, arguments, index, time, None, ())))
+                events.append(_new(Ended, (index, result, None, time, False)))
+                index += 1
+                continue
             read = _read_entry(fields.record(entry, "an entry"), index)
             events += read
             index += isinstance(read[0], Began)
     except InputError as error:
-        raise fields.placed(f"entry {sum(type(event) is not Ended for event in events) + 1}", error) from None
+        entries_read = sum(type(event) is not Ended for event in events)
+        raise fields.placed(f"entry {entries_read + 1}", error) from None
     return events
+
+
+def _is_usual_call(entry: Any) -> bool:
+    """Whether it is a call that went well and needs no conversion, as nearly all in a training loop are."""
+    if type(entry) is not dict or not CALL_KEYS.issuperset(entry):
+        return False
+    tool, arguments, result = entry.get("tool"), entry.get("args"), entry.get("result")
+    return (
+        type(tool) is str
+        and tool != ""
+        and entry.get("error") is None
+        and (type(arguments) is dict or arguments is None)
+        and (type(result) is not str or MESSAGE_PREFIX not in result)
+    )
 
 
 def _read_entry(entry: Record, index: int) -> list[Event]:
@@ -72,9 +79,8 @@ def _read_entry(entry: Record, index: int) -> list[Event]:
     error = first(entry, "error", "is_error")
     # As in `session.end`, an empty error is still one: it is what str() makes of many exceptions.
     error = None if error is None or error is False else fields.error_text(error or True, result)
-    call = Began(
-        index, fields.name_of(tool), fields.arguments_of(arguments), index, time, fields.label(entry.get("id"))
-    )
+    call_id = fields.label(entry.get("id"))
+    call = Began(index, fields.name_of(tool), fields.arguments_of(arguments), turn=index, time=time, id=call_id)
     if entry.get("unanswered") is True:
         return [call]
     return [call, Ended(index, result, fields.refusal_in(result, error) or error, time)]

@@ -31,6 +31,10 @@ class BrokenStream(InputError):
     """Nothing more can be read from this file."""
 
 
+class InvalidJson(InputError):
+    """The message names the line of the fault, which may be far into the value."""
+
+
 class Unfinished(InputError):
     """The value goes on past the text that has been read."""
 
@@ -51,8 +55,10 @@ class Scanner:
         self._exhausted = False
         self._failure: str | None = None
         self._text = ""
-        self._at = self._counted = self._dropped = 0
+        self._at = 0  # the place in the text that has been reached
+        self._dropped = 0  # how many characters came before the text
         self._line = 1
+        self._counted = 0  # the place up to which `_line` has counted
         self.values = 0  # taken so far
 
     @property
@@ -79,7 +85,7 @@ class Scanner:
         found = self.peek()
         if not found or found not in expected:
             wanted = " or ".join(map(repr, expected))
-            raise InputError(f"invalid JSON at line {self.line}: expected {wanted}, found {found or 'the end'!r}")
+            raise InvalidJson(f"invalid JSON at line {self.line}: expected {wanted}, found {found or 'the end'!r}")
         self._at += 1
         return found
 
@@ -88,7 +94,7 @@ class Scanner:
         self.peek()
         value, end = self._decoded(0, wait)
         if not self._text.isascii() and _UNDECODED.search(self._text, self._at, end):
-            raise InputError(f"the value at line {self.line} is not valid UTF-8. Save the file as UTF-8")
+            raise InvalidJson(f"the value at line {self.line} is not valid UTF-8. Save the file as UTF-8")
         if end - self._at > 2 * MAX_DEPTH:
             _check_depth(value)
         self.values += _values_in(self._text, self._at, end)
@@ -114,24 +120,31 @@ class Scanner:
         self._at = found.end()
 
     def _decoded(self, skip: int, wait: bool) -> tuple[Any, int]:
+        """The value that begins `skip` characters ahead, and the place where it ends."""
         while True:
             try:
                 value, end = _decode(self._text, self._at + skip)
-                if end + _LONGEST_TOKEN < len(self._text) or isinstance(value, dict | list | str) or not self._grow():
+                # A number at the very end of the text may have more digits to come.
+                is_whole = end + _LONGEST_TOKEN < len(self._text) or isinstance(value, dict | list | str)
+                if is_whole or not self._grow():
                     return value, end
             except json.JSONDecodeError as error:
+                # The decoder has no other way to say that the text merely stops too soon.
                 unfinished = error.msg.startswith("Unterminated") or error.pos + _LONGEST_TOKEN > len(self._text)
                 if unfinished and not wait and not self._exhausted:
                     raise Unfinished from None
                 if not unfinished or not self._grow():
-                    line = self.line + self._text.count("\n", self._at, error.pos)
-                    cause = error.msg.removesuffix(" at").removesuffix(" starting")
-                    found = self._text[error.pos : error.pos + 20].partition("\n")[0] or "the end"
-                    raise InputError(f"invalid JSON at line {line}: {cause}, at {found!r}") from None
+                    raise self._invalid(error) from None
             except RecursionError:
                 raise too_deep() from None
             except ValueError:
-                raise LimitError(f"a number in the value at line {self.line} has too many digits") from None
+                raise LimitError("a number has too many digits") from None
+
+    def _invalid(self, error: json.JSONDecodeError) -> InvalidJson:
+        line = self.line + self._text.count("\n", self._at, error.pos)
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        found = self._text[error.pos : error.pos + 20].partition("\n")[0] or "the end"
+        return InvalidJson(f"invalid JSON at line {line}: {cause}, at {found!r}")
 
     def _read_on(self, start: int, keep: int = 0) -> bool:
         """Drop the buffer and read more, in search of something that should have come since `start`."""
@@ -142,14 +155,17 @@ class Scanner:
 
     def _grow(self) -> bool:
         """Read several times what is pending, which keeps parsing a long value again and again linear."""
-        pending, values = len(self._text) - self._at, _values_in(self._text, self._at)
+        pending = len(self._text) - self._at
+        values = _values_in(self._text, self._at)
         if pending > MAX_RUN_SIZE or values > MAX_VALUES:
             raise BrokenStream(too_large())
         wanted = max(1, min(3 * pending, MAX_RUN_SIZE + 1 - pending))
         pieces = []
         while wanted > 0 and values <= MAX_VALUES and not self._exhausted:
-            pieces.append(self._read())
-            wanted, values = wanted - len(pieces[-1]), values + _values_in(pieces[-1])
+            piece = self._read()
+            pieces.append(piece)
+            wanted -= len(piece)
+            values += _values_in(piece)
         if not any(pieces):
             if self._failure:
                 raise BrokenStream(self._failure)
@@ -169,7 +185,8 @@ class Scanner:
             return self._decoder.decode(data, final=not data)
         except (OSError, EOFError, zlib.error, UnicodeError) as error:
             # Reported only once the runs before the damage have been read.
-            self._exhausted, self._failure = True, f"the file is damaged or cut short: {error}"
+            self._exhausted = True
+            self._failure = f"the file is damaged or cut short: {error}"
             return ""
 
 
