@@ -23,18 +23,26 @@ class GuardMiddleware:
 
     A call belongs to the session with the id `conversation`; else to the enclosing `with guard.session()` block;
     else to a session of its connection. `context` is what rules can read about that session.
+    With a `server` name, rules can call its tools `server.tool`.
     """
 
     def __init__(
-        self, guard: Guard, *, conversation: str | None = None, context: Mapping[str, Any] | None = None
+        self,
+        guard: Guard,
+        *,
+        conversation: str | None = None,
+        server: str | None = None,
+        context: Mapping[str, Any] | None = None,
     ) -> None:
-        self.guard, self.conversation, self.context = guard, conversation, context
+        self.guard, self.conversation, self.server, self.context = guard, conversation, server, context
         self._gates: WeakKeyDictionary[ClientSession, Gate] = WeakKeyDictionary()
 
     async def __call__(self, message: MCPMessage[ClientSession], call_next: SendNext) -> Json:
         if message.method not in WATCHED:
             return await call_next(message)
-        gate = self._gates.get(message.context) or self._gates.setdefault(message.context, Gate(Catalog(self.guard)))
+        gate = self._gates.get(message.context)
+        if gate is None:
+            gate = self._gates[message.context] = Gate(Catalog(self.guard, self.server))
         result = await gate.handle(_Request(self, gate, message, call_next))
         if not self.guard.shadow:
             gate.catalog.raise_mismatch()  # it is for the programmer to mend, not the model

@@ -1,7 +1,7 @@
 """What the server middleware, the client middleware and the proxy all do with a request."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -28,8 +28,8 @@ class _Admitted(NamedTuple):
 class Gate:
     """Stands before the tools of one server."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog, self.integration = catalog, catalog.integration
+    def __init__(self, catalog: Catalog, *, hide_banned: bool = False) -> None:
+        self.catalog, self.integration, self._hides_banned = catalog, catalog.integration, hide_banned
         self._questions, self._outcomes, self._refusals = OpenQuestions(), Outcomes(self.integration), Refusals()
         self._queues: WeakValueDictionary[Session, asyncio.Lock] = WeakValueDictionary()
 
@@ -38,8 +38,7 @@ class Gate:
         if request.method in TASK_METHODS:
             return self._refusals.poll(request) or await self._outcomes.poll(request)
         if request.method == "tools/list":
-            self.catalog.learn(page := await request.forward(request.params))
-            return page
+            return await self._list(request)
         try:
             admitted = await self._admit(request)
         except GuardError as error:
@@ -51,6 +50,14 @@ class Gate:
             return await self._outcomes.run(request, admitted.params, admitted.execution)
         return admitted
 
+    async def _list(self, request: Request) -> Json:
+        page = await request.forward(request.params)
+        self.catalog.learn(page)
+        shown = self.catalog.without_banned(page) if self._hides_banned else page
+        if shown is not page:
+            request.replace_reply()
+        return shown
+
     async def _admit(self, request: Request) -> _Admitted | Json:
         """The admitted call, or a question for the user to answer it with. Raises `Refused`."""
         offload = self.integration.offload
@@ -59,13 +66,18 @@ class Gate:
         tool, given = params.get("name"), params.get("arguments")
         if not isinstance(tool, str) or not isinstance(given, dict | None):
             raise InputError("A call needs a `name` that is text, and `arguments` that are an object.")
+
+        def bind(name: str, edited: Mapping[str, Any]) -> Any:
+            return self.catalog.bind(tool, edited)
+
         # Calls are judged in the order of arrival, even where the first must wait for a listing or a store.
         async with self._queues.setdefault(run.session, asyncio.Lock()):
-            call = ToolCall(None, tool, await self.catalog.arguments(request, tool, given or {}))
+            arguments = await self.catalog.arguments(request, tool, given or {})
+            call = ToolCall(None, self.catalog.name_for_rules(tool), arguments)
             if answered is None:
                 paused = await self._outcomes.take_paused(run.session, params)
                 try:
-                    return _with_edit(await offload(self._begin, run, call, paused), params)
+                    return _with_edit(await offload(_begin, run, call, paused, bind), params)
                 except Refused as refused:
                     if refused.decision.action != "ask" or self.integration.has_approver:
                         raise
@@ -78,12 +90,13 @@ class Gate:
             return self._questions.pose(run.session, refusal.decision, params)
         else:
             raise refusal
-        return _with_edit(await offload(run.admit_answered, call, asked, answer, self.catalog.bind), params)
+        return _with_edit(await offload(run.admit_answered, call, asked, answer, bind), params)
 
-    def _begin(self, run: AgentRun, call: ToolCall, paused: Execution | None) -> Execution:
-        if paused is not None and paused.resume(call.arguments):
-            return paused
-        return run.admit(call, bind=self.catalog.bind)
+
+def _begin(run: AgentRun, call: ToolCall, paused: Execution | None, bind: Callable[[str, Any], Any]) -> Execution:
+    if paused is not None and paused.resume(call.arguments):
+        return paused
+    return run.admit(call, bind=bind)
 
 
 def _with_edit(execution: Execution, params: Mapping[str, Any]) -> _Admitted:

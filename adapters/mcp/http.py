@@ -20,10 +20,12 @@ from starlette.types import Receive, Scope, Send
 from agentltl_guard.errors import InputError
 from agentltl_guard.logs import log
 from agentltl_guard.runtime.guard import Guard
+from agentltl_guard.values.times import Duration
 
 from .conversations import HEADER, connection_of
 from .gate import WATCHED
 from .outcomes import Undelivered
+from .proxies import Proxy, ProxyOptions
 from .relay import (
     MAX_MESSAGE,
     Relay,
@@ -53,15 +55,23 @@ def proxy_app(
     *,
     conversation: str | None = None,
     context: Mapping[str, Any] | None = None,
+    server: str | None = None,
+    idle: Duration | None = None,
+    hide_banned: bool = False,
     any_host: bool = False,
 ) -> Starlette:
-    """An ASGI app that guards the server at `url`, under the same path. Without `any_host`, only for loopback names."""
-    relay = _HttpRelay(guard, url, conversation, context, any_host)
+    """An ASGI app that guards the server at `url`, under the same path. Without `any_host`, only for loopback names.
+
+    The other options are those of `agentltl-guard proxy`.
+    """
+    proxy = Proxy(guard, ProxyOptions(conversation, context, server, idle, hide_banned))
+    relay = _HttpRelay(proxy, url, any_host)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         async with relay.client:
             yield
+        proxy.close()
 
     route = Route(relay.url.path, RequestBodyLimitMiddleware(relay, MAX_MESSAGE), methods=["GET", "POST", "DELETE"])
     return Starlette(routes=[route], lifespan=lifespan)
@@ -81,10 +91,8 @@ def _old_transport(finding: str) -> RpcError:
 
 
 class _HttpRelay(Relay):
-    def __init__(
-        self, guard: Guard, url: str, conversation: str | None, context: Mapping[str, Any] | None, any_host: bool
-    ) -> None:
-        super().__init__(guard, conversation, context)
+    def __init__(self, proxy: Proxy, url: str, any_host: bool) -> None:
+        super().__init__(proxy)
         try:
             self.url = httpx2.URL(url)
         except httpx2.InvalidURL as error:
@@ -142,7 +150,7 @@ class _HttpRelay(Relay):
                 self.with_forms.add(upstream.headers["mcp-session-id"])
             if http.method == "DELETE" and upstream.is_success:
                 self.with_forms.discard(http.headers.get("mcp-session-id"))
-                self.conversations.close(http.headers.get("mcp-session-id"))
+                self.proxy.conversations.close(http.headers.get("mcp-session-id"))
             response.head = (upstream.status_code, upstream.headers)
             may_be_old = http.method == "GET" and "mcp-session-id" not in http.headers
             if not may_be_old:

@@ -7,16 +7,13 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from agentltl_guard.errors import SessionError
 from agentltl_guard.integration import AgentRun
 from agentltl_guard.logs import log
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
-from agentltl_guard.runtime.guard import Guard
-from agentltl_guard.runtime.session import Session
 
-from .catalog import Catalog
-from .conversations import PER_CONNECTION, Conversations, name_in
-from .gate import WATCHED, Gate
+from .conversations import name_in
+from .gate import WATCHED
+from .proxies import Proxy
 from .wire import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, Json, Request, mapping
 
 if TYPE_CHECKING:
@@ -113,28 +110,11 @@ def result_of(reply: Mapping[str, Any]) -> Json:
 
 
 class Relay:
-    def __init__(self, guard: Guard, conversation: str | None, context: Mapping[str, Any] | None) -> None:
-        self.guard, self.conversation, self.context = guard, conversation, context
-        self.gate, self.conversations = Gate(Catalog(guard)), Conversations(guard)
+    def __init__(self, proxy: Proxy) -> None:
+        self.proxy = proxy
         self.with_forms: set[object] = set()  # connections whose handshake offered to show them
-        self.questions: dict[str, asyncio.Future[Mapping[str, Any]]] = {}
+        self.questions: dict[str, asyncio.Future[Mapping[str, Any]]] = {}  # by the id of the proxy's own request
         self.running: dict[tuple[object, Any], asyncio.Task[Any] | None] = {}  # by connection and request id
-
-    def session(self, name: str | None, connection: object) -> Session:
-        """That of a request which gives its conversation this `name`."""
-        if self.conversation not in (None, PER_CONNECTION):
-            return self.guard.session(self.conversation)
-        is_a_guess = self.conversation is None and name is None and connection is not None
-        # Some clients connect anew for each call, and would get a fresh history every time.
-        if is_a_guess and not self.guard.shadow and (rules := self.gate.integration.rules_that_need_history()):
-            problem = (
-                f"Rule {rules[0]!r} depends on earlier calls, so the proxy must be told what a conversation is. Start "
-                f"it with `--conversation {PER_CONNECTION}` if the client keeps one connection open for each, or else "
-                "with `--conversation NAME`."
-            )
-            log("error", "call refused", error=problem)
-            raise SessionError(problem)
-        return self.conversations.find(name, connection)
 
     def intercepts(self, message: Json, connection: object) -> bool:
         """Act on a cancellation, or on an answer to a question of ours. The server is not to see the latter."""
@@ -168,7 +148,7 @@ class Relayed(Request):
         if self.connection is not None:
             self.relay.running[key] = asyncio.current_task()
         try:
-            result = await self.relay.gate.handle(self)
+            result = await self.relay.proxy.gate.handle(self)
             return self.reply or encode({"id": self.message["id"], "result": result})
         except RpcError as error:
             return self.reply or error.reply(self.message["id"])
@@ -179,8 +159,10 @@ class Relayed(Request):
             self.relay.running.pop(key, None)
 
     def run(self) -> AgentRun:
-        session = self.relay.session(name_in(self.meta, self.http), self.connection)
-        return self.relay.gate.integration.run(session, context=self.relay.context, can_pause=False)
+        return self.relay.proxy.run(name_in(self.meta, self.http), self.connection)
+
+    def replace_reply(self) -> None:
+        self.reply = None
 
     def is_failure(self, error: BaseException) -> bool:
         return isinstance(error, ErrorReply)

@@ -13,6 +13,7 @@ from agentltl_guard.errors import InputError
 from agentltl_guard.runtime.guard import Guard
 
 from .gate import WATCHED
+from .proxies import Proxy, ProxyOptions
 from .relay import (
     MAX_MESSAGE,
     OWN_ID,
@@ -33,10 +34,9 @@ _DRAIN = 1  # seconds, to read what a server wrote before it exited
 Reply = tuple[Mapping[str, Any], bytes]
 
 
-def proxy_stdio(
-    guard: Guard, command: Sequence[str], *, conversation: str | None = None, context: Mapping[str, Any] | None = None
-) -> int:
+def proxy_stdio(guard: Guard, command: Sequence[str], options: ProxyOptions) -> int:
     """Relay until the client or the server leaves. Returns the server's exit status."""
+    proxy = Proxy(guard, options)
     try:
         server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     except OSError as error:
@@ -44,23 +44,18 @@ def proxy_stdio(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: server.terminate())
     try:
-        asyncio.run(_StdioRelay(guard, conversation, context, server).run())
+        asyncio.run(_StdioRelay(proxy, server).run())
         with suppress(subprocess.TimeoutExpired):
             server.wait(_GRACE)
     finally:
         server.kill()
+        proxy.close()
     return status if (status := server.wait()) >= 0 else 128 - status
 
 
 class _StdioRelay(Relay):
-    def __init__(
-        self,
-        guard: Guard,
-        conversation: str | None,
-        context: Mapping[str, Any] | None,
-        server: "subprocess.Popen[bytes]",
-    ) -> None:
-        super().__init__(guard, conversation, context)
+    def __init__(self, proxy: Proxy, server: "subprocess.Popen[bytes]") -> None:
+        super().__init__(proxy)
         self.server = server
         # Not sys.stdin, whose lock a thread that is still reading would hold against the interpreter's exit.
         self.input, self.output = open(0, "rb", closefd=False), sys.stdout.buffer  # noqa: SIM115
@@ -82,7 +77,7 @@ class _StdioRelay(Relay):
             if task:
                 task.cancel()
         await asyncio.gather(*filter(None, self.running.values()), return_exceptions=True)
-        self.conversations.close(_CONNECTION)
+        self.proxy.conversations.close(_CONNECTION)
 
     def _watch(self, loop: asyncio.AbstractEventLoop) -> None:
         """The server's output stays open after its exit if it has left a process behind."""

@@ -36,6 +36,9 @@ class Request(ABC):
     async def forward(self, params: Mapping[str, Any]) -> Json:
         """Send it on. `params` is `self.params` itself unless something had to change."""
 
+    def replace_reply(self) -> None:  # noqa: B027
+        """What `forward` returned is not what the client is to get. A proxy would otherwise pass on its bytes."""
+
     @abstractmethod
     def is_failure(self, error: BaseException) -> bool:
         """Whether what `forward` raised shows that the call failed. After a timeout, say, it may still have worked."""

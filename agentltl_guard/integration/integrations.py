@@ -6,8 +6,8 @@ from threading import Lock
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from agentltl_guard.integration.dependence import plain_bans, rules_that_need_history
 from agentltl_guard.integration.executions import Execution
-from agentltl_guard.integration.forgetting import rules_that_need_history
 from agentltl_guard.integration.records import ToolCall
 from agentltl_guard.integration.refusals import cannot_run
 from agentltl_guard.integration.runs import AgentRun, IntegrationLayer, Settings
@@ -171,6 +171,13 @@ class Integration:
         policy = self.guard.policy
         judges_words = policy.names_state("assistant")
         return not self.guard.shadow and (judges_words or any(each.may_owe for each in policy.machines.values()))
+
+    def banned_tools(self, names: Collection[str]) -> list[str]:
+        """Those that are refused whatever their arguments, and whatever has happened before."""
+        if self.guard.shadow:
+            return []
+        allowed = Guard(plain_bans(self.guard.policy)).session().allowed_tools(names)
+        return [name for name in names if name not in allowed]
 
     def rules_that_need_history(self) -> list[str]:
         """The ids of the rules that could allow more if a conversation's past were forgotten."""

@@ -17,12 +17,10 @@ def as_text(outcome: Outcome) -> Outcome:
     return Outcome(text[:_MAX_TEXT], has_failed or None)
 
 
-def repeat_refused(verdict: object, text: str, failed: bool) -> str:  # TEMPORARY
-    return f"[agentltl-guard] The call already ran{', and failed' * failed}: {text}. It was not run again."
-
-
 def refused_repeat(refusal: Decision, earlier: Outcome | None) -> Decision:
     """The same refusal, with a message that tells how the earlier attempt ended."""
+    from agentltl_guard.runtime.messages import repeat_refused  # only a refusal needs the wording
+
     text, error = earlier or Outcome("its result is no longer known")
     verdict = refusal._verdict
     return Decision(verdict._replace(message=repeat_refused(verdict, text, failed=bool(error))))

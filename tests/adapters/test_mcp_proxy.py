@@ -23,7 +23,9 @@ DONE = {"result": {"content": []}}
 
 
 @pytest.fixture
-def proxy(tmp_path):
+def proxy(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
     def command(rules, server, *options):
         (tmp_path / "policy.yaml").write_text(
             json.dumps({"rules": [{"id": f"r{n}", **r} for n, r in enumerate(rules)]})

@@ -1,12 +1,10 @@
-"""Which rules could allow more if a conversation's past were lost. Where that may happen, an integration must ask."""
+"""How rules depend on a conversation's past: not at all, only to permit, or also to restrict."""
 
 from agentltl_guard.logic import formulas, shorthands
 from agentltl_guard.policy.rules import Policy, Rule
 
-_BANS_AND_PREREQUISITES = (
-    *(shorthands.Never, shorthands.Require, shorthands.Only, formulas.Globally),
-    *(shorthands.Before, shorthands.AllBefore),
-)
+_BANS = (shorthands.Never, shorthands.Require, shorthands.Only, formulas.Globally)
+_PREREQUISITES = (shorthands.Before, shorthands.AllBefore)
 # The parts of a formula that speak only of the present event.
 _OF_THE_PRESENT = (
     *(formulas.Constant, formulas.Pattern, formulas.Predicate, formulas.Ended),
@@ -14,8 +12,13 @@ _OF_THE_PRESENT = (
 )
 
 
+def plain_bans(policy: Policy) -> Policy:
+    """The rules that do not depend on the past."""
+    return policy.only(rule for rule in policy.rules if _is_plain(policy, rule, _BANS))
+
+
 def rules_that_need_history(policy: Policy, has_store: bool) -> list[str]:
-    """In doubt, a rule is listed."""
+    """Those that could allow more if the past were lost. In doubt, a rule is listed."""
     return [rule.id for rule in policy.rules if _needs_history(policy, rule, has_store)]
 
 
@@ -25,12 +28,14 @@ def _needs_history(policy: Policy, rule: Rule, has_store: bool) -> bool:
         return True
     if mode == "log" or (has_store and rule.scope == "project"):
         return False
-    return bool(policy.definitions[rule.id].memories) or not _is_no_looser_afresh(rule.formula)
+    # A fresh history has simply not met a prerequisite.
+    return not _is_plain(policy, rule, _BANS + _PREREQUISITES)
 
 
-def _is_no_looser_afresh(formula: object) -> bool:
-    """True of a plain ban, and of a prerequisite, which a fresh history has simply not met."""
-    if not isinstance(formula, _BANS_AND_PREREQUISITES):
+def _is_plain(policy: Policy, rule: Rule, kinds: tuple[type[formulas.Formula], ...]) -> bool:
+    """Whether the rule is of one of these kinds, and its targets speak only of the present event."""
+    formula = rule.formula
+    if not isinstance(formula, kinds) or policy.definitions[rule.id].memories:
         return False
     if isinstance(formula, shorthands.Never) and formula.after is not None:
         return False
