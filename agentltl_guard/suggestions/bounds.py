@@ -9,7 +9,6 @@ from agentltl_guard.suggestions.calls import Calls, is_look_up
 from agentltl_guard.suggestions.proposals import (
     MIN_RUNS,
     MIN_RUNS_FOR_A_TOOL,
-    TOLERANCE,
     Proposal,
     Tally,
     last_field,
@@ -17,7 +16,7 @@ from agentltl_guard.suggestions.proposals import (
     variable,
 )
 
-_MIN_RUNS_FOR_A_LIMIT = 2 * MIN_RUNS  # that something never happened needs more evidence than that it always did
+_MIN_RUNS_FOR_A_LIMIT = 3 * MIN_RUNS  # that something never happened needs more evidence than that it always did
 _MAX_CHOICES = 5
 _CHOICE = re.compile(r"[^\W\d][\w -]{0,30}")  # a word or a few, so no id, amount or secret
 
@@ -38,8 +37,8 @@ def propose(runs: Sequence[Calls]) -> Iterator[Proposal]:
 def tools_used(runs: Sequence[Calls]) -> Iterator[Proposal]:
     runs_with = Counter(tool for calls in runs for tool in {call.tool for call in calls})
     rule: dict[str, Any] = {"only": [names([tool]) for tool in sorted(runs_with)]}
-    # The tools that just one run used tell how often a new run will need one that none has (Good and Turing).
-    if sum(count == 1 for count in runs_with.values()) + 1 > TOLERANCE * len(runs):
+    # Where some tools are rare, others are likely to be rarer still, and not to have come up yet.
+    if len(runs) < _MIN_RUNS_FOR_A_LIMIT or min(runs_with.values()) < MIN_RUNS:
         rule["mode"] = "log"
     yield Proposal("known-tools", rule, "Use only the tools that the recorded runs used.", frozenset(runs_with))
 

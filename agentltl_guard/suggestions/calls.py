@@ -8,7 +8,7 @@ from math import inf
 from typing import Any
 
 from agentltl_guard.logic.values import canonical, message_text, plain, result_data
-from agentltl_guard.traces.events import Began, Ended, Observed, Run
+from agentltl_guard.traces.events import Began, Ended, Run
 
 Values = dict[str, list[str]]  # by dotted path, in canonical spelling
 
@@ -26,7 +26,6 @@ class Call:
     tool: str
     began: int  # places in the run
     arguments: Values
-    user_said: tuple[str, ...]  # before it began
     ended: float = inf
     succeeded: bool = False
     result: Values = field(default_factory=dict)
@@ -40,17 +39,14 @@ Calls = list[Call]
 
 def calls_of(run: Run, failed_when: Sequence[str]) -> Calls:
     calls: dict[int, Call] = {}
-    user_said: tuple[str, ...] = ()
     for place, event in enumerate(run.events):
         if isinstance(event, Began):
-            calls[event.index] = Call(event.tool, place, _by_path(event.arguments), user_said)
+            calls[event.index] = Call(event.tool, place, _by_path(event.arguments))
         elif isinstance(event, Ended):
             call = calls[event.index]
             call.ended = place
             call.succeeded = event.error is None and not _says_it_failed(event.result, failed_when)
             call.result = _by_path(result_data(event.result)) if call.succeeded else {}
-        elif isinstance(event, Observed) and event.name == "user":
-            user_said += (str(event.data),)
     return list(calls.values())
 
 

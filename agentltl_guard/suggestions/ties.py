@@ -1,5 +1,6 @@
 """Propose rules that tie calls together by a value: an earlier call with it, a result that gave it, and its status."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from agentltl_guard.suggestions.proposals import (
     Proposal,
     Tally,
     identifier,
+    last_field,
     names,
     runs_behind,
     variable,
@@ -43,7 +45,6 @@ class Use(NamedTuple):
     run: int
     value: str
     earlier: dict[Place, Call]  # the latest success that had the value, for each place
-    user_gave_it: bool
 
 
 @dataclass
@@ -87,12 +88,12 @@ class _Ties:
                 ended = waiting.pop()
                 for place, value in _values_of(ended):
                     known[value][place] = ended
+            if is_look_up(call.tool):  # it does no harm, so a rule on it would only hold up work
+                continue
             for path, values in call.arguments.items():
                 argument = self.arguments[Place(call.tool, path)]
                 argument.calls += 1
-                for value in values:
-                    user_gave_it = any(value.lstrip("#") in said for said in call.user_said)
-                    argument.uses.append(Use(number, value, dict(known[value]), user_gave_it))
+                argument.uses += [Use(number, value, dict(known[value])) for value in values]
 
     def proposals(self) -> list[Proposal]:
         prerequisites: dict[tuple[Place, str], dict[str, Tally]] = defaultdict(dict)
@@ -144,7 +145,7 @@ class _Ties:
                 tallies = {tool: self._status_tally(Place(tool, path), first, name, status) for tool in tools}
                 held = {tool: tally for tool, tally in tallies.items() if tally.holds(MIN_RUNS_FOR_A_TOOL)}
                 if runs_behind(held.values()) >= MIN_RUNS:
-                    condition = f"{record}[args.{path}].{name} == {status!r}"
+                    condition = f"{record}[args.{path}].{name} == {json.dumps(status, ensure_ascii=False)}"
                     rule = {"require": {"tool": names(held), "that": condition}}
                     why = f"The latest {first.tool} must show the {name} {status}."
                     yield Proposal(f"only-if-{status}", rule, why, frozenset(held), remember=remember)
@@ -164,9 +165,7 @@ def _values_of(call: Call) -> Iterator[tuple[Place, str]]:
 
 
 def _prerequisite(place: Place, argument: Argument) -> Place | None:
-    """Another tool that was always called with the same value before. A look-up needs none, since it does no harm."""
-    if is_look_up(place.tool):
-        return None
+    """Another tool that was always called with the same value before."""
     others = [source for source in argument.sources(in_result=False) if source.tool != place.tool]
     related = [source for source in others if source.path == place.path or _holds_ids(place, argument)]
     return next((source for source in related if argument.tally([source]).holds(MIN_RUNS_FOR_A_TOOL)), None)
@@ -176,9 +175,6 @@ def _origin(place: Place, argument: Argument) -> list[Place]:
     """The fewest places in results that between them gave every value of an id."""
     if not _holds_ids(place, argument):
         return []
-    # If users name such values, then sooner or later an agent will rightly look one up at once.
-    if is_look_up(place.tool) and any(use.user_gave_it for use in argument.uses):
-        return []
     chosen: list[Place] = []
     while len(chosen) < _MAX_SOURCES:
         left = Argument([use for use in argument.uses if not any(source in use.earlier for source in chosen)])
@@ -187,8 +183,14 @@ def _origin(place: Place, argument: Argument) -> list[Place]:
             break
         chosen.append(best)
         if argument.tally(chosen).holds(MIN_RUNS_FOR_A_TOOL):
-            return chosen
+            return [*chosen, *_namesakes(place, argument)]
     return []
+
+
+def _namesakes(place: Place, argument: Argument) -> list[Place]:
+    """Look-ups that gave some of the values under the argument's own name. Another run may have only those."""
+    sources = argument.sources(in_result=True)
+    return [each for each in sources if is_look_up(each.tool) and last_field(each.path) == last_field(place.path)]
 
 
 def _holds_ids(place: Place, argument: Argument) -> bool:

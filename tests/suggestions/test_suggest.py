@@ -40,7 +40,7 @@ def suggested(runs, tmp_path, **options):
 
 
 def test_the_procedure_of_a_shop_is_found(tmp_path):
-    session = Guard(suggested(runs_of(map(shop_run, range(40))), tmp_path)).session()
+    session = Guard(suggested(runs_of(map(shop_run, range(50))), tmp_path)).session()
     assert "get-order-first" in broken(call(session, "cancel", order_id="A1", reason="late"))
     call(session, "get_order", "Error: try again", order_id="A1")
     assert "get-order-first" in broken(call(session, "cancel", order_id="A1", reason="late"))
