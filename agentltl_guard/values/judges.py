@@ -77,10 +77,8 @@ def one_of_paths(literals: Sequence[Any], paths: Paths) -> Judge:
         return frozenset(absolute(literal, base) for literal in literals if isinstance(literal, str))
 
     def judge(value: Any) -> Verdict:
-        if type(value) is str:
-            base = paths.base()
-            if absolute(value, base) in spellings(base):
-                return True
+        if isinstance(value, str) and paths.spelling(value) in spellings(paths.base()):
+            return True
         return as_written(value)
 
     return judge

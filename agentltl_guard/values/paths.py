@@ -11,6 +11,7 @@ from unicodedata import normalize
 from agentltl_guard.values.patterns import glob_matcher, name_words
 
 _PATH_WORDS = ("path", "file", "filename", "filepath", "pathname", "dir", "dirname", "directory", "folder", "cwd")
+_LONGEST_CACHED = 1000
 _HOME = re.compile(r"\$(HOME|\{HOME\})(?=/|$)")
 _IS_URL = re.compile(r"[A-Za-z][\w+.-]*://").match
 _IS_BARE_NAME = re.compile(r"(?!\.\.?$)[\w .*?@:+-]*", re.ASCII).fullmatch  # it has no other relative spelling
@@ -29,11 +30,13 @@ class Paths:
         return _holds_path(argument, self.arguments)
 
     def base(self) -> str:
-        return self.root or _working_directory()
+        return self.root or _recent_absolute(".", _working_directory())
 
     def spelling(self, text: str) -> str:
         """The absolute, normal form of a path. Empty text and URLs stay as they are. Links are not followed."""
-        return _spelling(text, self.root or _working_directory())
+        if len(text) > _LONGEST_CACHED or text[:1] in "~$":  # the home folder can change
+            return absolute(text, self.base())
+        return _recent_absolute(text, self.root or _working_directory())
 
     def shown(self, text: str) -> str:
         """A path as a message gives it: relative, if it lies under the base."""
@@ -51,8 +54,7 @@ class Paths:
             seems_to = as_written(text)
             if seems_to and (".." not in text or ".." not in text.split("/") or _IS_URL(text)):
                 return True
-            base = self.base()
-            if _path_matcher(globs, base)(_spelling(text, base)):
+            if _path_matcher(globs, self.base())(self.spelling(text)):
                 return True
             return None if seems_to else False  # "a/../secrets/key" is in secrets, and only seems to be in a
 
@@ -84,17 +86,14 @@ def absolute(text: str, base: str) -> str:
     return _normal(text if text[0] == "/" or os.path.isabs(text) else f"{base}/{text}")
 
 
-_recent_absolute = lru_cache(maxsize=4096)(absolute)
-
-
-def _spelling(text: str, base: str) -> str:
-    """`absolute`, remembered. A long text would fill the cache, and the home folder can change."""
-    return absolute(text, base) if len(text) > 1000 or text[:1] in "~$" else _recent_absolute(text, base)
+@lru_cache(maxsize=4096)
+def _recent_absolute(text: str, base: str) -> str:
+    return absolute(text, _normal(base))
 
 
 def _working_directory() -> str:
     try:
-        return _recent_absolute(os.getcwd(), "/")
+        return os.getcwd()
     except FileNotFoundError:  # the folder was deleted, so no relative path names a file
         return "/"
 

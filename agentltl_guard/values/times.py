@@ -19,7 +19,7 @@ def duration_seconds(duration: object) -> float | None:
     elif isinstance(duration, str) and re.fullmatch(f"({_SPAN})+", duration):
         duration = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_SPAN, duration))
     total = number(duration)
-    return None if total is None or total < 0 else float(total)
+    return None if total is None or not 0 <= total < 10**18 else float(total)
 
 
 def seconds(duration: Duration | None) -> float | None:

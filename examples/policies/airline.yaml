@@ -57,7 +57,8 @@ rules:
 
   - id: own-reservation
     require: {tool: [cancel_reservation, update_reservation_*], that: trip.user_id in said}
-    why: A reservation is looked up before it is changed, and only its owner can change it.
+    message: The customer has not given the user id of this reservation.
+    why: Only its owner can change it.
 
   # Booking
 
@@ -80,14 +81,14 @@ rules:
         sum(id.startswith("certificate") for id in ids) <= 1
         and sum(id.startswith("credit_card") for id in ids) <= 1
         and sum(id.startswith("gift_card") for id in ids) <= 3
-    message: A reservation takes at most one certificate, one credit card and three gift cards, not {ids}.
-    why: That is all that one reservation can be paid with.
+    message: These are too many payment methods of one kind.
+    why: The most is one certificate, one credit card and three gift cards.
 
   - id: payment-on-file
     require:
       tool: book_reservation
       that: all(p.payment_id in customer[args.user_id].payment_methods.keys() for p in args.payment_methods)
-    why: For safety, only payment methods that are already in the profile can be used.
+    why: Only payment methods on file are safe to use.
 
   - id: free-bags
     let:
@@ -95,7 +96,8 @@ rules:
       least: max(0, args.total_baggages - most_free_bags[level][args.cabin] * len(args.passengers))
       most: max(0, args.total_baggages - fewest_free_bags[level][args.cabin] * len(args.passengers))
     require: {tool: book_reservation, that: args.total_baggages == 0 or least <= args.nonfree_baggages <= most}
-    why: Membership and cabin settle how many bags are free, and the rest are paid for.
+    message: '{most} of these bags are to be paid for, not {args.nonfree_baggages}.'
+    why: Membership and cabin set the free bags.
 
   - id: bookable-flights
     require:
@@ -111,8 +113,8 @@ rules:
 
   - id: basic-economy-is-fixed
     require: {tool: update_reservation_flights, that: cabin != "basic_economy" or keeps_flights}
-    message: The flights of a basic economy reservation cannot be changed.
-    why: In basic economy, only the cabin can change.
+    message: This reservation is in basic economy.
+    why: There, only the cabin can change.
 
   - id: same-journey
     let:
@@ -124,12 +126,13 @@ rules:
         or (route[args.flights[0].flight_number].origin == trip.origin
             and route[args.flights[-1].flight_number].destination == ends_at
             and any(route[f.flight_number].destination == trip.destination for f in args.flights))
-    why: A change of flights keeps the origin, the destination and the type of trip.
+    message: These flights leave the route {trip.origin} to {trip.destination} ({trip.flight_type}).
+    why: A change keeps the journey.
 
   - id: cabin-fixed-once-flown
     require: {tool: update_reservation_flights, that: args.cabin == cabin or not partly_flown}
-    message: Part of this trip has been flown, so its cabin stays {cabin}.
-    why: All flights of a reservation share one cabin.
+    message: Part of this trip has been flown in {cabin}.
+    why: All its flights share one cabin.
 
   - id: change-paid-by-card
     require:
@@ -138,7 +141,7 @@ rules:
         args.payment_id.startswith(["gift_card", "credit_card"])
         and (any(p.payment_id == args.payment_id for p in trip.payment_history)
              or args.payment_id in customer[trip.user_id].payment_methods.keys())
-    why: A change is paid for, or refunded, with one gift card or credit card from the profile.
+    why: A change takes one gift or credit card on file.
 
   - id: bags-are-only-added
     require: {tool: update_reservation_baggages, that: args.total_baggages >= trip.total_baggages}
@@ -155,11 +158,12 @@ rules:
       that: >
         (free_for_anyone and args.nonfree_baggages == 0)
         or least <= args.nonfree_baggages <= max(most, trip.nonfree_baggages)
-    why: Membership and cabin settle how many bags are free, and the rest are paid for.
+    message: '{most} of these bags are to be paid for, not {args.nonfree_baggages}.'
+    why: Membership and cabin set the free bags.
 
   - id: same-number-of-passengers
     require: {tool: update_reservation_passengers, that: len(args.passengers) == len(trip.passengers)}
-    why: Passengers can be replaced, but nobody can change how many there are.
+    why: Nobody can change the number of passengers.
 
   # Cancelling
 
@@ -171,8 +175,8 @@ rules:
         or cabin == "business"
         or trip.insurance == "yes"
         or any(status[f.flight_number, f.date] == "cancelled" for f in trip.flights)
-    message: This reservation is over 24 hours old, uninsured and not in business, and no flight is known to be cancelled.
-    why: Those are the only grounds for a cancellation.
+    message: It is over 24 hours old, uninsured, not in business, and no flight is known to be cancelled.
+    why: There are no other grounds.
 
   - id: not-yet-flown
     require: {tool: cancel_reservation, that: not partly_flown}
@@ -202,11 +206,9 @@ rules:
       for_delayed_flight: >
         any(args.amount == 50 * len(b.passengers) and b.reservation_id in changes for b in trips)
     require: {tool: send_certificate, that: for_cancelled_flight or for_delayed_flight}
-    message: No reservation that was looked up earns a certificate of ${args.amount}.
-    why: >
-      It is $100 a passenger for a cancelled flight, and $50 a passenger for a delayed one once the reservation has
-      been changed or cancelled.
-    fix: Check the facts. Never change or cancel a reservation just to give a certificate.
+    message: No known reservation earns ${args.amount}.
+    why: A passenger gets $100 for a cancelled flight, or $50 for a delay that led to a change.
+    fix: Never change a reservation just for this.
 
 examples:
   - name: a booking

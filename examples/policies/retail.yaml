@@ -34,15 +34,17 @@ rules:
     before:
       first: find_user_id_by_*
       then: [get_user_details, get_order_details, get_product_details, cancel_*, modify_*, return_*, exchange_*]
-    why: A customer is identified by email, or by name and zip code, even one who gives a user id.
+    why: Anyone could give a user id.
 
   - id: own-profile
     require: {tool: [get_user_details, modify_user_address], that: args.user_id == customer_id}
-    why: We help only the customer who was identified.
+    message: This profile is not the identified customer's.
+    why: We help nobody else.
 
   - id: own-order
     require: {tool: [cancel_*, modify_pending_*, return_*, exchange_*], that: order.user_id == customer_id}
-    why: We help only the customer who was identified.
+    message: This order is not the identified customer's.
+    why: We help nobody else.
 
   - id: one-customer
     at_most: {call: [get_user_details, modify_user_address], distinct: user_id, times: 1}
@@ -58,7 +60,7 @@ rules:
   # Once its items have been changed an order is "pending (item modified)", which is not "pending".
   - id: pending
     require: {tool: [cancel_pending_order, modify_pending_order_*], that: order.status == "pending"}
-    why: Only a pending order can be cancelled or changed, and not after its items have been changed.
+    why: Only a pending order can still be changed.
 
   - id: delivered
     require: {tool: [return_delivered_*, exchange_delivered_*], that: order.status == "delivered"}
@@ -90,7 +92,7 @@ rules:
       that: >
         len(args.item_ids) == len(args.new_item_ids)
         and all(product_of[old] == product_of[new] for old, new in zip(args.item_ids, args.new_item_ids))
-    why: An item is swapped for another of the same product, never a shirt for a shoe.
+    why: A shirt cannot be swapped for a shoe.
 
   - id: another-option
     require:

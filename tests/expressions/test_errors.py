@@ -44,7 +44,8 @@ def test_a_fault_is_underlined(text, cause, marked):
 
 
 @pytest.mark.parametrize(
-    "text", ["-" * 60 + "1", "(" * 5000, "1+" * 40_000 + "1", "not " * 20_000 + "true", "1" * 200_000, "\0", '"\ud800"'],
+    "text",
+    ["-" * 60 + "1", "(" * 5000, "1+" * 40_000 + "1", "not " * 20_000 + "true", "1" * 200_000, "\0", '"\ud800"'],
     ids=range(7),
 )  # fmt: skip
 def test_text_past_a_limit_is_an_error(text):

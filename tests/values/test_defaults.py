@@ -82,8 +82,8 @@ def home(tmp_path, monkeypatch):
     return tmp_path
 
 
-SPELLINGS = ["café/a", "./café//a", "x/../café/a/", "cafe\u0301/a", "~/work/café/a", "$HOME/work/café/a", "{}/work/café/a",
-             "/{}/work/café/a", "../work/café/a", "file://{}/work/café/a"]  # fmt: skip
+SPELLINGS = ["café/a", "./café//a", "x/../café/a/", "cafe\u0301/a", "~/work/café/a", "$HOME/work/café/a",
+             "{}/work/café/a", "/{}/work/café/a", "../work/café/a", "file://{}/work/café/a"]  # fmt: skip
 
 
 @pytest.mark.parametrize("settings", [{}, {"root": "."}], ids=["cwd", "root"])
@@ -103,12 +103,12 @@ def test_a_glob_meets_every_spelling(home, glob, settings):
 def test_a_variable_and_a_literal_meet_every_spelling(home, argument, settings):
     settings = {"paths": ["target"], **settings}
     session = Guard(
-        policy(settings, r=tied(argument), ban={"never": {"tool": "rm", "with": {argument: "café/a"}}})
+        policy(settings, r=tied(argument), ban={"never": {"tool": "erase", "with": {argument: "café/a"}}})
     ).session()
     call(session, "read", **{argument: Path("café/a")})
     for path in (spelling.format(home) for spelling in SPELLINGS):
         assert call(session, "write", **{argument: path}).allowed, path
-        assert not call(session, "rm", **{argument: path}).allowed, path
+        assert not call(session, "erase", **{argument: path}).allowed, path
     assert not call(session, "write", **{argument: "/café/a"}).allowed
 
 
