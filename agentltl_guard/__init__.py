@@ -39,7 +39,9 @@ from agentltl_guard.logic.formulas import (
     Succeeded,
     Until,
     WeakUntil,
+    that,
 )
+from agentltl_guard.logic.memory import Remember
 from agentltl_guard.logic.occurrences import (
     Called,
     CalledInOrder,
@@ -48,7 +50,7 @@ from agentltl_guard.logic.occurrences import (
     CalledWithResult,
     WithinSteps,
 )
-from agentltl_guard.logic.shorthands import After, AllBefore, AtMost, Before, Exclusive, Finally, Never, Require
+from agentltl_guard.logic.shorthands import After, AllBefore, AtMost, Before, Exclusive, Finally, Never, Only, Require
 from agentltl_guard.policy.rules import Policy, Rule
 from agentltl_guard.runtime.approvals import Approval
 from agentltl_guard.runtime.decision import Decision, Refused
@@ -129,6 +131,7 @@ __all__ = [
     "Next",
     "Not",
     "Once",
+    "Only",
     "Or",
     "Policy",
     "PolicyError",
@@ -137,6 +140,7 @@ __all__ = [
     "Previous",
     "Refused",
     "Release",
+    "Remember",
     "Report",
     "Require",
     "Reward",
@@ -159,6 +163,7 @@ __all__ = [
     "lint",
     "parse",
     "replay_trace",
+    "that",
     "verify",
     "verify_trace",
 ]  # fmt: skip

@@ -8,8 +8,8 @@ from agentltl_guard.automata.keys import Key
 from agentltl_guard.errors import StoreError
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.context import Context
-from agentltl_guard.runtime.conversation import Conversation
 from agentltl_guard.runtime.history import PROJECT_CALLS, RunningCall
+from agentltl_guard.runtime.lines import number_of
 from agentltl_guard.runtime.state import PROGRESS, Options, Progress, SessionState, running_calls
 from agentltl_guard.stores import edits
 from agentltl_guard.stores.codec import decode, encode
@@ -23,7 +23,7 @@ def load(
     policy: Policy, options: Options, context: Context | None, cells: Cells, project_cells: Cells | None
 ) -> SessionState:
     """The session that these cells hold."""
-    state = Conversation.load(policy, options, cells, project_cells, context)
+    state = SessionState.load(policy, options, cells, project_cells, context)
     _adopt_policy(state)
     project = state.history.project
     if project is not None and (abandoned := project.data.get(ABANDONED)):  # their sessions were deleted
@@ -63,7 +63,7 @@ def _revise_running(state: SessionState, scope: str, revise: edits.Revision) -> 
             return running._replace(facts=revise(call, running.tool, program.calls[running.tool], running.facts))
         commands = tuple(
             command._replace(
-                facts=revise(call + 1 + index, command.tool, program.commands[command.tool], command.facts)
+                facts=revise(number_of(call, index), command.tool, program.commands[command.tool], command.facts)
             )
             for index, command in enumerate(running.commands)
         )

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from agentltl_guard.automata.events import EventFacts
 from agentltl_guard.logic.core import digest
-from agentltl_guard.logic.values import canonical
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime import lines
-from agentltl_guard.runtime.lines import Inner, Line
+from agentltl_guard.runtime.lines import Line, LineCommand
+from agentltl_guard.values import canonical
 
 
 class Attempt(NamedTuple):
@@ -19,11 +19,7 @@ class Attempt(NamedTuple):
     line: Line | None = None  # if the tool is a shell
 
     @property
-    def seen(self) -> EventFacts:  # TEMPORARY
-        return self.facts
-
-    @property
-    def commands(self) -> tuple[Inner, ...] | None:
+    def commands(self) -> tuple[LineCommand, ...] | None:
         """Those that concern some rule. None unless the call carries a line that has commands."""
         return self.line.commands if self.line and self.line.splits else None
 

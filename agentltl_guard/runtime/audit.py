@@ -7,15 +7,15 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from agentltl_guard.errors import StoreError
-from agentltl_guard.logic.values import message_text, result_data
 from agentltl_guard.logs import log
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.encoding import to_json
 from agentltl_guard.runtime.modes import UNREADABLE
 from agentltl_guard.runtime.omissions import Omissions
+from agentltl_guard.values.results import message_text, result_data
 
-VERSION = 1
+VERSION = 2
 
 
 class AuditLog:
@@ -58,7 +58,7 @@ class AuditLog:
             message, violations = "", [each | {"values": ()} for each in violations]
         return {
             "would": verdict.would,
-            "policy": policy_digest(policy),
+            "policy": policy.digest,
             "violations": violations or None,
             "obstacle": verdict.obstacle,
             "reason": verdict.reason or None,
@@ -72,9 +72,3 @@ class AuditLog:
 def _as_rules_read_it(result: Any) -> Any:
     """Text stays text, since `failed_when` reads that."""
     return message_text(result) if getattr(result, "structured_content", None) is None else result_data(result)
-
-
-def policy_digest(policy: Policy) -> str:
-    from agentltl_guard.logic.core import digest
-
-    return digest(*((rule.id, policy.mode_of(rule), policy.machines[rule.id].name) for rule in policy.rules))

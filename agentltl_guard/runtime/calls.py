@@ -8,15 +8,15 @@ from agentltl_guard.automata.events import FAILURE, RETURNED, UNKNOWN_OUTCOME, E
 from agentltl_guard.automata.machine import Breach
 from agentltl_guard.errors import LimitError, SessionError, StoreError
 from agentltl_guard.logic.core import CALL, END
-from agentltl_guard.logic.values import as_arguments
 from agentltl_guard.runtime.attempts import Attempt, argument_digests, read_call
-from agentltl_guard.runtime.decision import ENDED, Admitted, Decision
+from agentltl_guard.runtime.decision import ENDED, Admitted, Decision, admitted
 from agentltl_guard.runtime.history import RunningCall
 from agentltl_guard.runtime.judge import judge_call, let_through, violations_of
 from agentltl_guard.runtime.modes import FIRM_MODES, stop_if_required
 from agentltl_guard.runtime.state import CALL_NUMBER_STEP, CLEAR, SessionState
 from agentltl_guard.runtime.trials import Terms, rules_in_conflict
 from agentltl_guard.runtime.verdict import Subject, Verdict, Violations, blocked
+from agentltl_guard.values import as_arguments
 
 _MAX_SETTLED = 1_000
 _new_record = tuple.__new__  # a NamedTuple's own constructor would add a tenth to the cost of a call
@@ -115,8 +115,6 @@ def too_large(state: SessionState, subject: Subject, name: str, overdue: Violati
 
 def allowed_tools(state: SessionState, names: Iterable[str]) -> list[str]:
     """Those that are not certain to be refused now."""
-    if state.options.shadow:
-        return list(names)
     if state.status.outcome or state.status.stopped or state.status.fault:
         return []
     return [name for name in names if not _surely_refused(state, name)]
@@ -234,6 +232,10 @@ def excuse_ending(state: SessionState, call: int) -> None:
     state.settled = (*state.settled[-_MAX_SETTLED:], call)
 
 
+def running_now(state: SessionState) -> list[Decision]:
+    return [admitted(running.tool, call) for call, running in state.running.items()]
+
+
 def release(state: SessionState, call: int) -> bool:
     """The call never ran, so its place is handed back. Returns whether it was still running."""
     if call not in state.running:
@@ -305,7 +307,7 @@ def _has_aged(state: SessionState, held: RunningCall, now: float) -> bool:
     """Whether the time that the call has waited could change its verdict."""
     if now <= held.began:
         return False
-    every_facts = [held.facts, *(command.seen for command in held.commands or ())]
+    every_facts = [held.facts, *(command.facts for command in held.commands or ())]
     return any(map(state.program.depends_on_time, every_facts))
 
 

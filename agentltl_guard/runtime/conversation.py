@@ -8,14 +8,13 @@ from agentltl_guard.automata.events import Event
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Breach
 from agentltl_guard.errors import LimitError, StoreError
-from agentltl_guard.logic.values import as_arguments
 from agentltl_guard.runtime import calls
 from agentltl_guard.runtime.confirmations import Confirmations, is_yes
 from agentltl_guard.runtime.decision import Decision
-from agentltl_guard.runtime.judge import judge_call, judge_finish, judge_state, let_through, violations_of
-from agentltl_guard.runtime.modes import ask
-from agentltl_guard.runtime.state import Options, SessionState
+from agentltl_guard.runtime.judge import judge_finish, judge_state, let_through, violations_of
+from agentltl_guard.runtime.state import SessionState
 from agentltl_guard.runtime.verdict import Verdict, Violations, blocked
+from agentltl_guard.values import as_arguments
 
 _NOTE = "note"
 
@@ -156,41 +155,3 @@ def catch_up(state: SessionState, play: Callable[[SessionState], object]) -> boo
         state.set_status(fault="The session's past could not be read.")
         raise
     return True
-
-
-class Conversation(SessionState):  # TEMPORARY: the old methods, until their users have moved
-    def __init__(self, policy: Any, clock: Any, cells: Any = None, project: Any = None, enforces: bool = True) -> None:
-        super().__init__(policy, clock if isinstance(clock, Options) else Options(clock, enforces), cells, project)
-
-    def _set_clock(self, clock: Any) -> None:
-        self.options = self.options._replace(clock=clock)
-
-    clock = property(lambda self: self.options.clock, _set_clock)
-    enforces = property(lambda self: self.options.enforces)
-    monitor = property(lambda self: self.history.session)
-    monitors = property(lambda self: self.history.monitors)
-    project = property(lambda self: self.history.project)
-    standing = property(lambda self: self.status)
-    begin, end, check, settle, release = calls.begin, calls.end, calls.check, calls.settle, calls.release
-    observe, finish, resume = observe, finish, resume
-    hinder = SessionState.set_status
-    calls = property(lambda self: self.running)
-
-    def keep(self) -> None:
-        self.history.keep()
-
-    def debts(self) -> Any:
-        return self.history.debts()
-
-    def violations(self, breaches: Any, cause: Any) -> Violations:
-        return violations_of(self.policy, breaches, cause)
-
-    def read(self, tool: str, arguments: Any) -> Any:
-        return self.history.read(tool, arguments)
-
-    def admit(self, attempt: Any, terms: Any) -> Verdict:
-        return judge_call(self, attempt, terms)
-
-    def approve(self, fingerprint: str, rules: Any) -> None:
-        question = ask(self, Verdict("call", "", fingerprint=fingerprint, approvable=rules))
-        self.questions = (*self.questions[:-1], question._replace(status="approved"))

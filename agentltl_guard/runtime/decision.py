@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from agentltl_guard.errors import GuardError
-from agentltl_guard.runtime.verdict import Action, Cause, Obstacle, Subject, Verdict, Violation
+from agentltl_guard.runtime.verdict import Action, Obstacle, Subject, Verdict, Violation
 
 if TYPE_CHECKING:
     from agentltl_guard.automata.searches.advice import Instruction
 
-__all__ = ["Action", "Cause", "Decision", "Refused", "Subject", "Violation"]  # TEMPORARY: import from verdict.py
 _NOTHING_BROKEN = Verdict("call", "")
 
 
@@ -123,7 +122,6 @@ class Decision:
     # TEMPORARY
     fingerprint = property(lambda self: self._verdict.fingerprint)
     approvable = property(lambda self: self._verdict.approvable)
-    rewritten = property(lambda self: self._verdict.rewritten)
 
     def __bool__(self) -> bool:
         return self.allowed

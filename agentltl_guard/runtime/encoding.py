@@ -4,8 +4,8 @@ import json
 from decimal import Decimal
 from typing import Any
 
-from agentltl_guard.logic.values import canonical, plain
 from agentltl_guard.unknown import Unknown
+from agentltl_guard.values import canonical, plain
 
 
 def to_json(value: Any) -> str:

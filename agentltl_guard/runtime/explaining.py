@@ -29,12 +29,11 @@ def refused_call(state: SessionState, verdict: Verdict, trial: Trial, attempt: A
                 state, terms.now, breaches, RefusedEvent(CALL, attempt.tool, attempt.arguments, attempt.facts)
             )
         inner = attempt.line.commands[command]
-        arguments = getattr(attempt.line, "arguments", None)  # TEMPORARY
         return _gather(
             state,
             terms.now,
             breaches,
-            RefusedEvent(CALL, inner.tool, arguments[command] if arguments else {}, inner.seen),
+            RefusedEvent(CALL, inner.tool, attempt.line.arguments[command], inner.facts),
         )
 
     def culprits(violation: Violation) -> Iterator[int | None]:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 
 from agentltl_guard.errors import PolicyError, SessionError
 from agentltl_guard.logic.formulas import Formula
-from agentltl_guard.logic.targets import Duration, seconds
 from agentltl_guard.policy.checks import Tools
 from agentltl_guard.policy.rules import Policy, Predicates, Rule, as_policy
 from agentltl_guard.runtime.approvals import Approval
@@ -23,6 +22,7 @@ from agentltl_guard.runtime.state import APPROVAL_TTL, Options
 from agentltl_guard.runtime.telemetry import Telemetry
 from agentltl_guard.runtime.verdict import Action
 from agentltl_guard.runtime.wrappers import Wrappers
+from agentltl_guard.values.times import Duration, seconds
 
 if TYPE_CHECKING:
     from agentltl_guard.runtime.audit import AuditLog

@@ -13,11 +13,10 @@ from agentltl_guard.automata.journal import Replay
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Breach
 from agentltl_guard.automata.monitor import Monitor
+from agentltl_guard.automata.program import Program
 from agentltl_guard.logic.core import CALL, END
-from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime import lines
-from agentltl_guard.runtime.attempts import read_call
-from agentltl_guard.runtime.lines import Inner, Line
+from agentltl_guard.runtime.lines import CommandBreach, Line, LineCommand
 
 # The project lists its running calls too, so that any session can settle a call whose own session is gone.
 PROJECT_CALLS: Key = ("calls",)
@@ -40,14 +39,14 @@ class RunningCall(NamedTuple):
     facts: EventFacts
     turn: int
     began: float
-    commands: tuple[Inner, ...] | None = None  # if it carries a shell line
+    commands: tuple[LineCommand, ...] | None = None  # if it carries a shell line
     waiver: Waiver | None = None
 
     @classmethod
     def from_stored(cls, fields: tuple[Any, ...]) -> "RunningCall":
         """A store gives records back as plain tuples."""
         call = cls(*fields)
-        commands = None if call.commands is None else tuple(Inner(*command) for command in call.commands)
+        commands = None if call.commands is None else tuple(LineCommand(*command) for command in call.commands)
         return call._replace(commands=commands, waiver=call.waiver and Waiver(*call.waiver))
 
     def event_number(self, call: int) -> int:
@@ -55,25 +54,16 @@ class RunningCall(NamedTuple):
         return call if self.commands is None else -call
 
 
-class CommandBreach(NamedTuple):
-    command: int  # its place in the line
-    breach: Breach
-
-
 class History:
-    __slots__ = ("monitors", "policy", "program", "project", "session", "witness")
+    __slots__ = ("monitors", "program", "project", "session", "witness")
 
-    def __init__(self, policy: Policy, cells: dict[Key, Any], project_cells: dict[Key, Any] | None) -> None:
-        self.policy = policy  # TEMPORARY
-        program = self.program = policy.program
+    def __init__(self, program: Program, cells: dict[Key, Any], project_cells: dict[Key, Any] | None) -> None:
+        self.program = program
         self.session = Monitor(program.session, cells)
         self.project = None if project_cells is None else Monitor(program.project, project_cells)
         self.monitors: tuple[Monitor, ...] = (self.session,) if self.project is None else (self.session, self.project)
         # Rules that other workers' policies have, and ours lacks, are told through this what they have missed.
         self.witness: Callable[[Monitor, int, str, float], None] | None = None
-
-    def read(self, tool: str, arguments: Any) -> Any:  # TEMPORARY
-        return read_call(self.policy, tool, arguments)
 
     def close(self) -> None:
         """From now on only the project records events: the endings of calls that outlive their session."""
@@ -137,11 +127,11 @@ class History:
 
     def try_commands(self, line: Line, call: int, now: float) -> list[CommandBreach]:
         """What each command of a line would break if it came to run. Nothing stays recorded."""
-        found = [CommandBreach(command, Breach(*breach)) for command, breach in line.unbounded]
+        found = list(line.unbounded)
         start = self.savepoint()
         for index, rivals in enumerate(line.rivals):
             outcomes = lines.assumed_outcomes(line.commands, index)
-            *earlier, own = _line_events(
+            *earlier, own = lines.events_in_order(
                 self.program, line.commands, call, now, outcomes, None, last=index, without=rivals
             )
             for event in earlier:
@@ -152,7 +142,9 @@ class History:
 
     def assume_success(self, line: Line, call: int, now: float) -> None:
         """Record the line as if all its commands had run and succeeded."""
-        for event in _line_events(self.program, line.commands, call, now, [SUCCESS] * len(line.commands), None):
+        for event in lines.events_in_order(
+            self.program, line.commands, call, now, [SUCCESS] * len(line.commands), None
+        ):
             self.apply(event)
 
     def record_call(self, call: int, running: RunningCall, hold: bool) -> list[Breach]:
@@ -160,7 +152,7 @@ class History:
         # A line is always held, so that its ending can put the commands in the order in which they ran.
         holder = call if hold or running.commands else None
         breaches = self.apply(Event(CALL, running.event_number(call), running.began, running.facts), holder)
-        for event in (Event(*each) for each in lines.beginnings(running.commands or (), call, running.began)):
+        for event in lines.beginning_events(running.commands or (), call, running.began):
             self.apply(event, call)
         if self.project is not None:
             self.project.put(PROJECT_CALLS, {**self._listed(), call: running})
@@ -184,7 +176,7 @@ class History:
         if outcome == RETURNED:
             outcome = self.program.outcome_of(result)
         outcomes = lines.proved_outcomes(running.commands, outcome)
-        events = list(_line_events(self.program, running.commands, call, now, outcomes, result))
+        events = list(lines.events_in_order(self.program, running.commands, call, now, outcomes, result))
         if monitor.holds(call) and monitor.is_latest(call):
             monitor.rewind(call)
             events.insert(0, Event(CALL, -call, running.began, running.facts))
@@ -233,7 +225,3 @@ class History:
                 if event.kind == CALL:
                     breaches += [(event.call, breach) for breach in broken]
         return breaches
-
-
-def _line_events(*args: Any, **kwargs: Any) -> list[Event]:  # TEMPORARY
-    return [Event(*each) for each in lines.history(*args, **kwargs)]

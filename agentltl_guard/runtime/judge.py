@@ -12,8 +12,7 @@ from agentltl_guard.runtime import modes
 from agentltl_guard.runtime.attempts import Attempt, argument_digests
 from agentltl_guard.runtime.history import RunningCall, Waiver
 from agentltl_guard.runtime.state import CLEAR, SessionState
-from agentltl_guard.runtime.trials import Terms as Terms
-from agentltl_guard.runtime.trials import Trial, is_firm, new_conflict, try_call
+from agentltl_guard.runtime.trials import Terms, Trial, is_firm, new_conflict, try_call
 from agentltl_guard.runtime.verdict import Cause, Subject, Verdict, Violation, Violations, blocked, one_per_rule
 
 _MAX_VALUES = 5
@@ -23,7 +22,7 @@ def judge_call(state: SessionState, attempt: Attempt, terms: Terms) -> Verdict:
     """A call is admitted if the session's status allows it, and every rule that it breaks is overridden."""
     line = attempt.line
     if state.status is not CLEAR:
-        touched = [attempt.facts, *(command.seen for command in attempt.commands or ())]
+        touched = [attempt.facts, *(command.facts for command in attempt.commands or ())]
         if refusal := _refusal_by_status(state, "call", attempt.tool, terms.overdue, touched):
             return refusal
 
@@ -38,13 +37,14 @@ def judge_call(state: SessionState, attempt: Attempt, terms: Terms) -> Verdict:
     verdict = weighing.verdict
 
     if verdict.allowed and terms.commit:
-        if not terms.again:
-            state.history.tell_witness(CALL, [attempt.tool, *(line.tools if line else ())], terms.now)
-        state.history.keep()
-        state.running[terms.call] = _with_waiver(running, verdict, attempt)
+        running = _with_waiver(running, verdict, attempt)
         # A call that is judged again must not use up what belongs to an identical call beside it.
         if weighing.overridden or not terms.again:
             modes.record_admission(state, verdict, attempt.arguments)
+        if not terms.again:
+            state.history.tell_witness(CALL, [attempt.tool, *(line.tools if line else ())], terms.now)
+        state.history.keep()
+        state.running[terms.call] = running
         return verdict._replace(call=terms.call)
 
     state.history.revert_to(start)
@@ -74,9 +74,9 @@ def judge_state(state: SessionState, name: str, data: Any, now: float, overdue: 
     weighing = modes.weigh(state, Verdict("state", name, violations=one_per_rule(violations)), data)
 
     if weighing.verdict.allowed:
+        modes.record_admission(state, weighing.verdict, data)
         state.history.tell_witness(STATE, [name], now)
         state.history.keep()
-        modes.record_admission(state, weighing.verdict, data)
         return weighing.verdict
     from agentltl_guard.runtime.explaining import refused_state
 

@@ -78,7 +78,7 @@ def _action_of(state: SessionState, violation: Violation, subject: Subject) -> A
     if violation.mode == "retry":
         retries = state.policy.retries if rule.retries is None else rule.retries
         return "ask" if state.retried.get(rule.id, 0) >= retries else "retry"
-    if str(violation.mode) == "confirm":
+    if violation.mode == "confirm":
         # A guard that has an approver and has never been told a user's message is not about to hear a yes.
         never_heard = state.options.has_approver and not state.confirmations.heard_user
         if never_heard or not state.options.sees_user:
@@ -130,7 +130,7 @@ def question_for(state: SessionState, verdict: Verdict, asked: Collection[str] =
     state.questions = unexpired(state.questions, state.options.clock())
     if not state.options.has_approver:
         for question in state.questions:
-            same = question.fingerprint == verdict.fingerprint and question.rules == tuple(verdict.approvable)
+            same = question.fingerprint == verdict.fingerprint and question.rules == verdict.approvable
             if same and question.status == "waiting" and question.id not in asked:
                 return question
     return ask(state, verdict)
@@ -145,7 +145,7 @@ def ask(state: SessionState, verdict: Verdict) -> Question:
     question = Question(
         id=os.urandom(8).hex(),
         fingerprint=verdict.fingerprint,
-        rules=tuple(verdict.approvable),
+        rules=verdict.approvable,
         asked_at=now,
         expires_at=now + state.options.approval_ttl,
         subject=verdict.subject,
@@ -159,14 +159,16 @@ def ask(state: SessionState, verdict: Verdict) -> Question:
 
 def record_admission(state: SessionState, verdict: Verdict, arguments: Any) -> None:
     """An event that goes ahead uses up its approval, its confirmation and its warning."""
-    if not (verdict.fingerprint or state.questions):
+    if state.questions:
+        state.questions = unexpired(state.questions, state.options.clock())
+    if not (verdict.fingerprint or any(question.tool == verdict.tool for question in state.questions)):
         return
     fingerprint = verdict.fingerprint or fingerprint_of(verdict.subject, verdict.tool, arguments)
     if fingerprint in state.warned:
         state.warned = {other: turn for other, turn in state.warned.items() if other != fingerprint}
     state.confirmations = state.confirmations.after_admission(fingerprint)
 
-    questions = unexpired(state.questions, state.options.clock())
+    questions = state.questions
     # The same call may have been approved twice for the same rules, and can then run twice.
     used = {question.rules: question for question in questions if question.permits(fingerprint)}.values()
     if used:

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.errors import SessionError
-from agentltl_guard.logic.values import as_arguments
 from agentltl_guard.runtime.attempts import fingerprint_of
 from agentltl_guard.runtime.encoding import to_json
 from agentltl_guard.runtime.verdict import Subject
+from agentltl_guard.values import as_arguments
 
 QUESTIONS: Key = ("approvals",)
 MAX_QUESTIONS = 256  # forgetting the oldest only means that a person is asked once more

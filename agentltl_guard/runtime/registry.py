@@ -4,23 +4,22 @@ import os
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from threading import RLock
 from typing import Any, NamedTuple, TypeVar
 
 from agentltl_guard.errors import SessionError, StoreError
-from agentltl_guard.logs import log
 from agentltl_guard.policy.rules import Policy
-from agentltl_guard.runtime import approvals
+from agentltl_guard.runtime import approvals, conversation, people
 from agentltl_guard.runtime.approvals import Approval
 from agentltl_guard.runtime.context import Context
-from agentltl_guard.runtime.conversation import Conversation
-from agentltl_guard.runtime.questions import Answer, not_waiting
+from agentltl_guard.runtime.questions import Answer, Questions, not_waiting
 from agentltl_guard.runtime.reporting import Reporter
+from agentltl_guard.runtime.runner import Runner
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.shared import Shared
-from agentltl_guard.runtime.state import running_calls
+from agentltl_guard.runtime.state import SessionState, running_calls
 from agentltl_guard.runtime.storage import InMemory, ProjectInMemory, Storage
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -49,7 +48,6 @@ class Sessions:
         self._by_id = weakref.WeakValueDictionary[str, Session]()
         self._kept: dict[str, Session] = {}  # those with an id whose only state is in this process
         self._finished: dict[str, Finished] = {}
-        self._asking = weakref.WeakSet[Session]()  # those whose questions no store lists
         self._projects = defaultdict[str, ProjectInMemory](ProjectInMemory)
         self._forked_projects: set[str] = set()
         _registries.add(self)
@@ -60,7 +58,7 @@ class Sessions:
         if context is None:
             return session
         try:
-            session._give_context(context)
+            session._runner.give_context(context)
         except StoreError:
             # The caller's context cannot be checked now, so it gets a handle of its own that checks at every step.
             with self._lock:
@@ -74,7 +72,7 @@ class Sessions:
             finished = self._finished.get(id)
             session = self._by_id[id] = self._open(id, finished.project if finished else project)
             if finished:
-                session._transact(lambda state: state.set_status(outcome=finished.outcome))
+                session._runner.transact(lambda state: state.set_status(outcome=finished.outcome))
             elif self._shared.store is None:
                 self._kept[id] = session
         if project not in (None, session.project):
@@ -90,13 +88,13 @@ class Sessions:
             insists = project is not None
             storage = InStore(shared.store, shared.policy, shared.options, id, name, insists, unchecked_context)
         elif not shared.policy.program.project.machines:
-            storage = InMemory(Conversation(shared.policy, shared.options))
+            storage = InMemory(SessionState(shared.policy, shared.options))
         elif name in self._forked_projects:
             storage = self._refusing_all()
         else:
             in_memory = self._projects[name]
-            storage = InMemory(Conversation(shared.policy, shared.options, None, in_memory.cells), in_memory)
-        session = Session(shared, self, id, name, storage)
+            storage = InMemory(SessionState(shared.policy, shared.options, None, in_memory.cells), in_memory)
+        session = Session(Runner(shared, id, storage), self, name)
         self._live.add(weakref.ref(session, self._live.discard))
         return session
 
@@ -109,11 +107,11 @@ class Sessions:
 
     def retire(self, session: Session) -> None:
         """Let go of a session that has finished, unless somebody has yet to end one of its calls."""
+        id = session.id
         with self._lock:
-            if session.id and session.final is not None and self._kept.get(session.id) is session:  # noqa: SIM102
-                if not session.running():
-                    del self._kept[session.id]
-                    self._finished[session.id] = Finished(session.final.tool, session.project, time.time())
+            if id is not None and session.final is not None and self._kept.get(id) is session and not session.running():
+                del self._kept[id]
+                self._finished[id] = Finished(session.final.tool, session.project, time.time())
 
     def forget(self, id: str) -> None:
         with self._lock:
@@ -121,14 +119,15 @@ class Sessions:
             self._kept.pop(id, None)
             self._finished.pop(id, None)
         if session is not None:
-            session._discard()
+            with session._runner.lock:
+                session._runner.storage.delete(conversation.discard)
 
     def expire(self, idle_seconds: float) -> int:
         if self._shared.store is not None:
             return self._shared.store.expire(idle_seconds, running_calls)
         oldest_kept = time.time() - idle_seconds
         with self._lock:
-            idle = [id for id, session in self._kept.items() if session._active_at < oldest_kept]
+            idle = [id for id, session in self._kept.items() if session._runner.active_at < oldest_kept]
             idle += [id for id, finished in self._finished.items() if finished.at < oldest_kept]
             for id in idle:
                 self.forget(id)
@@ -142,61 +141,49 @@ class Sessions:
         with self._lock, ExitStack() as locks:
             sessions = self._all()
             for session in sessions:
-                locks.enter_context(session._lock)
+                locks.enter_context(session._runner.lock)
             reloading.move_projects(self._projects, shared.policy, policy)
             shared.policy = shared.outputs.policy = policy
             for session in sessions:
                 storage = reloading.under_policy(
-                    session._storage, policy, shared.store, session.project, self._projects
+                    session._runner.storage, policy, shared.store, session.project, self._projects
                 )
-                session._use_storage(storage)
-
-    def list_approval(self, session: Session, id: str) -> None:
-        """Make a session's question known to `pending` and `answer`."""
-        store, options = self._shared.store, self._shared.options
-        if store is None or session.id is None:
-            with self._lock:
-                self._asking.add(session)
-            return
-        now = options.clock()
-        try:
-            approvals.add_to_index(store, id, session.id, now, now + options.approval_ttl)
-        except StoreError as error:  # the call stays refused, and is listed when it is made again
-            log("error", "approval not listed", error=str(error), session=session.id)
+                session._runner.use_storage(storage)
 
     def pending(self) -> list[Approval]:
         store, now = self._shared.store, self._shared.options.clock()
         found = [] if store is None else approvals.waiting_in_store(store, now)
-        for session in self._asking_sessions():
-            found += approvals.waiting(session._read(lambda state: state.questions), session.id, now)
+        for runner, questions in self._questions_here():
+            found += approvals.waiting(questions, runner.id, now)
         return sorted(found, key=lambda approval: approval.asked_at)
 
     def answer(self, id: str, reply: Answer) -> None:
-        for session in self._asking_sessions():
-            if session._read(lambda state: any(question.id == id for question in state.questions)):
-                session._answer(id, reply)
+        for runner, questions in self._questions_here():
+            if any(question.id == id for question in questions):
+                people.answer(runner, id, reply)
                 return
         if self._shared.store is None:
             raise not_waiting(id)
         session_id, question = approvals.answer_in_store(self._shared.store, id, reply, self._shared.options.clock())
         Reporter(self._shared.outputs, session_id).answered(question)
 
-    def _asking_sessions(self) -> list[Session]:
-        with self._lock:
-            self._asking -= {session for session in self._asking if not session._read(lambda state: state.questions)}
-            return list(self._asking)
+    def _questions_here(self) -> Iterator[tuple[Runner, Questions]]:
+        """Those that no store lists."""
+        for session in self._all():
+            if session._runner.has_asked:
+                yield session._runner, session._runner.read(lambda state: state.questions)
 
     def _after_fork(self) -> None:
         """In the child. A lock may have been copied while another thread held it, so each is replaced."""
         self._lock = RLock()
         self._forked_projects.update(self._projects)
         for session in self._all():
-            session._lock = RLock()
+            session._runner.lock = RLock()
             if session.id is None or self._shared.store is None:
-                session._use_storage(self._refusing_all())
+                session._runner.use_storage(self._refusing_all())
 
     def _refusing_all(self) -> InMemory:
-        state = Conversation(self._shared.policy, self._shared.options)
+        state = SessionState(self._shared.policy, self._shared.options)
         state.set_status(fault=_FORKED)
         return InMemory(state)
 

@@ -57,20 +57,21 @@ class Reporter:
         """A held call was judged again. It has been counted once, so only what is new is reported."""
         if decision.call == held.call:
             self._audit("revise", decision if decision.would != "allow" else None, call=held.call, args=request.data)
+            known = {violation.rule for violation in held.violations}
+            if any(violation.rule not in known for violation in decision.violations):
+                self._count(decision, request.call_id)
         else:
             self.released(held.call)
-            self._write_decision(request, decision, turn)
-        known = {violation.rule for violation in held.violations}
-        if not decision.allowed or any(violation.rule not in known for violation in decision.violations):
-            self._count(decision, request.call_id)
+            self.decided(request, decision, turn)
 
     def ended(self, call: int, result: Any, error: object, ending: Decision) -> None:
         self._audit("end", ending, call=call, result=result, error=None if error is None else str(error))
-        self._close_span(call, result, error, ending)
+        error_type = type(error).__qualname__ if isinstance(error, BaseException) else "tool_error"
+        self._close_span(call, result, None if error is None else error_type, ending)
 
     def settled(self, call: int, ending: Decision) -> None:
         self._audit("settle", ending, call=call)
-        self._close_span(call, None, "unknown outcome", ending)
+        self._close_span(call, None, "unknown_outcome", ending)
 
     def released(self, call: int) -> None:
         self._audit("release", call=call)
@@ -116,9 +117,9 @@ class Reporter:
             self._outputs.counter.connect()
             self._outputs.emitter.violations(decision, self._id, call_id)
 
-    def _close_span(self, call: int, result: Any, error: object, ending: Decision) -> None:
+    def _close_span(self, call: int, result: Any, error_type: str | None, ending: Decision) -> None:
         if self._outputs.emitter.traces_calls:
-            self._outputs.emitter.call_ended(call, result, error)
+            self._outputs.emitter.call_ended(call, result, error_type)
         if ending.violations:
             self._outputs.emitter.violations(ending, self._id)
 

@@ -14,6 +14,7 @@ from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.confirmations import Confirmations
 from agentltl_guard.runtime.context import Context, agreed_context
 from agentltl_guard.runtime.history import History, RunningCall
+from agentltl_guard.runtime.lines import number_of
 from agentltl_guard.runtime.questions import QUESTIONS, Question, Questions, stored_questions
 from agentltl_guard.runtime.tools import KnownTools
 
@@ -121,7 +122,7 @@ class SessionState:
         self.policy = policy
         self.program = program
         self.options = options
-        self.history = History(policy, {} if cells is None else cells, project_cells)
+        self.history = History(program, {} if cells is None else cells, project_cells)
         self.look_ahead = policy.look_ahead if options.enforces else None
         self.timed = program.timed or options.lease is not None  # whether events need the time
         # The fast paths know only the session's own monitor, and nothing that time alone can change.
@@ -176,7 +177,7 @@ class SessionState:
         for call, running in self.running.items():
             yield running.event_number(call), running.tool, running.facts
             for index, command in enumerate(running.commands or ()):
-                yield call + 1 + index, command.tool, command.seen
+                yield number_of(call, index), command.tool, command.facts
 
     @contextmanager
     def unenforced(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Literal
 
-from agentltl_guard.logs import log as log
+from agentltl_guard.logs import log
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.verdict import Violation
 
@@ -149,13 +149,12 @@ class Emitter:
             attributes = {**self._tool_attributes(decision.tool, arguments, call_id), "gen_ai.conversation.id": session}
             self._open_spans[decision.call] = self._start(f"execute_tool {decision.tool[:_MAX_NAME]}", attributes)
 
-    def call_ended(self, call: int, result: Any, error: object) -> None:
+    def call_ended(self, call: int, result: Any, error_type: str | None) -> None:
         with suppress(Exception):
             if span := self._open_spans.pop(call, None):
                 if self._values and result is not None:
                     span.set_attribute("gen_ai.tool.call.result", _text(result))
-                kind = type(error).__qualname__ if isinstance(error, BaseException) else "tool_error"
-                _end(span, None if error is None else kind)
+                _end(span, error_type)
 
     def _tool_attributes(self, tool: str, arguments: Any, call_id: str | None) -> dict[str, Any]:
         return {

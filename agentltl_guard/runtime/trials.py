@@ -7,7 +7,8 @@ from agentltl_guard.automata.events import EventFacts
 from agentltl_guard.automata.machine import Breach
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.attempts import Attempt
-from agentltl_guard.runtime.history import CommandBreach, LaterEvents, RunningCall, Savepoint
+from agentltl_guard.runtime.history import LaterEvents, RunningCall, Savepoint
+from agentltl_guard.runtime.lines import CommandBreach
 from agentltl_guard.runtime.state import SessionState
 from agentltl_guard.runtime.verdict import Violations
 
@@ -68,8 +69,10 @@ def rules_in_conflict(
     """Firm rules that can no longer all be met, after an event with these facts. `beginning` counts as running."""
     if state.look_ahead is None:
         return []
-    calls = [(call, call_facts) for call, _, call_facts in state.running_facts()]
-    return state.look_ahead.conflict(state.history.session, now, [*calls, *beginning], facts)
+    monitor = state.history.session
+    running = [*((call, begun) for call, _, begun in state.running_facts()), *beginning]
+    checked = [(call, monitor.checked_facts(call, begun)) for call, begun in running]
+    return state.look_ahead.conflict(monitor, now, checked, facts)
 
 
 def new_conflict(

@@ -190,7 +190,7 @@ def test_a_finished_session_frees_its_monitor_and_a_late_ending_is_harmless():
     assert session.finish("timed_out").allowed
     for decision in running:
         session.end(decision)
-    assert session._storage.state.history.session.data == {}
+    assert session._runner.storage.state.history.session.data == {}
     with pytest.raises(SessionError, match="Did you mean 'cancelled'"):
         session.finish("canceled")
 
