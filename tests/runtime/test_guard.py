@@ -27,7 +27,7 @@ def test_a_refused_body_never_runs_and_the_message_says_what_to_do():
 
     with guard.session(), pytest.raises(Refused) as refusal:
         write("a.py")
-    for part in ("`write` did not run", "'first'", "Unseen text.", "Read it.", "call read(path='a.py')"):
+    for part in ("`write` did not run", "'first'", "Unseen text.", "Read it.", "read(path='a.py')"):
         assert part in str(refusal.value)
     assert (written, list(inspect.signature(write).parameters)) == ([], ["path", "text"])
 
