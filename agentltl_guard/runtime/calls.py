@@ -1,4 +1,4 @@
-"""The life of a call: it begins, may be held and judged again, and ends."""
+"""The life of a call: it begins, and then it ends, is settled or is released."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -8,11 +8,11 @@ from agentltl_guard.automata.events import FAILURE, RETURNED, UNKNOWN_OUTCOME, E
 from agentltl_guard.automata.machine import Breach
 from agentltl_guard.errors import LimitError, SessionError, StoreError
 from agentltl_guard.logic.core import CALL, END
-from agentltl_guard.runtime.attempts import Attempt, argument_digests, read_call
+from agentltl_guard.runtime.attempts import Attempt, read_call
 from agentltl_guard.runtime.decision import ENDED, Admitted, Decision, admitted
 from agentltl_guard.runtime.history import RunningCall
 from agentltl_guard.runtime.judge import judge_call, let_through, violations_of
-from agentltl_guard.runtime.modes import FIRM_MODES, stop_if_required
+from agentltl_guard.runtime.modes import FIRM_MODES, is_asked_about, stop_if_required
 from agentltl_guard.runtime.state import CALL_NUMBER_STEP, CLEAR, SessionState
 from agentltl_guard.runtime.trials import Terms, rules_in_conflict
 from agentltl_guard.runtime.verdict import Subject, Verdict, Violations, blocked
@@ -36,7 +36,7 @@ def begin(
     state.turn += new_turn
     call = state.last_call = state.last_call + CALL_NUMBER_STEP
     plan = state.program.calls[tool]
-    if state.fast and plan.direct and state.status is CLEAR and not state.questions:
+    if state.fast and plan.direct and state.status is CLEAR and not (state.questions and is_asked_about(state, tool)):
         # The fast path. Nearly every call breaks nothing, and then this is all that `judge_call` would do.
         monitor = state.history.session
         now = state.now() if state.timed else 0.0
@@ -92,14 +92,14 @@ def _decide(state: SessionState, tool: str, arguments: Any, terms: Terms) -> Ver
         now, overdue = pass_time(state, terms.commit)
         terms = terms._replace(now=now, overdue=overdue)
         attempt = read_call(state.policy, tool, arguments, state.options.directory)
-        return _in_spite_of_shadow(state, judge_call(state, attempt, terms), attempt, terms)
+        return recorded_if_in_shadow(state, judge_call(state, attempt, terms), attempt, terms)
     except LimitError as error:
         return too_large(state, "call", tool, overdue, error)
     finally:
         state.history.revert()
 
 
-def _in_spite_of_shadow(state: SessionState, verdict: Verdict, attempt: Attempt, terms: Terms) -> Verdict:
+def recorded_if_in_shadow(state: SessionState, verdict: Verdict, attempt: Attempt, terms: Terms) -> Verdict:
     """In shadow a refused call runs all the same, so it is recorded."""
     if verdict.allowed or not state.options.shadow:
         return verdict
@@ -252,85 +252,3 @@ def release(state: SessionState, call: int) -> bool:
     finally:
         state.history.revert()
     return True
-
-
-def claim(state: SessionState, call: int, arguments: Any, inner_layer: bool = False) -> Decision:
-    """Judge a held call again as it is about to run. If it is refused, its place is handed back.
-
-    An `inner_layer` takes over a call that an outer one has just claimed, so only its arguments can be news.
-    """
-    held = state.running.get(call)
-    if held is None:
-        raise SessionError("That call is not reserved in this session: it was refused, released or has ended.")
-    arguments = as_arguments(arguments)
-    now, overdue = pass_time(state)
-    try:
-        attempt = read_call(state.policy, held.tool, arguments, state.options.directory)
-        waiver_holds = _waiver_holds(held, arguments, inner_layer)
-    except LimitError:
-        release(state, call)
-    if call not in state.running:  # it is too large, or its lease ran out while it waited
-        return begin(state, held.tool, arguments, hold=True, new_turn=False)
-
-    changed = attempt.facts != held.facts or (attempt.commands or ()) != (held.commands or ())
-    overtaken = not inner_layer and _is_overtaken(state, held)
-    shifted = not inner_layer and (held.turn == state.rewritten_turn or _has_aged(state, held, now))
-    if waiver_holds and not (changed or overtaken or shifted):
-        return Decision(Verdict("call", held.tool, violations=overdue, call=call))
-
-    waived = held.waiver.rules if held.waiver and waiver_holds else ()
-    terms = Terms(call, held.turn, now, overdue, hold=True, again=True, waived=waived)
-    try:
-        verdict = None if overtaken else _judge_in_place(state, held, attempt, terms, changed)
-        if verdict is None:  # it is judged after all that has happened since
-            release(state, call)
-            verdict = judge_call(state, attempt, terms)
-        return Decision(_in_spite_of_shadow(state, verdict, attempt, terms))
-    finally:
-        state.history.revert()
-
-
-def _waiver_holds(held: RunningCall, arguments: Any, inner_layer: bool) -> bool:
-    """An inner layer adds defaults, which whoever approved the call has let stand."""
-    if held.waiver is None:
-        return True
-    present, approved = set(argument_digests(arguments)), set(held.waiver.arguments)
-    return present >= approved if inner_layer else present == approved
-
-
-def _is_overtaken(state: SessionState, held: RunningCall) -> bool:
-    """Whether something has happened since the call was held that was no part of its turn."""
-    return held.turn != state.turn or held.turn == state.interrupted_turn or state.status is not CLEAR
-
-
-def _has_aged(state: SessionState, held: RunningCall, now: float) -> bool:
-    """Whether the time that the call has waited could change its verdict."""
-    if now <= held.began:
-        return False
-    every_facts = [held.facts, *(command.facts for command in held.commands or ())]
-    return any(map(state.program.depends_on_time, every_facts))
-
-
-def _judge_in_place(
-    state: SessionState, held: RunningCall, attempt: Attempt, terms: Terms, changed: bool
-) -> Verdict | None:
-    """Judge a call in its place among the calls of its turn. None if it can no longer be taken out of history."""
-    history, call = state.history, terms.call
-    later = history.rewind(call)
-    if later is None:
-        return None
-    terms = terms._replace(later=later)
-    if changed:
-        rewound = history.savepoint()
-        history.record_call(call, held, hold=True)
-        terms = terms._replace(broken_before=history.replay(later))
-        history.revert_to(rewound)
-        state.rewritten_turn = state.turn
-
-    del state.running[call]
-    verdict = judge_call(state, attempt, terms)
-    if not verdict.allowed:
-        history.revert()
-        state.running[call] = held
-        release(state, call)
-    return verdict

@@ -32,44 +32,46 @@ def weigh(
 
     `found` has the event's violations. `waived` are the rules already overridden for this very call.
     """
-    unreadable = found.obstacle == "unreadable"
-    if not (state.options.enforces and (found.violations or unreadable)):
+    if not (state.options.enforces and (found.violations or found.obstacle)):
         return Weighing(found)
+    actions = _actions(state, found, waived)
     fingerprint = fingerprint_of(found.subject, found.tool, arguments)
     questions = unexpired(state.questions, state.options.clock()) if state.questions else ()
-
-    enforced = (each for each in found.violations if each.mode != "log" and each.cause != "overdue")
-    actions = {each.rule: _action_of(state, each, found.subject) for each in enforced}
-    if unreadable:
-        actions[UNREADABLE] = "ask"
-    actions = {rule: action for rule, action in actions.items() if action in FIRM_MODES or rule not in waived}
-
     approvals = [question for question in questions if question.permits(fingerprint)]
+
     approved = {rule for question in approvals for rule in question.rules}
-    confirmed = fingerprint in state.confirmations.confirmed
+    is_confirmed = fingerprint in state.confirmations.confirmed
     insists = state.warned.get(fingerprint) == (ANY_TURN if turn == ANY_TURN else turn - 1)
-    by_a_person = tuple(
-        rule
-        for rule, action in actions.items()
-        if action not in FIRM_MODES and (rule in approved or (action == "confirm" and confirmed))
-    )
-    refusing = {
-        rule: action
-        for rule, action in actions.items()
-        if rule not in by_a_person and not (action == "warn" and insists)
-    }
+    refusing: dict[str, Action] = {}
+    by_a_person = []
+    for rule, action in actions.items():
+        if action in FIRM_MODES:
+            refusing[rule] = action
+        elif rule in approved or (action == "confirm" and is_confirmed):
+            by_a_person.append(rule)
+        elif not (action == "warn" and insists):
+            refusing[rule] = action
 
     verdict = found._replace(
         action=min(refusing.values(), key=MODES.index, default="allow"),
         arguments=dict(arguments),
         fingerprint=fingerprint,
         approvable=tuple(rule for rule, action in refusing.items() if action == "ask"),
-        approved=by_a_person,
+        approved=tuple(by_a_person),
         answered_by=approvals[-1].by if approvals else None,
     )
     if verdict.action == "ask":
         verdict = _in_light_of_answers(verdict, questions)
     return Weighing(verdict, refusing, overridden=len(refusing) < len(actions))
+
+
+def _actions(state: SessionState, found: Verdict, waived: Collection[str]) -> dict[str, Action]:
+    """What each rule would do if nobody overrode it now. A missed deadline is reported, and refuses nothing."""
+    enforced = (each for each in found.violations if each.mode != "log" and each.cause != "overdue")
+    actions = {each.rule: _action_of(state, each, found.subject) for each in enforced}
+    if found.obstacle == "unreadable":
+        actions[UNREADABLE] = "ask"
+    return {rule: action for rule, action in actions.items() if action in FIRM_MODES or rule not in waived}
 
 
 def _action_of(state: SessionState, violation: Violation, subject: Subject) -> Action:
@@ -133,10 +135,10 @@ def question_for(state: SessionState, verdict: Verdict, asked: Collection[str] =
             same = question.fingerprint == verdict.fingerprint and question.rules == verdict.approvable
             if same and question.status == "waiting" and question.id not in asked:
                 return question
-    return ask(state, verdict)
+    return _new_question(state, verdict)
 
 
-def ask(state: SessionState, verdict: Verdict) -> Question:
+def _new_question(state: SessionState, verdict: Verdict) -> Question:
     now = state.options.clock()
     try:
         arguments = to_json(dict(verdict.arguments))
@@ -161,7 +163,7 @@ def record_admission(state: SessionState, verdict: Verdict, arguments: Any) -> N
     """An event that goes ahead uses up its approval, its confirmation and its warning."""
     if state.questions:
         state.questions = unexpired(state.questions, state.options.clock())
-    if not (verdict.fingerprint or any(question.tool == verdict.tool for question in state.questions)):
+    if not (verdict.fingerprint or is_asked_about(state, verdict.tool)):
         return
     fingerprint = verdict.fingerprint or fingerprint_of(verdict.subject, verdict.tool, arguments)
     if fingerprint in state.warned:
@@ -175,6 +177,10 @@ def record_admission(state: SessionState, verdict: Verdict, arguments: Any) -> N
         state.questions = tuple(question for question in questions if question not in used)
     else:  # it needed no approval after all, so a yes would now let it run a second time
         state.questions = tuple(question for question in questions if question.fingerprint != fingerprint)
+
+
+def is_asked_about(state: SessionState, tool: str) -> bool:
+    return any(question.tool == tool for question in state.questions)
 
 
 def stop_if_required(state: SessionState, violations: Violations) -> None:

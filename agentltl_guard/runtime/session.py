@@ -10,7 +10,7 @@ from typing import Any, Literal, ParamSpec, Protocol, Self, TypeVar
 from agentltl_guard.errors import SessionError, StoreError, did_you_mean
 from agentltl_guard.logic.formulas import OUTCOMES
 from agentltl_guard.policy.rules import Policy
-from agentltl_guard.runtime import calls, conversation, people
+from agentltl_guard.runtime import calls, claims, conversation, people
 from agentltl_guard.runtime.context import Context
 from agentltl_guard.runtime.decision import ENDED, Admitted, Decision
 from agentltl_guard.runtime.questions import Answer
@@ -119,7 +119,7 @@ class Session:
             return decision
         request = Request("call", decision.tool, arguments)
         claimed = self._runner.decide_again(
-            decision, request, lambda state: calls.claim(state, decision.call, arguments, inner_layer)
+            decision, request, lambda state: claims.claim(state, decision.call, arguments, inner_layer)
         )
         return people.after_asking(self._runner, request, claimed, _beginning(request, hold=True))
 

@@ -210,3 +210,20 @@ def test_in_the_example_app_an_approval_arrives_by_a_request_to_another_worker()
     assert statuses == ("202", "200", "200", "409", "200", "202", "200", "200", "403")
     assert ports[0] != ports[2]
     assert "Refunded $300" in printed and "Offer a voucher" in printed and "Refunded $900" not in printed
+
+
+@pytest.mark.parametrize(
+    "line, action",
+    [("rm $TARGET", "ask"), ("rm secret.txt", "block"), ("rm $TARGET; rm secret.txt", "block"), ("rm a", "allow")],
+)
+def test_a_refusal_that_rests_only_on_an_unknown_value_can_be_a_question(line, action):
+    rules = policy(r={"never": {"tool": "rm", "where": {"*": "*secret*"}}})
+    session = Guard(rules, ask_when_unknown=True).session()
+    decision = session.begin("Bash", {"command": line})
+    assert decision.action == action
+    if action == "ask":
+        assert Guard(rules).session().begin("Bash", {"command": line}).action == "block"
+        session.approve(decision)
+        [held] = session.begin_turn([("Bash", {"command": line})])
+        session.observe("user", {"text": "Go on."})
+        assert session.claim(held, {"command": line}).allowed

@@ -299,3 +299,81 @@ def test_a_missing_argument_is_an_error_and_an_unknown_tool_is_reported():
 def test_a_state_that_a_rule_takes_for_a_tool_is_an_error():
     with pytest.raises(PolicyError, match="takes it for a tool"):
         session_of(r={"before": ["approved", "pay"]}).observe("approved")
+
+
+@pytest.mark.parametrize(
+    "rule, tool, arguments, meant",
+    [
+        ({"never": "drop_databse"}, "drop_database", {}, "drop_database"),
+        ({"never": {"tool": "write", "where": {"path": "*.env"}}}, "write", {"file_path": "a.env"}, "file_path"),
+    ],
+)
+@pytest.mark.parametrize("wrapper", ["guard", "session"])
+def test_without_a_list_of_tools_a_near_miss_is_reported_once_when_it_arrives(wrapper, rule, tool, arguments, meant):
+    guard = Guard(policy(r=rule))
+    with guard.session() as session, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        execute = (guard if wrapper == "guard" else session).wrap(lambda name, arguments: None)
+        execute("list_files", {"folder": "."})
+        execute(tool, arguments)
+        execute(tool, arguments)
+    [warning] = caught
+    assert warning.category is PolicyWarning and f"Did you mean {meant!r}" in str(warning.message)
+
+
+@pytest.mark.parametrize("scope", ["session", "project"])
+def test_a_clock_that_steps_back_hands_nothing_back(scope):
+    clock = Clock()
+    rules = policy(
+        hourly={"at_most": {"call": "deploy", "times": 1, "within": "1h"}, "scope": scope},
+        fresh={"before": {"first": "test", "then": "push", "within": "10m"}, "scope": scope},
+    )
+    session = Guard(rules, clock=clock).session()
+    call(session, "test")
+    clock.now += 3600
+    assert not call(session, "push").allowed
+    clock.now -= 7200
+    assert not call(session, "push").allowed
+    assert call(session, "deploy").allowed
+    clock.now += 7200
+    assert not call(session, "deploy").allowed
+
+
+def test_reading_writes_nothing_to_a_store(store):
+    clock = Clock()
+    rules = policy(ask=ASK, late={"finally": {"call": "ack", "since": "alert", "within": 60}, "mode": "stop"})
+    guard = Guard(rules, store=store, clock=clock, lease=60)
+    call(guard.session("chat"), "alert")
+    guard.session("chat").begin("ls")
+    clock.now += 3600
+    before = guard.store.versions("session", "project")
+    for reader in (guard, Guard(policy(other=TWICE), store=store, clock=clock)):
+        for session in (reader.session("chat"), reader.session("new")):
+            session.check("pay"), session.allowed_tools(["pay"]), session.running(), session.snapshot()
+            session.note("kept"), reader.pending()
+    assert guard.store.versions("session", "project") == before
+    assert guard.pending() == []
+
+
+def test_what_the_model_said_is_heard_only_by_a_policy_that_names_it(tmp_path):
+    log = tmp_path / "audit.jsonl"
+    assert Guard(policy(r=TWICE), audit=log).session().observe("assistant", {"text": "secret"}).allowed
+    assert log.read_text() == ""
+    assert not session_of(r='G !assistant(text ~ "*refund*")').observe("assistant", {"text": "A refund!"}).allowed
+
+
+def test_what_has_happened_already_is_recorded_and_reported():
+    session = session_of(order=ORDER, once={"at_most": {"call": "process", "times": 1}})
+    [ran] = session.begin_turn([("process", {})], happened=True)
+    assert (ran.allowed, broken(ran)) == (True, ["order"])
+    assert broken(session.check("process")) == ["once", "order"]
+
+
+def test_a_claim_that_is_too_large_hands_its_place_back():
+    session = session_of(once={"at_most": {"call": "pay", "times": 1}}, prod='G !pay(env="prod")')
+    [held] = session.begin_turn([("pay", {})])
+    nested = []
+    for _ in range(2_000):
+        nested = [nested]
+    assert not session.claim(held, {"env": "prod", "data": nested}).allowed
+    assert session.running() == [] and session.begin("pay").allowed

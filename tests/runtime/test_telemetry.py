@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from structlog.testing import LogCapture
 
-from agentltl_guard import Guard, Telemetry
+from agentltl_guard import Guard, Policy, Telemetry
 from tests.support import call, policy
 
 RULES = policy(
@@ -126,3 +126,22 @@ def test_an_event_survives_being_handed_to_logging(caplog, values):
         structlog.reset_defaults()
     [record] = caplog.records
     assert (record.msg, record.rule, record.tool) == ("violation", "noted", "rm")
+
+
+@pytest.mark.parametrize("values", [False, True])
+def test_remembered_values_are_reported_only_on_request(traced, caplog, values):
+    provider, exporter = traced
+    fits = {"id": "fits", "require": {"tool": "refund", "that": "args.amount <= order[args.id].total"}}
+    rules = Policy.from_dict({"remember": {"order": {"from": "get_order", "key": "args.id"}}, "rules": [fits]})
+    session = Guard(rules, telemetry=Telemetry(spans="all", values=values, tracer_provider=provider)).session()
+    caplog.set_level("INFO")
+    call(session, "get_order", {"total": 4321.5}, id="A")
+    call(session, "refund", id="A", amount=5000)
+    assert ("4321.5" in exporter.get_finished_spans()[-1].to_json(), "4321.5" in caplog.text) == (values, values)
+
+
+def test_a_released_call_is_not_taken_for_one_that_failed(traced):
+    provider, exporter = traced
+    session = Guard(RULES, telemetry=Telemetry(spans="all", tracer_provider=provider)).session()
+    session.release(session.begin("read", hold=True))
+    assert [span.attributes["error.type"] for span in exporter.get_finished_spans()] == ["released"]
