@@ -359,7 +359,11 @@ def test_what_the_model_said_is_heard_only_by_a_policy_that_names_it(tmp_path):
     log = tmp_path / "audit.jsonl"
     assert Guard(policy(r=TWICE), audit=log).session().observe("assistant", {"text": "secret"}).allowed
     assert log.read_text() == ""
-    assert not session_of(r={"never": {"state": "assistant", "where": {"text": "*refund*"}}}).observe("assistant", {"text": "A refund!"}).allowed
+    assert (
+        not session_of(r={"never": {"state": "assistant", "where": {"text": "*refund*"}}})
+        .observe("assistant", {"text": "A refund!"})
+        .allowed
+    )
 
 
 def test_what_has_happened_already_is_recorded_and_reported():
