@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from agentltl_guard.errors import printable
+from agentltl_guard.runtime.messages.quoting import cut, shown, unquoted
 from agentltl_guard.traces.events import Began, Ended, Event, Observed
 from agentltl_guard.traces.steps import RunStep
 from agentltl_guard.values import as_arguments
 
 Entry = dict[str, Any]
 
-_MAX_VALUE = 100
 _MAX_ARGUMENTS = 300
 _SHORT_RESULT = 200
 
@@ -45,13 +44,5 @@ def entry_text(entry: Entry) -> str:
 
 def call_text(name: str, arguments: Any) -> str:
     """One short line that is safe to print, whatever the model wrote."""
-    pairs = (f"{_cut(str(key))}={shown(value)}" for key, value in as_arguments(arguments).items())
-    return printable(f"{_cut(name)}({_cut(', '.join(pairs), _MAX_ARGUMENTS)})")
-
-
-def shown(value: Any) -> str:
-    return repr(_cut(value)) if isinstance(value, str) else _cut(repr(value))
-
-
-def _cut(text: str, most: int = _MAX_VALUE) -> str:
-    return text if len(text) <= most else f"{text[:most]}…"
+    pairs = (f"{unquoted(key)}={shown(value)}" for key, value in as_arguments(arguments).items())
+    return f"{unquoted(name)}({cut(', '.join(pairs), _MAX_ARGUMENTS)})"

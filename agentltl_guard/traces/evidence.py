@@ -1,16 +1,19 @@
 """Why a rule got its verdict: the event that broke it, the values, and the few events that alone show the fault."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from agentltl_guard.errors import LimitError, printable
+from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.formulas import OUTCOMES, Formula
 from agentltl_guard.logic.words import sentence
 from agentltl_guard.policy.rules import Policy, Rule
-from agentltl_guard.traces.entries import Entry, entry_for, entry_text, shown
+from agentltl_guard.runtime.messages import finding_for, shown
+from agentltl_guard.traces.entries import Entry, entry_for, entry_text
 from agentltl_guard.traces.events import Observed, Run
 from agentltl_guard.traces.findings import Fault, Findings, Judgeable, findings
+from agentltl_guard.traces.playback import refusal_of_last
 from agentltl_guard.traces.steps import RunStep, steps_of
 
 RuleVerdict = Literal["violated", "owed", "approved", "satisfied", "untriggered", "unjudged"]
@@ -73,7 +76,10 @@ def results_of(run: Run, rules: Judgeable, found: Findings) -> list[RuleResult]:
 
 @lru_cache(maxsize=1024)
 def _alone(policy: Policy, rule: Rule) -> Policy:
-    return policy.only([rule])
+    """Only this rule, in a mode that refuses."""
+    blocking = copy(rule)
+    blocking.mode = "block"
+    return policy.only([blocking])
 
 
 def _approved(run: Run, faults: list[Fault], steps: list[RunStep]) -> RuleResult:
@@ -87,31 +93,62 @@ def _approved(run: Run, faults: list[Fault], steps: list[RunStep]) -> RuleResult
 def _broken(run: Run, policy: Policy, faults: list[Fault], steps: list[RunStep]) -> RuleResult:
     """The evidence for the first of the faults. `policy` has only their rule."""
     fault = faults[0]
-    rule = fault.violation.rule
+    machine = policy.machines[fault.violation.rule]
     last = len(run.events) if fault.position is None else fault.position
     culprit = [step for step in steps if last in (step.start, step.end)]
     earlier = [step for step in steps if step.start <= last and step not in culprit]
 
-    def shows_fault(chosen: list[RunStep]) -> bool:
+    def shortened(chosen: list[RunStep]) -> Run:
         positions = {position for step in chosen + culprit for position in (step.start, step.end) if position <= last}
-        events = [run.events[position] for position in sorted(positions)]
-        try:
-            found = findings(policy, run._replace(events=events))
-        except LimitError:
-            return False
-        return any(_is_same_fault(other, fault, len(events) - 1) for other in found.faults.get(rule, ()))
+        return run._replace(events=[run.events[position] for position in sorted(positions)])
+
+    # The text of a condition does not say which part of it failed, nor on which values.
+    explains = bool(culprit and machine.definitions.reads)
+    finding = _finding(policy, shortened(earlier)) if explains else None
+
+    def shows_fault(chosen: list[RunStep]) -> bool:
+        shorter = shortened(chosen)
+        # Dropping a look-up may break the rule too, but then for want of a value, which is another fault.
+        return _has_fault(policy, shorter, fault) and (finding is None or _finding(policy, shorter) == finding)
 
     needed = sorted(_shrunk(earlier, shows_fault) + culprit, key=lambda step: step.start)
-    reads_results = policy.machines[rule].reads_results
     return RuleResult(
-        rule=rule,
+        rule=fault.violation.rule,
         verdict="owed" if fault.position is None and _was_cut_off(run) else "violated",
-        reason=_reason(fault),
-        event=entry_for(run.events, culprit[0], reads_results) if culprit else None,
+        reason=finding.text if finding else _reason(fault),
+        event=entry_for(run.events, culprit[0], machine.reads_results) if culprit else None,
         values=fault.violation.values,
-        counterexample=[entry_for(run.events, step, reads_results) for step in needed],
+        counterexample=[entry_for(run.events, step, machine.reads_results) for step in needed],
         times=len(faults),
     )
+
+
+def _has_fault(policy: Policy, run: Run, original: Fault) -> bool:
+    """Whether the run ends in the same fault."""
+    try:
+        faults = findings(policy, run).faults.get(original.violation.rule, [])
+    except LimitError:
+        return False
+    position = None if original.position is None else len(run.events) - 1
+    values = original.violation.values
+    return any(
+        fault.position == position and (not values or any(each in values for each in fault.violation.values))
+        for fault in faults
+    )
+
+
+class _Finding(NamedTuple):
+    text: str
+    unknown: tuple[str, ...]
+
+
+def _finding(policy: Policy, run: Run) -> _Finding | None:
+    """What a live guard would say of the run's last event, had it let all the others through."""
+    decision = refusal_of_last(policy, run)
+    if decision is None or not decision.violations:
+        return None
+    violation = decision.violations[0]
+    return _Finding(finding_for(decision._verdict, violation), violation.unknown)
 
 
 def _was_cut_off(run: Run) -> bool:
@@ -123,22 +160,8 @@ def _reason(fault: Fault) -> str:
     violation = fault.violation
     formula = violation.definition.formula
     assert isinstance(formula, Formula)
-    sentences = [_CAUSES.get(violation.cause), sentence(formula)]
-    if violation.part:
-        sentences.append(f"The part of the line: {shown(violation.part)}.")
-    if violation.unknown:
-        sentences.append(f"Unknown, which counts against it: {printable(', '.join(violation.unknown))}.")
-    return " ".join(filter(None, sentences))
-
-
-def _is_same_fault(fault: Fault, original: Fault, last_position: int) -> bool:
-    """Dropping a look-up may break the rule too, but then for want of a value, which is another fault."""
-    values = original.violation.values
-    return (
-        fault.position == (None if original.position is None else last_position)
-        and fault.violation.unknown == original.violation.unknown
-        and (not values or any(each in values for each in fault.violation.values))
-    )
+    part = violation.part and f"The part of the line: {shown(violation.part)}."
+    return " ".join(filter(None, [_CAUSES.get(violation.cause), sentence(formula), part]))
 
 
 def _shrunk(steps: list[RunStep], shows_fault: Callable[[list[RunStep]], bool]) -> list[RunStep]:

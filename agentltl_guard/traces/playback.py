@@ -103,6 +103,17 @@ def _play_state(state: SessionState, event: Observed) -> Decision:
     return conversation.observe(state, event.name, event.data)
 
 
+def refusal_of_last(policy: Policy, run: Run) -> Decision | None:
+    """Record all but the last event, and then enforce the policy on that one. None if it cannot be refused."""
+    *earlier, last = run.events
+    if not isinstance(last, Began | Observed):
+        return None
+    state = session_for(run, policy, enforces=False)
+    play(state, earlier)
+    state.options = state.options._replace(enforces=True)
+    return next((noted.decision for noted in play(state, [last]) if not noted.decision.allowed), None)
+
+
 def catch_up(session: Session, messages: Any, bind: Bind | None = None) -> bool:
     """If no call has begun in the session, record its past from a history in any known format.
 
