@@ -16,7 +16,7 @@ from agentltl_guard.cli.hook import hook
 from agentltl_guard.cli.install import install
 from agentltl_guard.cli.lint import lint
 from agentltl_guard.cli.output import say
-from agentltl_guard.cli.proxy import proxy
+from agentltl_guard.cli.proxy import conversation, proxy
 from agentltl_guard.cli.replay import replay
 from agentltl_guard.cli.sessions import sessions
 from agentltl_guard.cli.split import split
@@ -35,6 +35,7 @@ for command in (suggest, test, check, replay, diff, audit, lint, explain, verify
     app.command()(command)
 app.add_typer(sessions, name="sessions")
 app.add_typer(approvals, name="approvals")
+app.add_typer(conversation, name="conversation")
 
 
 def _print_version(wanted: bool) -> None:
