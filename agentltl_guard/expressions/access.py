@@ -7,7 +7,8 @@ from typing import Any
 from agentltl_guard.expressions.environment import Environment, Interval, Table, Texts
 from agentltl_guard.values.data import MAX_TEXT, canonical, is_unreadable, number, opened, plain
 
-CHARACTERS_PER_STEP = 1000
+CHARACTERS_PER_STEP = 1000  # that are searched
+_CHARACTERS_PARSED_PER_STEP = 50
 
 
 class ValueSet(dict[str, Any]):
@@ -21,10 +22,11 @@ def read(env: Environment, value: Any) -> Any:
     """A value from outside, as an expression sees it."""
     if type(value) in READY:
         return value
-    if type(value) is not str:
-        if isinstance(value, Table | Texts):
-            return value
-        value = plain(value)
+    if type(value) is str and len(value) <= MAX_TEXT:
+        return value
+    if isinstance(value, (Table, Texts)):
+        return value
+    value = plain(value)
     if is_unreadable(value) or (isinstance(value, str) and len(value) > MAX_TEXT):
         env.unreadable += 1
         return None
@@ -35,7 +37,7 @@ def container(env: Environment, value: Any) -> Any:
     """The value with JSON text opened, for an operation that looks inside it."""
     if not isinstance(value, str):
         return value
-    env.spend(len(value) // 50)
+    env.spend(len(value) // _CHARACTERS_PARSED_PER_STEP)
     return read(env, opened(value))
 
 
@@ -43,7 +45,7 @@ def key_of(env: Environment, value: Any) -> str | None:
     """The canonical text of a value, which is what makes two values one."""
     if type(value) is str or value is None:
         return value
-    if isinstance(value, list | dict):
+    if isinstance(value, (list, dict)):
         spend_on(env, value)
     return canonical(sorted(value) if isinstance(value, ValueSet) else value)
 
@@ -52,12 +54,14 @@ def spend_on(env: Environment, value: Any) -> None:
     """Pay for a walk over the whole value before making it. A few lists that share their parts can be immense."""
     pending = [value]
     while pending:
-        value = plain(pending.pop())
-        if isinstance(value, list | dict):
-            env.spend(len(value))
-            pending += value.values() if isinstance(value, dict) else value
-        elif isinstance(value, str):
-            env.spend(len(value) // 50)
+        holder = pending.pop()
+        steps = len(holder)
+        for member in holder.values() if isinstance(holder, dict) else holder:
+            if type(member) is str:
+                steps += len(member) // _CHARACTERS_PARSED_PER_STEP
+            elif isinstance(inner := plain(member), (list, dict)):
+                pending.append(inner)
+        env.spend(steps)
 
 
 def field(env: Environment, record: Any, name: str) -> Any:
@@ -94,10 +98,10 @@ def elements(env: Environment, value: Any) -> list[Any] | None:
     """What a loop over the value runs through: the elements of a list or a set, or the keys of a mapping."""
     value = container(env, value)
     members: Iterable[Any]
-    if isinstance(value, Table):
+    if isinstance(value, (list, dict)):
+        members = value.values() if type(value) is ValueSet else value
+    elif isinstance(value, Table):
         members = value.keys()
-    elif isinstance(value, list | dict):
-        members = value.values() if isinstance(value, ValueSet) else value
     else:
         return None
     found = [member if type(member) in READY else read(env, member) for member in members]

@@ -177,7 +177,8 @@ class _Compiler:
 
     def _build_subscript(self, node: ast.Subscript) -> Evaluator:
         if self._is_table(node.value):
-            return evaluators.applied(item, [self._part(node.value), self.value(node.slice)])
+            self._part(node.value)
+            return evaluators.row(self.text_of(node.value), self.value(node.slice))
         name = constant_field(node)
         if name is not None:
             return self._field(node, name)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from agentltl_guard.expressions.access import READY, elements, field, key_of, read
 from agentltl_guard.expressions.environment import Environment, Interval
 from agentltl_guard.expressions.fields import WHOLE
-from agentltl_guard.expressions.functions import as_list, as_text
+from agentltl_guard.expressions.functions import as_list, as_seconds, as_text
 from agentltl_guard.expressions.operators import Operator, is_in, truth
 from agentltl_guard.expressions.program import Evaluator, Loop
 from agentltl_guard.unknown import Unknown
-from agentltl_guard.values.judges import Judge, Verdict, all_of, negated
+from agentltl_guard.values.judges import Judge, Verdict, negated
 
 _NOT_YET = object()
 
@@ -20,7 +20,7 @@ EVENT: dict[str, Evaluator] = {
     "data": lambda env: read(env, env.args),
     "result": lambda env: read(env, env.result()),
     "context": lambda env: read(env, env.context),
-    "now": lambda env: env.now,
+    "now": lambda env: as_seconds(env.now),
 }
 
 
@@ -34,6 +34,19 @@ def variable(slot: object) -> Evaluator:
 
 def memory(name: str) -> Evaluator:
     return lambda env: read(env, env.memory(name))
+
+
+def row(table: str, key: Evaluator) -> Evaluator:
+    """`table[key]`"""
+
+    def evaluate(env: Environment) -> Any:
+        text = key(env)
+        if type(text) is not str:
+            text = key_of(env, text)
+        rows = env.memory(table)
+        return None if text is None or rows is None else read(env, rows.get(text))
+
+    return evaluate
 
 
 def once(evaluate: Evaluator, steps: int) -> Evaluator:
@@ -96,7 +109,7 @@ def among(judge: Judge, literals: list[Any], operand: Evaluator) -> Evaluator:
 
     def evaluate(env: Environment) -> Verdict:
         value = operand(env)
-        if value is None or isinstance(value, list | dict | Interval):
+        if type(value) is not str and (value is None or isinstance(value, (list, dict, Interval))):
             return is_in(env, value, literals)
         return judge(value)
 
@@ -114,9 +127,20 @@ def text_test(judge: Judge, operand: Evaluator) -> Evaluator:
 def compared(comparisons: Sequence[Operator], operands: Sequence[Evaluator]) -> Evaluator:
     """`a < b < c`"""
 
+    first, *others = operands
+    links = list(zip(comparisons, others, strict=True))
+
     def evaluate(env: Environment) -> Verdict:
-        values = [operand(env) for operand in operands]
-        return all_of(compare(env, values[at], values[at + 1]) for at, compare in enumerate(comparisons))
+        answer: Verdict = True
+        left = first(env)
+        for compare, operand in links:
+            right = operand(env)
+            verdict = compare(env, left, right)
+            if verdict is False:
+                return False
+            answer = answer and verdict
+            left = right
+        return answer
 
     return evaluate
 

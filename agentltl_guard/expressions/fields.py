@@ -18,7 +18,7 @@ _KEPT_AS_IT_IS = frozenset([int, bool, Decimal, type(None)])
 class Fields:
     """The parts of a value that are read. `Fields()` reads only whether the value is there, and is falsy."""
 
-    __slots__ = ("each", "named", "whole")
+    __slots__ = ("_under_any", "each", "named", "whole")
 
     def __init__(
         self, *, whole: bool = False, named: Mapping[str, "Fields"] | None = None, each: "Fields | None" = None
@@ -27,6 +27,7 @@ class Fields:
         self.whole = whole
         self.named = named or {}
         self.each = each
+        self._under_any: Fields | None = None
 
     @staticmethod
     def union(several: Iterable["Fields"]) -> "Fields":
@@ -50,7 +51,9 @@ class Fields:
 
     def under_any(self) -> "Fields":
         """What is read of any field or element."""
-        return Fields.union([WHOLE if self.whole else PRESENCE, self.each or PRESENCE, *self.named.values()])
+        if self._under_any is None:
+            self._under_any = Fields.union([self.under(""), *self.named.values()])
+        return self._under_any
 
     def paths(self) -> Iterator[tuple[str, ...]]:
         """The longest paths that are read, with "*" for any element."""
@@ -60,6 +63,8 @@ class Fields:
 
     def keep(self, value: Any) -> Any:
         """A copy of just these parts, in types that a store can hold. A value past a limit is kept as Unknown."""
+        if self.whole and type(value) is str and len(value) <= MAX_KEPT_TEXT:
+            return value
         try:
             return _Copier().copy(self, value, 0)
         except LimitError:
@@ -104,7 +109,10 @@ class _Copier:
                 kept[name] = self.copy(fields.under(name), value, depth)
         # A property or an alias is not among a record's keys, so each name is also asked for.
         for name, inner in fields.named.items():
-            if name not in kept and (value := mapping.get(name)) is not None:
+            value = mapping.get(name)
+            if inner.whole and type(value) is str and len(value) <= MAX_KEPT_TEXT:
+                kept[name] = value
+            elif value is not None and name not in kept:
                 kept[name] = self.copy(fields.under(name) if keeps_all else inner, value, depth)
         return kept
 

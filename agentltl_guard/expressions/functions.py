@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from agentltl_guard.expressions.access import CHARACTERS_PER_STEP, ValueSet, container, elements, item, key_of
@@ -48,6 +48,8 @@ def _extreme(pick: Callable[[list[Any]], Any], env: Environment, *given: Any) ->
     values = elements(env, given[0]) if len(given) == 1 else list(given)
     if not values:
         return None
+    if all(type(value) is int for value in values):
+        return as_number(pick(values))
     intervals = [interval for interval in map(as_interval, values) if interval is not None]
     if len(intervals) == len(values):
         return between(pick([each.low for each in intervals]), pick([each.high for each in intervals]))
@@ -101,7 +103,12 @@ def as_seconds(seconds: float | None) -> Number | None:
 
 
 def _time(env: Environment, text: Any) -> Number | None:
-    return as_seconds(timestamp(text)) if isinstance(text, str) and len(text) < 100 else None
+    return _seconds_of(text) if isinstance(text, str) and len(text) < 100 else None
+
+
+@lru_cache(maxsize=1024)
+def _seconds_of(time: str) -> Number | None:
+    return as_seconds(timestamp(time))
 
 
 def _duration(env: Environment, text: Any) -> Number | None:
@@ -119,12 +126,13 @@ def as_text(env: Environment, value: Any) -> str | None:
 
 
 def _has_affix(test: Callable[[str, str], bool], env: Environment, value: Any, affixes: Any) -> Verdict:
-    text = as_text(env, value)
+    text = value if type(value) is str else as_text(env, value)
     if text is None:
         return None
     if type(affixes) is str:
         return test(text, affixes)
-    texts = (as_text(env, affix) for affix in (elements(env, affixes) or () if type(affixes) is list else [affixes]))
+    choices = elements(env, affixes) if type(affixes) is list else [affixes]
+    texts = (as_text(env, choice) for choice in choices or ())
     return any_of(None if affix is None else test(text, affix) for affix in texts)
 
 

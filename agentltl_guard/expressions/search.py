@@ -1,6 +1,7 @@
 """Whether a value occurs in a text as a whole: `bob@x.com` does in "Mail bob@x.com.", not in "bob@x.com.evil.org"."""
 
 import re
+from functools import cache
 from typing import Any
 from unicodedata import normalize
 
@@ -9,12 +10,14 @@ from agentltl_guard.values.data import MAX_VALUES, canonical, is_unreadable, pla
 # Chinese, Japanese and Thai put no space between words, so each of their characters counts as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"[^\W{_UNSPACED}]"
-_WORD = re.compile(rf"{_LETTER}+(?:[.@+%-]{{1,2}}{_LETTER}+)*|[{_UNSPACED}]")
 # An address, a host name or a number goes on past these marks, if a letter or a digit follows them.
-_GOES_ON = re.compile(rf"{_LETTER}|[.@+%-]+{_LETTER}|(?<=\d),\d{{3}}(?!\d)").match
-_CAME_BEFORE = re.compile(
-    rf"(?<={_LETTER})|(?<={_LETTER}[.@+%'-])|(?<={_LETTER}[.@+%-]{{2}})|(?<=\d,)\d{{3}}(?!\d)"
-).match
+_MARK = "[.@+%-]"
+_WORD = rf"{_LETTER}+(?:{_MARK}{{1,2}}{_LETTER}+)*|[{_UNSPACED}]"
+_THOUSANDS = r"\d{3}(?!\d)"
+_GOES_ON = rf"{_LETTER}|{_MARK}+{_LETTER}|(?<=\d),{_THOUSANDS}"
+_CAME_BEFORE = rf"(?<={_LETTER})|(?<={_LETTER}(?:{_MARK}|'))|(?<={_LETTER}{_MARK}{{2}})|(?<=\d,){_THOUSANDS}"
+
+_compiled = cache(re.compile)  # on first use, since these take milliseconds and most policies search no text
 
 
 def folded(text: str) -> str:
@@ -24,14 +27,15 @@ def folded(text: str) -> str:
 
 def words(text: str) -> set[str]:
     """The words of a folded text. Where one text occurs in another, the other has all its words."""
-    return set(_WORD.findall(text))
+    return set(_compiled(_WORD).findall(text))
 
 
 def occurs(needle: str, text: str) -> bool:
     """Whether one folded text stands in another, and is not just part of a longer word, address or number."""
     start = text.find(needle) if needle.strip() else -1
+    came_before, goes_on = _compiled(_CAME_BEFORE).match, _compiled(_GOES_ON).match
     while start >= 0:
-        if not _CAME_BEFORE(text, start) and not _GOES_ON(text, start + len(needle)):
+        if not came_before(text, start) and not goes_on(text, start + len(needle)):
             return True
         start = text.find(needle, start + 1)
     return False
@@ -39,6 +43,8 @@ def occurs(needle: str, text: str) -> bool:
 
 def texts_in(value: Any) -> list[str] | None:
     """All the strings and numbers in a value, folded, keys included. None if a part of it cannot be read."""
+    if type(value) is str:
+        return [folded(value)]
     texts: list[str] = []
     pending = [value]
     for _ in range(MAX_VALUES):

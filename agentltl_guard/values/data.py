@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence, Set
 from decimal import Context, Decimal
 from enum import Enum
 from hashlib import blake2b
+from json.encoder import encode_basestring as _quoted
 from numbers import Real
 from typing import Any
 
@@ -139,15 +140,23 @@ def _elements(values: list[Any], depth: int = 0) -> list[Any]:
 
 def number(value: Any) -> Decimal | None:
     """A finite number, or text that spells one, as an exact decimal."""
-    if isinstance(value, str):
-        value = Decimal(value) if _NUMERAL.fullmatch(value) else None
-    elif isinstance(value, float):
-        value = Decimal(float.__repr__(value))
-    elif isinstance(value, int) and not isinstance(value, bool) and value.bit_length() < 4 * MAX_DIGITS:
-        value = Decimal(value)
-    if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) < MAX_DIGITS:
-        return value
-    return None
+    if not isinstance(value, Decimal):
+        if isinstance(value, float):
+            value = Decimal(float.__repr__(value))
+        elif _is_numeral(value) or _is_whole_number(value):
+            value = Decimal(value)
+        else:
+            return None
+    exact: Decimal = value
+    return exact if exact.is_finite() and abs(exact.adjusted()) < MAX_DIGITS else None
+
+
+def _is_numeral(value: Any) -> bool:
+    return isinstance(value, str) and _NUMERAL.fullmatch(value) is not None
+
+
+def _is_whole_number(value: Any) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool) and value.bit_length() < 4 * MAX_DIGITS
 
 
 def canonical(value: Any, depth: int = 0) -> str | None:
@@ -157,12 +166,12 @@ def canonical(value: Any, depth: int = 0) -> str | None:
     if type(value) is int and value.bit_length() <= 64:
         return str(value)
     value = plain(value)
+    if isinstance(value, list):
+        return _canonical_list(value, depth)
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, bool) or value is None:
         return json.dumps(value)
-    if isinstance(value, list):
-        return _canonical_list(value, depth)
     if isinstance(value, dict):
         return _canonical_mapping(value, depth)
     exact = number(value)
@@ -173,8 +182,8 @@ def canonical(value: Any, depth: int = 0) -> str | None:
 
 def _canonical_list(items: list[Any], depth: int) -> str | None:
     check_nesting(depth)
-    parts = [_canonical_part(item, depth + 1) for item in items]
-    return None if None in parts else f"[{', '.join(map(str, parts))}]"
+    parts: list[Any] = [_canonical_part(item, depth + 1) for item in items]
+    return None if None in parts else f"[{', '.join(parts)}]"
 
 
 def _canonical_mapping(mapping: dict[Any, Any], depth: int) -> str | None:
@@ -187,15 +196,12 @@ def _canonical_mapping(mapping: dict[Any, Any], depth: int) -> str | None:
 
 def _canonical_part(value: Any, depth: int) -> str | None:
     """Inside a list or mapping, text is quoted unless it is the spelling of a number or a boolean."""
-    value = plain(value)
-    if not isinstance(value, str):
-        return canonical(value, depth)
-    exact = number(value)
-    is_spelling = value in ("true", "false") or (exact is not None and canonical(exact) == value)
+    if type(value) is not str:
+        value = plain(value)
+        if not isinstance(value, str):
+            return canonical(value, depth)
+    is_spelling = value in ("true", "false") or (_NUMERAL.fullmatch(value) and canonical(number(value)) == value)
     return str.__str__(value) if is_spelling else _quoted(value)
-
-
-_quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def call_digest(tool: str, arguments: Any) -> str | None:
