@@ -124,7 +124,7 @@ class _Reader:
     """Builds data from the parser's events. It stops at a limit at once, without reading the rest."""
 
     def __init__(self, source: str, text: str, places: dict[Location, _Place] | None = None) -> None:
-        import yaml  # type: ignore[import-untyped, unused-ignore]
+        import yaml
 
         self.yaml = yaml
         self.source = source

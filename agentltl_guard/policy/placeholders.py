@@ -1,7 +1,7 @@
 """The options of a library file: `options` gives their defaults, and `${name}` stands for one's value.
 
 In a list, the placeholder of a list is spliced in. `!${name}` puts a ! before each glob, and `${commands:name}` turns
-each command line into a target.
+each command line into a target. Inside a longer text, a list reads "a or b".
 """
 
 import re
@@ -39,18 +39,27 @@ def _filled(data: Any, options: Mapping[str, Any]) -> Any:
             filled = _filled(item, options)
             items += filled if isinstance(item, str) and isinstance(filled, list) else [filled]
         return items
-    placeholder = _PLACEHOLDER.fullmatch(data) if isinstance(data, str) else None
-    if placeholder is None or placeholder["name"] not in options:
+    if not isinstance(data, str):
         return data
+    placeholder = _PLACEHOLDER.fullmatch(data)
+    if placeholder is None or placeholder["name"] not in options:
+        return _PLACEHOLDER.sub(lambda inner: _in_words(inner, options), data)
     value = options[placeholder["name"]]
     if isinstance(value, list):
         return [_converted(item, placeholder) for item in value]
     return _converted(value, placeholder)
 
 
+def _in_words(placeholder: re.Match[str], options: Mapping[str, Any]) -> str:
+    if placeholder["name"] not in options:
+        return placeholder[0]
+    value = options[placeholder["name"]]
+    return placeholder["negated"] + " or ".join(map(str, value if isinstance(value, list) else [value]))
+
+
 def _converted(value: Any, placeholder: re.Match[str]) -> Any:
     if placeholder["commands"] and isinstance(value, str):
         from agentltl_guard import shell
 
-        return getattr(shell, "target_of")(value)  # noqa: B009  # TEMPORARY
+        return shell.target_of(value)
     return f"!{value}" if placeholder["negated"] else value

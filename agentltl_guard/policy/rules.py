@@ -42,6 +42,7 @@ class Rule:
     """A formula, or formula text, with an id.
 
     Args:
+        summary: The rule in a sentence, for `describe`, in place of the generated one.
         why: The reason for the rule, which the model is shown.
         fix: What to do about a refusal, in place of the generated advice.
         message: What was found, in place of the generated sentence. It may hold {expressions}.
@@ -60,6 +61,7 @@ class Rule:
         id: str,
         formula: Formula | Branching | str,
         *,
+        summary: str = "",
         why: str = "",
         fix: str = "",
         message: str = "",
@@ -72,6 +74,7 @@ class Rule:
         if not isinstance(id, str) or not id.strip():
             raise PolicyError(f"A rule needs an id as text, got {id!r}.")
         self.id = id
+        self.summary = summary
         self.why = why
         self.fix = fix
         self.message = message
@@ -89,7 +92,9 @@ class Rule:
         """In plain words, with its `why`. A long list of targets would drown a message, so it is cut."""
         from agentltl_guard.logic.words import sentence
 
-        if isinstance(self.formula, Formula):
+        if self.summary:
+            words = self.summary.strip()
+        elif isinstance(self.formula, Formula):
             words = sentence(self.formula, mode or self.mode or "block")
         else:
             words = f"{self.formula}."

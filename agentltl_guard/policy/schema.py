@@ -91,6 +91,7 @@ class AtMostSpec(Spec):
 class Options(Spec):
     """What a rule has beside its kind."""
 
+    summary: str | None = key("The rule in a sentence, for a system prompt, in place of the generated one.")
     why: str | None = key("The reason for the rule, which the model is shown.")
     fix: str | None = key("What to do about a refusal, in place of the generated advice.")
     message: str | None = key("What was found, with {expressions}, in place of the generated sentence.")
@@ -101,6 +102,8 @@ class Options(Spec):
 
 
 class RuleSpec(Options, Narrowing):
+    model_config = ConfigDict(json_schema_extra={"oneOf": [{"required": [kind]} for kind in KINDS]})
+
     id: str | int = key("The rule's name.", ...)
     let: dict[str, ExpressionText] = key("Named expressions for this rule.", {})
     never: Nested[NeverSpec | Target | None] = key("No event matches this.")
@@ -112,7 +115,6 @@ class RuleSpec(Options, Narrowing):
     exclusive: Nested[list[Target] | None] = key("These never run at the same time.")
     ltl: Nested[str | None] = key("A formula.")
     ctl: Nested[str | None] = key("A branching-time formula, for `verify` only.")
-    summary: Any = None
     from_: Any = Field(None, alias="from")
 
 
@@ -222,7 +224,7 @@ def checked(spec: type[S], data: Any, document: Document, at: Location) -> S:
         if name not in keys:
             hint = did_you_mean(str(name), keys) or f" The keys here are {', '.join(keys)}."
             raise document.error((*at, name), f"Unknown key {name!r}.{hint}", at_key=True)
-        if value is None and spec is not File and name not in ("why", "fix", "result"):
+        if value is None and spec is not File and name not in ("summary", "why", "fix", "result"):
             raise document.error((*at, name), f"The key {name!r} has no value.", at_key=True)
     try:
         return spec.model_validate(dict(data))

@@ -126,5 +126,6 @@ def test_only_the_fields_that_are_read_are_kept_and_the_policy_pickles():
 
 def test_a_library_files_options_fill_its_placeholders():
     file = {"options": {"ignore": [], "most": 1}, "rules": [{"globs": ["*", "!${ignore}"], "times": "${most}"}]}
+    assert with_options({"options": {"a": ["x", "y"]}, "fix": "Run ${a}, ${b}."}, {})["fix"] == "Run x or y, ${b}."
     assert with_options(file, {})["rules"] == [{"globs": ["*"], "times": 1}]
     assert with_options(file, {"ignore": "*.md"})["rules"][0]["globs"] == ["*", "!*.md"]
