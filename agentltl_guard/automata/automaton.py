@@ -27,10 +27,6 @@ class State:
         self.sees_all_events = True  # it may react to an event that matches no atom
         self.next: dict[int, State] = {}  # the transitions computed so far, by mask
 
-    @property
-    def restless(self) -> bool:  # TEMPORARY
-        return self.sees_all_events
-
 
 class _Progressed(NamedTuple):
     owed: Clauses

@@ -7,12 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentltl_guard.automata.events import EventFacts as EventFacts  # TEMPORARY
-from agentltl_guard.automata.events import mask_for as mask_for  # TEMPORARY
 from agentltl_guard.automata.keys import Key as Key
-from agentltl_guard.automata.keys import owner_of as owner_of  # TEMPORARY
-from agentltl_guard.automata.keys import renamed as renamed  # TEMPORARY
-
-Event = tuple[int, int, float, EventFacts]  # TEMPORARY
 
 SWEEP_AT: Key = ("sweep",)  # the number of cells at which dead ones are next deleted
 _LEAST_SWEEP = 256

@@ -33,9 +33,6 @@ class Event:
         self.time = time
         self.facts = facts
 
-    def __getitem__(self, index: int) -> object:  # TEMPORARY
-        return (self.kind, self.call, self.time, self.facts)[index]
-
     @classmethod
     def of_state(cls, time: float, facts: EventFacts) -> "Event":
         return cls(STATE, 1, time, facts)

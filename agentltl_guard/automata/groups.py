@@ -14,6 +14,8 @@ from agentltl_guard.automata.keys import Key, Shape, covers, projected
 # The cell of a value that is in the default state, although a more general key that covers it is not.
 _NO_GROUP = 0
 
+Members = dict[int, tuple[State, int]]  # by group: its state, and how many values it has
+
 
 class Groups:
     """A working copy of the root cell. The cells of values are written at once, and the root cell by `save`."""
@@ -37,7 +39,7 @@ class Groups:
         self._stored = cells.data.get(root, (initial, {}, 0, (), initial.sees_all_events))
         default, members, last_group, shapes, sees_all_events = self._stored
         self.default: State = default
-        self.members: dict[int, tuple[State, int]] = members.copy()  # by group: its state, and how many values it has
+        self.members: Members = members.copy()
         self.last_group: int = last_group
         self.shapes: tuple[Shape, ...] = shapes  # of the keys that bind only some variables, the most specific first
         self.sees_all_events: bool = sees_all_events  # whether any state does
@@ -83,34 +85,18 @@ class Groups:
         """For a group that has merged into another, the number of that one."""
         return f"{self._root[0]}/merged"
 
-    def leave(self, group: int | None) -> None:
-        if group is not None:
-            state, size = self.members[group]
-            if size > 1:
-                self.members[group] = (state, size - 1)
-            else:
-                del self.members[group]
-
     def enter(self, key: Key, state: State) -> None:
         """Give a state to a key that has left its group."""
-        if not self.shapes:  # then there is no index either
-            self._cells.put(key, None if state is self.default else self._join(state))
-        elif self._is_implied(key, state):
-            self._table.put(self._cells, key, None)
-        else:
-            self._table.put(self._cells, key, _NO_GROUP if state is self.default else self._join(state))
-
-    def _join(self, state: State) -> int:
-        for group, (other, size) in self.members.items():
-            if other is state:
-                self.members[group] = (state, size + 1)
-                return group
-        self.last_group += 1
-        self.members[self.last_group] = (state, 1)
-        return self.last_group
+        group = None
+        if not self._is_implied(key, state):
+            group = _NO_GROUP if state is self.default else join(self.members, state, self.last_group + 1)
+            self.last_group = max(self.last_group, group)
+        self._table.put(self._cells, key, group)
 
     def _is_implied(self, key: Key, state: State) -> bool:
         """Whether the key needs no cell, because all more general ones say the same."""
+        if not self.shapes:
+            return state is self.default
         if None in key and len(self.shapes) > 1:
             return False
         projections = (projected(key, shape) for shape in self.shapes)
@@ -119,7 +105,7 @@ class Groups:
 
     def move_all(self, default: State, moves: dict[State, State]) -> None:
         """Groups that come to the same state merge, into the largest of them."""
-        merged: dict[int, tuple[State, int]] = {}
+        merged: Members = {}
         largest: dict[State, int] = {}
         for group in sorted(self.members, key=self._size, reverse=True):
             before, size = self.members[group]
@@ -151,3 +137,22 @@ class Groups:
             if group != cells.data[key]:
                 self._table.put(cells, key, group)
         cells.delete([cell for cell, _ in cells.scan(self._merged_table)])
+
+
+def leave(members: Members, group: int | None) -> None:
+    if group is not None:
+        state, size = members[group]
+        if size > 1:
+            members[group] = (state, size - 1)
+        else:
+            del members[group]
+
+
+def join(members: Members, state: State, new_group: int) -> int:
+    """Add a value to the group of a state, which gets the number `new_group` if there is none yet."""
+    for group, (other, size) in members.items():
+        if other is state:
+            members[group] = (state, size + 1)
+            return group
+    members[new_group] = (state, 1)
+    return new_group

@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 from functools import cached_property
+from itertools import combinations
+from operator import gt
 from typing import Any, NamedTuple, Protocol
 
 from agentltl_guard.automata.answers import Answer, Answers
@@ -9,7 +11,7 @@ from agentltl_guard.automata.automaton import Automaton, State
 from agentltl_guard.automata.cells import SEES_ALL_CHANGED, SWEEP_AT, Cells
 from agentltl_guard.automata.checks import Checks
 from agentltl_guard.automata.events import Event, Facts
-from agentltl_guard.automata.keys import Key
+from agentltl_guard.automata.keys import Key, Shape
 from agentltl_guard.automata.lowering import Lowered
 from agentltl_guard.automata.past.rules import past_rule
 from agentltl_guard.automata.progression import InnerFacts
@@ -17,8 +19,6 @@ from agentltl_guard.automata.registers.base import Host, Register, Usage
 from agentltl_guard.logic.core import Node, Op, certainly, digest, possibly
 from agentltl_guard.logic.formulas import Formula
 from agentltl_guard.logic.memory import Memory
-
-STIRRED = SEES_ALL_CHANGED  # TEMPORARY
 
 
 class DoomSearch(Protocol):
@@ -84,14 +84,13 @@ class Machine:
         self.stepwise = self.initial.sees_all_events or any(map(_minds_other_events, self.nodes))
         # With this, the cell `root` stays empty. A session that has one was stored without, and goes on as it began.
         self.past = None
-        if self.looks_up_the_past and (self.nested or self._binds_apart()):
+        binds_apart = any(any(shape) and not all(shape) for shape in self._shapes_read())
+        if self.looks_up_the_past and (self.nested or binds_apart):
             self.past = past_rule(lowered, self.automaton)
 
-    def _binds_apart(self) -> bool:
-        """Whether some event that the rule reads binds some of its variables and not others."""
-        read = [sensor for sensor in self.sensors if certainly(sensor.bit) & self.visible]
-        shapes = (self.atoms.shape(sensor)[1:] for sensor in read)
-        return any(any(shape) and not all(shape) for shape in shapes)
+    def _shapes_read(self) -> set[Shape]:
+        """Which of the variables each atom binds that the automaton reads."""
+        return {self.atoms.shape(sensor)[1:] for sensor in self.sensors if certainly(sensor.bit) & self.visible}
 
     def step(self, cells: Cells, event: Event, facts: Facts) -> list[Key] | None:
         """Record an event. Returns the values for which it broke the rule, which is then forgiven."""
@@ -224,7 +223,23 @@ class Machine:
 
     @property
     def growth(self) -> str | None:
-        """Why the cost of a call grows with what the session has done, if it does."""
+        """Why the cost of a call grows with what the session has done, and how to avoid that. None if it does not."""
+        if walked := sorted(self.definitions.walks):
+            return f"it runs through all of `{walked[0]}`. Look one key up, or keep a `sum` or `count` in its place"
+        if self.past is not None:
+            return self.past.growth
+        for register in self.registers:
+            if register.growth:
+                return register.growth
+        if self.nested:
+            return (
+                "it nests quantifiers or compares an argument with a variable, so each event goes through all values. "
+                "Keep the values under `remember`, and compare them in `that`"
+            )
+        if _cross(self._shapes_read()):
+            return "its events bind different variables, so it keeps their pairs. Make it one rule for each variable"
+        if self.variables and self.may_doom and self.doom.depends_on_values and not all(map(any, self._shapes_read())):
+            return "an event without its variable makes it check each value for a way out. Write it as a `finally`"
         return None
 
     @cached_property
@@ -258,6 +273,11 @@ class Breach(NamedTuple):
             if named := {name: value for name, value in pairs if value and not value.startswith("\0")}:
                 bindings.append(named)
         return bindings
+
+
+def _cross(shapes: set[Shape]) -> bool:
+    """Whether two of the shapes each bind a variable that the other does not."""
+    return any(any(map(gt, one, other)) and any(map(gt, other, one)) for one, other in combinations(shapes, 2))
 
 
 def _minds_other_events(node: Node) -> bool:

@@ -1,22 +1,17 @@
 """A monitor steps the machines of one scope, a session or a project, on that scope's cells."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agentltl_guard.automata.cells import SEES_ALL_CHANGED, SWEEP_AT, Cells
 from agentltl_guard.automata.events import Event, EventFacts, Inputs
 from agentltl_guard.automata.journal import JOURNAL as JOURNAL  # TEMPORARY
-from agentltl_guard.automata.journal import Journal
-from agentltl_guard.automata.journal import Replay as Replay  # TEMPORARY
+from agentltl_guard.automata.journal import Journal, Replay
 from agentltl_guard.automata.keys import INPUTS, Key
+from agentltl_guard.automata.machine import Breach
 from agentltl_guard.automata.scope import Scope
 from agentltl_guard.expressions import Environment
 from agentltl_guard.logic.core import CALL, TICK
-
-if TYPE_CHECKING:  # TEMPORARY
-    Breach = Any
-else:
-    from agentltl_guard.automata.machine import Breach
 
 _CLOCK: Key = ("clock",)  # the latest time so far
 OFTEN_READ = (SWEEP_AT, SEES_ALL_CHANGED, JOURNAL, _CLOCK)  # a store does well to fetch these with every step
@@ -34,10 +29,8 @@ class Monitor(Cells):
         self._steppers = scope.steppers
         self.context = context
 
-    def apply(self, event: Event | tuple[int, int, float, EventFacts], holder: int | None = None) -> list[Breach]:
+    def apply(self, event: Event, holder: int | None = None) -> list[Breach]:
         """Record an event, whatever it breaks; to refuse it, revert. `holder` is the held call that it belongs to."""
-        if isinstance(event, tuple):  # TEMPORARY
-            event = Event(*event)
         data = self.data
         facts = event.facts
         first_write = len(self.undo) if holder is not None or data.get(JOURNAL) else None
@@ -101,11 +94,7 @@ class Monitor(Cells):
 
     def can_skip_events(self) -> bool:
         """Whether an event that concerns no rule can be left out."""
-        data = self.data
-        return not (self.scope.seeing_all_at_first or data.get(SEES_ALL_CHANGED) or data.get(JOURNAL))
-
-    is_calm = can_skip_events  # TEMPORARY
-    is_restless = sees_all_events  # TEMPORARY
+        return not (self.data.get(JOURNAL) or self.data.get(SEES_ALL_CHANGED) or self.scope.seeing_all_at_first)
 
     def sweep_if_due(self, now: float) -> None:
         due = self.data.get(SWEEP_AT)
@@ -142,7 +131,7 @@ class Monitor(Cells):
         if self.has_held_calls():
             Journal(self).confirm(call)
 
-    def rewind(self, call: int) -> list[Any]:  # TEMPORARY: list[Replay]
+    def rewind(self, call: int) -> list[Replay]:
         return Journal(self).rewind(call)
 
     def drop_journal(self) -> None:

@@ -17,13 +17,14 @@ _MAX_INT_BITS = 64
 
 
 class PlainReader:
-    __slots__ = ("_blank", "_bound", "_tests", "bits", "owner", "sensor")
+    __slots__ = ("_blank", "_bound", "_tests", "_texts", "bits", "owner", "sensor")
 
     def __init__(self, sensor: PatternSensor) -> None:
         self.sensor = sensor
         self.owner = sensor.owner
         self.bits = certainly(sensor.bit)
         self._blank = sensor.blank
+        self._texts: list[tuple[str, str]] = []  # arguments that must equal some text
         self._tests: list[tuple[str, Judge]] = []
         self._bound: list[tuple[str, int, Callable[[str], str] | None]] = []  # an argument, its slot, its spelling
         definitions = sensor.definitions
@@ -35,15 +36,28 @@ class PlainReader:
                 is_path = test.operand.name in definitions.path_variables
                 spelling = definitions.paths.spelling if is_path else None
                 self._bound.append((condition.path, sensor.slots[test.operand.name], spelling))
+            elif (
+                test.operator == "eq" and type(test.operand) is str and not definitions.paths.holds_path(condition.path)
+            ):
+                self._texts.append((condition.path, test.operand))
             else:
                 self._tests.append((condition.path, definitions.judge(condition.path, test)))
 
     def key_for(self, data: Mapping[str, Any]) -> Key | None:
-        """The key for which the atom certainly holds, or NO_MATCH. None leaves the answer to the sensor."""
+        """The key for which the atom certainly holds, or NO_MATCH.
+
+        None leaves the answer to the sensor. Text that starts with a bracket is among that, as it may be a JSON list.
+        """
+        for argument, text in self._texts:
+            value = data.get(argument)
+            if type(value) is not str:
+                return None
+            if value != text:
+                return None if len(value) > MAX_TEXT or value[:1] == "[" else NO_MATCH
         for argument, judge in self._tests:
             value = data.get(argument)
             if type(value) is str:
-                if len(value) > MAX_TEXT or value[:1] == "[":  # it may be a list in JSON
+                if len(value) > MAX_TEXT or value[:1] == "[":
                     return None
             elif type(value) not in _PLAIN_TYPES:
                 return None

@@ -1,7 +1,7 @@
 """A plan says how to read the events of one tool or state: which sensors react, and what is known in advance."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from agentltl_guard.automata.answers import add_answers
 from agentltl_guard.automata.events import (
@@ -17,19 +17,43 @@ from agentltl_guard.automata.events import (
 from agentltl_guard.automata.keys import INPUTS
 from agentltl_guard.automata.outcomes import Outcomes, ParsedResult
 from agentltl_guard.automata.plain import PlainReader, plain_reader
-from agentltl_guard.automata.sensors import EndingSensor, PatternSensor
+from agentltl_guard.automata.sensors import PatternSensor
 from agentltl_guard.errors import LimitError
 from agentltl_guard.expressions import Fields
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values import as_arguments
 
 
-class _Endings(NamedTuple):
-    """What one machine or recorder wants to know of a call's ending."""
+class _Endings:
+    """What one machine or recorder wants to know of the ending of a call that these sensors saw begin."""
 
-    owner: str
-    sensors: list[EndingSensor]
-    always: bool  # it must see the ending even if no atom holds
+    __slots__ = ("always", "masks", "sensors")
+
+    def __init__(self, calls: list[PatternSensor]) -> None:
+        self.sensors = [ending for call in calls for ending in call.endings]
+        self.always = any(call.minds_ending for call in calls)  # it must see the ending even if no atom holds
+        self.masks = {outcome: _EndingMasks(self, outcome) for outcome in OUTCOMES}
+
+    def read(self, begun: Facts, outcome: int, result: Callable[[], Any]) -> Facts:
+        facts: Facts = {}
+        for sensor in self.sensors:
+            try:
+                sensor.read(begun, outcome, result, facts)
+            except LimitError:  # an ending cannot be refused, so the result counts as unknown
+                sensor.read(begun, outcome, Unknown, facts)
+        return facts
+
+
+class _EndingMasks(dict[int, int]):
+    """The mask of an ending with one outcome, by that of the beginning."""
+
+    def __init__(self, endings: _Endings, outcome: int) -> None:
+        self._endings = endings
+        self._outcome = outcome
+
+    def __missing__(self, mask: int) -> int:
+        self[mask] = self._endings.read({(): mask}, self._outcome, Unknown).get((), 0)
+        return self[mask]
 
 
 class Plan:
@@ -80,10 +104,9 @@ class Plan:
 
         # Where no condition tests the result, the atoms of an ending follow from the outcome and the beginning.
         self._is_cached = self.caches_endings and not self._matches_result
-        self._ending_masks: dict[tuple[str, int, int], int] = {}
         self.fixed_endings: dict[int, EventFacts] | None = None
-        if not self.reads_result and self.readers.isdisjoint(each.owner for each in self.endings):
-            self.fixed_endings = {outcome: self._ending(self.fixed, outcome, Unknown) for outcome in OUTCOMES}
+        if not self.reads_result and self.readers.isdisjoint(self.endings):
+            self.fixed_endings = {outcome: self._sensed(self.fixed, outcome, Unknown) for outcome in OUTCOMES}
 
     def read(self, data: Mapping[str, Any]) -> EventFacts:
         """The facts of a call that begins with these arguments, or of a state with this data."""
@@ -114,65 +137,53 @@ class Plan:
 
     def read_ending(self, begun: EventFacts, outcome: int, result: Any) -> EventFacts:
         """The facts of the ending of a call, from those of its beginning."""
-        parsed = ParsedResult(result) if self.reads_result else None
+        if not self._is_cached or INPUTS in begun:
+            return self._read_result(begun, outcome, result)
         if outcome == RETURNED:
-            outcome = self._outcomes.of(result, parsed)
-        if self.fixed_endings and self._is_cached:
+            outcome = self._outcomes.of(result)
+        if self.fixed_endings:
             return self.fixed_endings[outcome]
-        facts = self._ending(begun, outcome, parsed or Unknown)
+        return self._relayed(begun, outcome)
+
+    def _read_result(self, begun: EventFacts, outcome: int, result: Any) -> EventFacts:
+        parsed = ParsedResult(result)
+        if outcome == RETURNED:
+            outcome = self._outcomes.of(result, parsed if self.reads_result else None)
+        facts = self._relayed(begun, outcome) if self._is_cached else self._sensed(begun, outcome, parsed)
         if facts and INPUTS in begun:
-            arguments = inputs_in(begun).arguments
-            data = parsed() if parsed and self._evaluates_result else None
-            facts[INPUTS] = as_facts(Inputs(self.name, arguments, data), outcome)
-        if parsed and outcome == SUCCESS:
+            inputs = Inputs(self.name, inputs_in(begun).arguments, parsed() if self._evaluates_result else None)
+            facts[INPUTS] = as_facts(inputs, outcome)
+        if outcome == SUCCESS:
             for sensor in self._answering:
                 add_answers(facts, sensor, begun.get(sensor.owner, {}), parsed)
         return facts
 
-    def _ending(self, begun: EventFacts, outcome: int, result: Callable[[], Any]) -> EventFacts:
+    def _sensed(self, begun: EventFacts, outcome: int, result: Callable[[], Any]) -> EventFacts:
         facts = {}
-        for endings in self.endings:
-            owner = endings.owner
-            if owner not in begun:
+        for owner, endings in self.endings.items():
+            if owner in begun and ((own := endings.read(begun[owner], outcome, result)) or endings.always):
+                facts[owner] = own
+        return facts
+
+    def _relayed(self, begun: EventFacts, outcome: int) -> EventFacts:
+        """`_sensed`, where no condition tests the result, so that each mask of a beginning has one answer."""
+        facts = {}
+        for owner in begun:
+            endings = self.endings.get(owner)
+            if endings is None:
                 continue
-            if self._is_cached:
-                own = self._cached_ending(endings, begun[owner], outcome)
-            else:
-                own = _sensed_ending(endings, begun[owner], outcome, result)
+            own = {}
+            for key, mask in begun[owner].items():
+                if bits := endings.masks[outcome][mask]:
+                    own[key] = bits
             if own or endings.always:
                 facts[owner] = own
         return facts
 
-    def _cached_ending(self, endings: _Endings, begun: Facts, outcome: int) -> Facts:
-        facts = {}
-        for key, mask in begun.items():
-            bits = self._ending_masks.get((endings.owner, mask, outcome))
-            if bits is None:
-                bits = _sensed_ending(endings, {key: mask}, outcome, Unknown).get(key, 0)
-                self._ending_masks[endings.owner, mask, outcome] = bits
-            if bits:
-                facts[key] = bits
-        return facts
 
-
-def _endings_for(sensors: list[PatternSensor]) -> list[_Endings]:
+def _endings_for(sensors: list[PatternSensor]) -> dict[str, _Endings]:
     by_owner: dict[str, list[PatternSensor]] = {}
     for sensor in sensors:
-        by_owner.setdefault(sensor.owner, []).append(sensor)
-    found = []
-    for owner, calls in by_owner.items():
-        endings = [ending for call in calls for ending in call.endings]
-        always = any(call.minds_ending for call in calls)
-        if endings or always:
-            found.append(_Endings(owner, endings, always))
-    return found
-
-
-def _sensed_ending(endings: _Endings, begun: Facts, outcome: int, result: Callable[[], Any]) -> Facts:
-    facts: Facts = {}
-    for sensor in endings.sensors:
-        try:
-            sensor.read(begun, outcome, result, facts)
-        except LimitError:  # an ending cannot be refused, so the result counts as unknown
-            sensor.read(begun, outcome, Unknown, facts)
-    return facts
+        if sensor.endings or sensor.minds_ending:
+            by_owner.setdefault(sensor.owner, []).append(sensor)
+    return {owner: _Endings(calls) for owner, calls in by_owner.items()}

@@ -163,9 +163,6 @@ class Progression:
         return self._instances[node, value]
 
 
-only_maybe = only_possibly  # TEMPORARY
-
-
 def _admits(said: Any, value: Value) -> bool | None:
     """Whether what a fact says of a variable is true of this value. None if that cannot be judged."""
     if not isinstance(said, tuple):

@@ -5,7 +5,7 @@ from itertools import chain, islice
 from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import Event, Facts
-from agentltl_guard.automata.groups import Groups
+from agentltl_guard.automata.groups import Groups, join, leave
 from agentltl_guard.automata.indexes import IndexedTable
 from agentltl_guard.automata.keys import Key, Shape, projected, shape_of, with_combinations
 from agentltl_guard.automata.lowering import Lowered
@@ -35,39 +35,38 @@ class SlicedMachine(Machine):
     def step(self, cells: Cells, event: Event, facts: Facts) -> list[Key] | None:
         for register in self.registers:
             facts = register.update(cells, event, facts)
-        if self.past and cells.data.get(self.root) is None:
-            return self.past.step(cells, event, facts)
-        if len(facts) == 1 and self._takes_short_steps and self._step_one(cells, event.kind, facts):
-            return None
-        return self._step_all(cells, event, facts)
-
-    def _step_one(self, cells: Cells, kind: int, facts: Facts) -> bool:
-        """Most events name one value, and move it along a known transition if at all. False if this one does not."""
         root_cell = cells.data.get(self.root)
         if root_cell is None:
-            return False
-        default, members, _, shapes, sees_all_events = root_cell
+            return self.past.step(cells, event, facts) if self.past else self._step_all(cells, event, facts)
+        default, members, last_group, shapes, sees_all_events = root_cell
+        if len(facts) != 1 or shapes or sees_all_events or not self._takes_short_steps:
+            return self._step_all(cells, event, facts)
+
+        # The fast path: most events name one value, and move it along a known transition if at all.
         (key,) = facts
         mask = facts[key] & self.visible
-        if shapes or sees_all_events or None in key:
-            return False
         if not mask:
-            return True
+            return None
         group = cells.data.get(key)
-        if group is not None and group not in members:
-            group = self._groups(cells).group_of(key)
-        state, _ = (default, 0) if group is None else members[group]
-        after = state.next.get(mask | kind)
+        if type(group) is int and group in members:
+            state, _ = members[group]
+        elif None in key or (group is not None and self._groups(cells).group_of(key) is not None):
+            return self._step_all(cells, event, facts)
+        else:
+            state, group = default, None
+        after = state.next.get(mask | event.kind)
+        if after is state:
+            return None
         if after is None or after.sees_all_events or state.doomed:
-            return False
-        if after is not state:
-            groups = self._groups(cells)
-            groups.leave(group)
-            groups.enter(key, after)
-            groups.save()
-            if after.owing or state.owing:
-                self._list_debts(cells, {key: after})
-        return True
+            return self._step_all(cells, event, facts)
+        members = members.copy()
+        leave(members, group)
+        group = None if after is default else join(members, after, last_group + 1)
+        cells.put(key, group)
+        cells.put(self.root, (default, members, max(last_group, group or 0), shapes, sees_all_events))
+        if after.owing or state.owing:
+            self._list_debts(cells, {key: after})
+        return None
 
     def _step_all(self, cells: Cells, event: Event, facts: Facts) -> list[Key]:
         groups = self._groups(cells)
@@ -82,7 +81,7 @@ class SlicedMachine(Machine):
             if failed:
                 broken.append(key)
         for key in keys:
-            groups.leave(groups.group_of(key))
+            leave(groups.members, groups.group_of(key))
         if moves_all:
             broken += self._move_the_rest(cells, event, sliced, groups, targets)
 

@@ -122,6 +122,3 @@ class Soon(Prefix):
 
 def _given(operand: Formula | None) -> list[Formula]:
     return [] if operand is None else [operand]
-
-
-Gauge = RegisterAtom  # TEMPORARY

@@ -67,22 +67,28 @@ class PastRule:
         self.triggers = 0  # the bits that are read outside every `since`
         self._tables: dict[Node, SinceTable] = {}  # by the node that asks it
         self._memories: dict[Node, SinceTable] = {}  # by each node whose memory it stands for
+        self._quantified: list[set[Node]] = []  # for each quantifier, the nodes below it that have a table
         for invariant in self._invariants:
             self._collect(invariant.children[0])
         self._with_present = [table for node, table in self._tables.items() if node.op is Op.SINCE]
         self._without_present = [table for node, table in self._tables.items() if node.op is not Op.SINCE]
         self._demand_of = lru_cache(maxsize=4096)(self._new_demand)
 
-    def _collect(self, node: Node) -> None:
+    def _collect(self, node: Node) -> set[Node]:
+        """Make the tables for a part of the rule. Returns the nodes that ask them."""
         if node.op is Op.LITERAL:
             self.triggers |= node.number
-        elif node.op in CONNECTIVES or node.op in QUANTIFIERS:
-            for child in node.children:
-                self._collect(child)
-        elif node not in self._tables:
+            return set()
+        if node.op in CONNECTIVES or node.op in QUANTIFIERS:
+            asking = {below for child in node.children for below in self._collect(child)}
+            if node.op in QUANTIFIERS:
+                self._quantified.append(asking)
+            return asking
+        if node not in self._tables:
             since = _since_in(node)
             table = self._tables[node] = SinceTable(f"{self._name}/since/{len(self._tables)}", since)
             self._memories[node] = self._memories[since] = table
+        return {node}
 
     def ignores_unrelated_events(self) -> bool:
         for mask in self._automaton.unrelated_events:
@@ -142,6 +148,13 @@ class PastRule:
             return initial
         tables = [self._memories[node] for node in self._automaton.root.remembering]
         return self._automaton.state(initial.owed, tuple(HOLDS if each.holds(cells, key) else FAILS for each in tables))
+
+    @property
+    def growth(self) -> str | None:
+        """A quantifier over one table stops at the first value that it finds there. Over several, it may try all."""
+        if any(len(body) > 1 for body in self._quantified):
+            return "a quantifier looks for a value that several past events share, and may have to try every value"
+        return None
 
     def sweep(self, cells: Cells) -> None:
         for table in self._tables.values():

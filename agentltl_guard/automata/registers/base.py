@@ -42,6 +42,7 @@ class Register:
     permits = False  # it is a total that the rule wants to see reached
     is_plain_limit = False  # it is a count that only restricts, and never goes down
     summary_is_exact = True  # a search that simulates it finds neither more nor fewer runs than there are
+    growth: str | None = None  # why it makes the cost of a call grow, if it does
     reset_atoms = 0  # the atoms that hand a limit back
 
     def __init__(self, table: str) -> None:
@@ -88,12 +89,6 @@ class Register:
     def exhausted(self, summary: Any) -> Any:
         """The summary when a call has just found no room, although some other call might have."""
         return summary
-
-    def sketch(self, cells: Cells, key: Key, now: float, tokens: Tokens, horizon: int) -> Any:  # TEMPORARY
-        return self.summarize(cells, key, now, tokens, horizon)
-
-    def imagine(self, summary: Any, kind: int, token: Hashable, mask: int) -> tuple[Any, int]:  # TEMPORARY
-        return self.simulate(summary, kind, token, mask)
 
 
 def plus(one: Amount, other: Amount) -> Amount:

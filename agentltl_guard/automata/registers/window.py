@@ -139,6 +139,10 @@ class Clock(Register):
     timed = True
     summary_is_exact = False
     needs_all_events = True
+    growth = (
+        "a time-bounded operator goes through all the events in its window. "
+        "It is one look-up if its operand speaks of one event, and `S` has no lower bound"
+    )
 
     def __init__(self, table: str, root: Key, slot: int, atoms: ClockAtoms, low: float, high: float) -> None:
         super().__init__(table)

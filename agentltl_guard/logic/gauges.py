@@ -1,2 +1,0 @@
-# TEMPORARY: import from logic.measures.
-from agentltl_guard.logic.measures import *  # noqa: F403
