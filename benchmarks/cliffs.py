@@ -77,9 +77,8 @@ def long_result(size: int) -> float:
 
 
 def long_list(size: int) -> float:
-    rule = {"finally": {"call": tied("resolve", "id"), "since": tied("open", "id"), "within": "1h"}}
-    ids = {"id": list(range(size))}
-    return seconds_a_call(guard_of(rule), [], [("open", ids), ("resolve", ids)]) / size
+    rule = {"ltl": "G(job(id=$j) -> F(ended(job(id=$j)) | cancelled | timed_out))"}
+    return seconds_a_call(guard_of(rule), [], [("job", {"id": list(range(size))})]) / size
 
 
 def remembered_records(size: int) -> float:
@@ -132,7 +131,7 @@ SIZES: list[tuple[str, Work, int, int]] = [
     ),
     ("a call in a turn of {}, beside an unrelated time window", wide_turn, 100, 10),
     ("an id in a result of {}, while another call runs", long_result, 2_000, 100),
-    ("an id in a list of {}, under a deadline for each", long_list, 1_000, 100),
+    ("an id in a list of {}, each of which is owed an ending", long_list, 1_000, 100),
     ("a refund or a look-up, with {} records remembered", remembered_records, 50_000, 100),
     ("a search or a new text, with {} texts remembered", remembered_texts, 20_000, 100),
 ]

@@ -40,12 +40,13 @@ def file_log(events: int) -> list[ToolCall]:
 
 
 def locking_log(events: int) -> list[ToolCall]:
-    held = [{"t": str(number), "l": str(number)} for number in range(events * 3 // 5)]
-    released = held[: events // 5]
+    """With few threads. With one for each lock, reelay's cost grows with the log, and the ratio would flatter us."""
+    locks = [{"t": str(number % 10), "l": str(number)} for number in range(events * 3 // 5)]
+    released = locks[: events // 5]
     return [
-        *(("acq", lock) for lock in held),
+        *(("acq", lock) for lock in locks),
         *(("rel", lock) for lock in released),
-        *(("sleep", {"t": lock["t"]}) for lock in released),
+        *(("sleep", {"t": "idle"}) for _ in released),
     ]
 
 

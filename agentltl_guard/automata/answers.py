@@ -26,16 +26,17 @@ class Answers:
 
     def __init__(self, machine: str) -> None:
         self.name = _table_of(machine)
+        self.key = (self.name,)
 
     def step(self, cells: Cells, event: Event, facts: Facts) -> None:
         latest = {(answer.bit, answer.key): answer for answer in self.known(cells)}
         for answer in map(Answer._make, facts):
             latest.pop((answer.bit, answer.key), None)
             latest[answer.bit, answer.key] = answer
-        cells.put((self.name,), tuple(latest.values())[-_MAX_ANSWERS:])
+        cells.put(self.key, tuple(latest.values())[-_MAX_ANSWERS:])
 
     def known(self, cells: Cells) -> tuple[Answer, ...]:
-        return tuple(map(Answer._make, cells.data.get((self.name,), ())))
+        return tuple(map(Answer._make, cells.data.get(self.key, ())))
 
 
 def add_answers(facts: EventFacts, sensor: EndingSensor, begun: Facts, result: Callable[[], Any]) -> None:

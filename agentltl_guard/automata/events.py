@@ -94,7 +94,10 @@ def mask_for(facts: Facts, key: Key) -> int:
 
 def masks_by_key(facts: Facts, bits: int) -> Facts:
     """Of some bits, all that hold for each key that they name, and for each combination of those keys."""
-    named = {key: mask & bits for key, mask in facts.items() if mask & bits}
+    named = {}
+    for key, mask in facts.items():
+        if mask & bits:
+            named[key] = mask & bits
     if len(named) < 2:
         return named
     shapes = set(map(shape_of, named))

@@ -18,10 +18,14 @@ class IndexedTable:
         self._index = cache(lambda shape: _Index(name, shape))
 
     def put(self, cells: Cells, cell: Key, value: Any) -> None:
-        shapes = cells.data.get(self._shapes)
-        if shapes and (cells.data.get(cell) is None) != (value is None):
-            for index in map(self._index, shapes):
-                (index.remove if value is None else index.add)(cells, cell)
+        data = cells.data
+        shapes = data.get(self._shapes)
+        if shapes and value is None:
+            for shape in shapes:
+                self._index(shape).remove(cells, cell)
+        elif shapes and data.get(cell) is None:
+            for shape in shapes:
+                self._index(shape).add(cells, cell)
         cells.put(cell, value)
 
     def is_indexed_by(self, cells: Cells, shape: Shape) -> bool:

@@ -5,11 +5,14 @@ canonical text, or None for any value.
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import repeat
+from operator import is_not
 from typing import Any
 
 from agentltl_guard.errors import LimitError
 
 INPUTS = "inputs"  # the name under which an event's facts hold what expressions read of it
+_NONES = repeat(None)
 MAX_COMBINATIONS = 10_000_000
 
 Key = tuple[Any, ...]
@@ -17,7 +20,7 @@ Shape = tuple[bool, ...]  # which entries of a key are not None
 
 
 def shape_of(key: Key) -> Shape:
-    return tuple([value is not None for value in key])
+    return tuple(map(is_not, key, _NONES))
 
 
 def projected(key: Key, shape: Shape) -> Key:

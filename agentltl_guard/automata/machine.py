@@ -74,12 +74,16 @@ class Machine:
             sensor.minds_ending = bool(is_tracked or (sensor.endings and self.registers))
         self.checks = Checks(atoms)
         self.answer_log = Answers(self.name)
+        self.keys_with_bits = [self.running_key, self.answer_log.key]  # cells that mean nothing to other sensors
 
         needs_all_events = any(register.needs_all_events for register in self.registers)
         self.automaton = Automaton(self.name, lowered.root, atoms.levels, needs_all_events)
         self.initial = self.automaton.initial
+        keys_are_alike = all(len(sensor.blank) == atoms.width for sensor in self.sensors)
+        host = Host(self.name, atoms.width, self.visible, self.initial.sees_all_events, keys_are_alike)
         for register in self.registers:
-            register.host = Host(self.name, atoms.width, self.visible, self.initial.sees_all_events)
+            register.host = host
+        self.mask_for = host.mask_for
         # Whether the rule can ever mind an event that matches none of its atoms.
         self.stepwise = self.initial.sees_all_events or any(map(_minds_other_events, self.nodes))
         # With this, the cell `root` stays empty. A session that has one was stored without, and goes on as it began.

@@ -26,8 +26,7 @@ class SlicedMachine(Machine):
         self._owing_key = (f"{self.name}/owing",)
         is_simple = not (self.nested or self.may_doom)
         self._takes_short_steps = self.follows_known_transitions and is_simple
-        keys_are_alike = all(len(sensor.blank) == len(self.root) for sensor in self.sensors)
-        self.atoms.in_flight.skips_unnamed_values = self.skips_unnamed_running_calls and is_simple and keys_are_alike
+        self.atoms.in_flight.skips_unnamed_values = self.skips_unnamed_running_calls and is_simple
 
     def _groups(self, cells: Cells) -> Groups:
         return Groups(cells, self._table, self.root, self.initial)

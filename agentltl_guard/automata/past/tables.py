@@ -53,17 +53,26 @@ class SinceTable:
         return verdict
 
     def record(self, cells: Cells, facts: Facts) -> None:
-        masks = masks_by_key(facts, self.atoms)
+        named = None
+        for key, mask in facts.items():
+            if mask & self.atoms:
+                if named is not None:
+                    self._record_several(cells, masks_by_key(facts, self.atoms))
+                    return
+                named = key
+        if named is not None and (verdict := self.verdict_after(facts[named])) is not None:
+            self._note(cells, named, verdict)
+
+    def _record_several(self, cells: Cells, masks: Facts) -> None:
         verdicts = {key: verdict for key in masks if (verdict := self.verdict_after(masks[key])) is not None}
-        if 0 < len(verdicts) < len(masks):
-            # Values that the event leaves as they were must not fall under its note for a more general key.
-            changed = KeySet(verdicts)
-            for key in [key for key in masks if key not in verdicts and changed.covers(key)]:
-                for special in list(completions(cells, key, self.tables, len(key))):
-                    if mask_for(masks, special) == masks[key]:
-                        verdicts[special] = self.holds(cells, special)
+        # Values that the event leaves as they were must not fall under its note for a more general key.
+        changed = KeySet(verdicts)
+        for key in [key for key in masks if key not in verdicts and changed.covers(key)]:
+            for special in list(completions(cells, key, self.tables, len(key))):
+                if mask_for(masks, special) == masks[key]:
+                    verdicts[special] = self.holds(cells, special)
         # A more specific note must be the newer one.
-        for key in sorted(verdicts, key=_open_slots, reverse=True) if len(verdicts) > 1 else verdicts:
+        for key in sorted(verdicts, key=lambda key: key.count(None), reverse=True):
             self._note(cells, key, verdicts[key])
 
     def _note(self, cells: Cells, key: Key, verdict: bool) -> None:
@@ -84,9 +93,12 @@ class SinceTable:
 
     def values(self, cells: Cells, key: Key, slot: int) -> Iterator[str]:
         """The values in an open slot of the key for which the verdict may differ from that for a new value."""
-        for shape in self._shapes(cells):
+        _, shapes = cells.data.get(self._head, (0, ()))
+        for shape in shapes:
             if shape[slot]:
-                yield from (cell[slot] for cell in self._notes.agreeing(cells, key, shape) if cell[slot] is not None)
+                for cell in self._notes.agreeing(cells, key, shape):
+                    if cell[slot] is not None:
+                        yield cell[slot]
 
     def open_slots(self, cells: Cells, key: Key) -> set[int]:
         """The slots that the key leaves open, although some note binds them."""
@@ -124,7 +136,3 @@ def completions(cells: Cells, key: Key, tables: tuple[SinceTable, ...], width: i
                 yield from from_slot(special, position + 1)
 
     return from_slot(key, 0)
-
-
-def _open_slots(key: Key) -> int:
-    return key.count(None)

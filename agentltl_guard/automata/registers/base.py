@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable, Mapping
 from decimal import Decimal
+from itertools import product
 from typing import Any, NamedTuple
 
 from agentltl_guard.automata.cells import SEES_ALL_CHANGED, Cells
-from agentltl_guard.automata.events import Event, Facts
+from agentltl_guard.automata.events import Event, Facts, mask_for
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.values import EXACT
 
@@ -28,10 +29,21 @@ class Host(NamedTuple):
     width: int  # of the part of a key that names a slice
     visible: int  # the bits that its automaton reads
     sees_all_at_first: bool
+    keys_are_alike: bool  # no key of its facts has entries past that width
 
     def sees_all_events(self, cells: Cells) -> bool:
         """Whether it is in a state that could react to an event that matches none of its atoms."""
         return self.sees_all_at_first != (self.name in cells.data.get(SEES_ALL_CHANGED, ()))
+
+    def mask_for(self, facts: Facts, key: Key) -> int:
+        """All that holds for one slice. Among many facts, it is quicker to look up each key that could cover it."""
+        if not self.keys_are_alike or len(facts) <= 2 ** len(key):
+            return mask_for(facts, key)
+        name, *values = key
+        mask = 0
+        for general in product([name], *((value, None) for value in values)):
+            mask |= facts.get(general, 0)
+        return mask
 
 
 class Register:

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from agentltl_guard.automata.cells import Cells
-from agentltl_guard.automata.events import Event, Facts, keys_with, mask_for
+from agentltl_guard.automata.events import Event, Facts, keys_with
 from agentltl_guard.automata.keys import Key, KeySet
 from agentltl_guard.automata.registers.base import Register, Tokens
 from agentltl_guard.logic.core import CALL, END, possibly, relayed
@@ -48,7 +48,7 @@ class InFlight(Register):
 
     def update(self, cells: Cells, event: Event, facts: Facts) -> Facts:
         before = cells.data.get(self.key) or ()
-        only_named = self.skips_unnamed_values and not self.host.sees_all_events(cells)
+        only_named = self.skips_unnamed_values and self.host.keys_are_alike and not self.host.sees_all_events(cells)
         after, facts = self._advance(before, event.kind, event.call, facts, only_named)
         if after is not before:
             cells.put(self.key, after or None)
@@ -81,7 +81,8 @@ class InFlight(Register):
         return calls
 
     def summarize(self, cells: Cells, key: Key, now: float, tokens: Tokens, horizon: int) -> Any:
-        return frozenset((tokens[call], mask_for(facts, key)) for call, facts in self.calls(cells) if call in tokens)
+        followed = [(call, facts) for call, facts in self.calls(cells) if call in tokens]
+        return frozenset((tokens[call], self.host.mask_for(facts, key)) for call, facts in followed)
 
     def simulate(self, summary: Any, kind: int, token: Hashable, mask: int) -> tuple[Any, int]:
         before = tuple((call, {(): bits}) for call, bits in summary)
