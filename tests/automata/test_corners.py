@@ -50,7 +50,6 @@ def test_in_order_means_that_a_step_begins_after_the_one_before():
         ({"x.y": 1}, {"x": [{"y": 1}]}, True),
         ({"argv.1": "b"}, {"argv": ["a", "b"]}, True),
         ({"argv.0": "b"}, {"argv": ["a", "b"]}, False),
-        ({"x": "$v"}, {"x": []}, False),
         ({"x": "$v", "y": "$v"}, {"x": 1, "y": 1.0}, True),
         ({"x": "$v", "y": "$v"}, {"x": 1, "y": 2}, False),
     ],
@@ -59,6 +58,12 @@ def test_paths_and_variables_in_a_ban_and_in_a_demand(conditions, arguments, mat
     target = {"tool": "a", "with": conditions}
     assert session_of(r={"never": target}).begin("a", arguments).allowed != matches
     assert session_of(r={"require": target}).begin("a", arguments).allowed == matches
+
+
+def test_an_absent_argument_sets_a_ban_off_and_meets_no_demand():
+    target = {"tool": "a", "with": {"x": "$v"}}
+    assert not session_of(r={"never": target}).begin("a").allowed
+    assert not session_of(r={"require": target}).begin("a").allowed
 
 
 def test_variables_that_are_bound_apart_are_not_kept_in_pairs():
