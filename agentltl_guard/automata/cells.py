@@ -6,7 +6,6 @@ A store gives a record back as a plain tuple, so whoever reads a cell wraps it i
 from collections.abc import Iterator
 from typing import Any
 
-from agentltl_guard.automata.events import EventFacts as EventFacts  # TEMPORARY
 from agentltl_guard.automata.keys import Key as Key
 
 SWEEP_AT: Key = ("sweep",)  # the number of cells at which dead ones are next deleted

@@ -85,6 +85,9 @@ class Groups:
         """For a group that has merged into another, the number of that one."""
         return f"{self._root[0]}/merged"
 
+    def leave(self, group: int | None) -> None:
+        leave(self.members, group)
+
     def enter(self, key: Key, state: State) -> None:
         """Give a state to a key that has left its group."""
         group = None

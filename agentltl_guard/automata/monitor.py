@@ -5,8 +5,7 @@ from typing import Any
 
 from agentltl_guard.automata.cells import SEES_ALL_CHANGED, SWEEP_AT, Cells
 from agentltl_guard.automata.events import Event, EventFacts, Inputs
-from agentltl_guard.automata.journal import JOURNAL as JOURNAL  # TEMPORARY
-from agentltl_guard.automata.journal import Journal, Replay
+from agentltl_guard.automata.journal import JOURNAL, Journal, Replay
 from agentltl_guard.automata.keys import INPUTS, Key
 from agentltl_guard.automata.machine import Breach
 from agentltl_guard.automata.scope import Scope

@@ -5,10 +5,7 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.events import FAILURE as FAILURE  # TEMPORARY
-from agentltl_guard.automata.events import REPORTED_FAILURE, Facts
-from agentltl_guard.automata.events import SUCCESS as SUCCESS  # TEMPORARY
-from agentltl_guard.automata.events import UNKNOWN_OUTCOME as UNKNOWN_OUTCOME  # TEMPORARY
+from agentltl_guard.automata.events import FAILURE, REPORTED_FAILURE, SUCCESS, UNKNOWN_OUTCOME, Facts
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.logic.checks import Reader
 from agentltl_guard.logic.core import certainly, possibly

@@ -80,7 +80,7 @@ class SlicedMachine(Machine):
             if failed:
                 broken.append(key)
         for key in keys:
-            leave(groups.members, groups.group_of(key))
+            groups.leave(groups.group_of(key))
         if moves_all:
             broken += self._move_the_rest(cells, event, sliced, groups, targets)
 
