@@ -29,7 +29,7 @@ class AuditLog:
         self._clock = clock
         self._omissions = Omissions(omit) if omit else None
 
-    def write(self, session: str | None, event: str, **fields: Any) -> None:
+    def write(self, session: str | None, event: str, fields: dict[str, Any]) -> None:
         """One append for each line, so that the lines of several processes do not mix."""
         line = {"agentltl_guard": VERSION, "session": session, "time": self._clock(), "event": event}
         line |= {name: value for name, value in fields.items() if value is not None}
@@ -45,9 +45,9 @@ class AuditLog:
 
     def grounds(self, decision: Decision, policy: Policy) -> dict[str, Any]:
         """The fields that say why it was decided so. There are none for an event that broke nothing."""
-        if not (decision.violations or decision.obstacle):
-            return {}
         verdict = decision._verdict
+        if not (verdict.violations or verdict.obstacle):
+            return {}
         violations = [
             {"rule": each.rule, "mode": each.mode, "cause": each.cause, "values": each.values}
             for each in verdict.violations

@@ -90,7 +90,8 @@ def _decide(state: SessionState, tool: str, arguments: Any, terms: Terms) -> Ver
     overdue: Violations = ()
     try:
         now, overdue = pass_time(state, terms.commit)
-        terms = terms._replace(now=now, overdue=overdue)
+        if now or overdue:
+            terms = terms._replace(now=now, overdue=overdue)
         attempt = read_call(state.policy, tool, arguments, state.options.directory)
         return recorded_if_in_shadow(state, judge_call(state, attempt, terms), attempt, terms)
     except LimitError as error:

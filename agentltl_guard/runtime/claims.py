@@ -1,17 +1,26 @@
 """Judge a held call again as it is about to run, if anything has changed that could matter."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentltl_guard.errors import LimitError, SessionError
 from agentltl_guard.runtime.attempts import Attempt, argument_digests, read_call
 from agentltl_guard.runtime.calls import begin, pass_time, recorded_if_in_shadow, release
-from agentltl_guard.runtime.decision import Decision
+from agentltl_guard.runtime.decision import Decision, admitted
 from agentltl_guard.runtime.history import RunningCall
 from agentltl_guard.runtime.judge import judge_call
 from agentltl_guard.runtime.state import CLEAR, SessionState
 from agentltl_guard.runtime.trials import Terms
 from agentltl_guard.runtime.verdict import Verdict
 from agentltl_guard.values import as_arguments
+
+
+class _News(NamedTuple):
+    """The reasons to judge a held call again."""
+
+    changed: bool  # the rules read its arguments differently
+    waiver_lost: bool  # it was let through, but with other arguments
+    overtaken: bool  # something has happened that was no part of its turn
+    shifted: bool  # another call of its turn has been changed or released, or time has passed
 
 
 def claim(state: SessionState, call: int, arguments: Any, inner_layer: bool = False) -> Decision:
@@ -25,10 +34,13 @@ def claim(state: SessionState, call: int, arguments: Any, inner_layer: bool = Fa
     arguments = as_arguments(arguments)
     now, overdue = pass_time(state)
     if call in state.running:
-        terms = Terms(call, held.turn, now, overdue, hold=True, again=True)
         try:
             attempt = read_call(state.policy, held.tool, arguments, state.options.directory)
-            return Decision(_judge_again(state, held, attempt, terms, inner_layer))
+            news = _news(state, held, attempt, now, inner_layer)
+            if not (any(news) or overdue):
+                return admitted(held.tool, call)
+            terms = Terms(call, held.turn, now, overdue, hold=True, again=True)
+            return Decision(_judge_again(state, held, attempt, terms, news))
         except LimitError:
             release(state, call)
         finally:
@@ -37,17 +49,20 @@ def claim(state: SessionState, call: int, arguments: Any, inner_layer: bool = Fa
     return begin(state, held.tool, arguments, hold=True, new_turn=False)
 
 
-def _judge_again(state: SessionState, held: RunningCall, attempt: Attempt, terms: Terms, inner_layer: bool) -> Verdict:
+def _news(state: SessionState, held: RunningCall, attempt: Attempt, now: float, inner_layer: bool) -> _News:
     changed = attempt.facts != held.facts or (attempt.commands or ()) != (held.commands or ())
+    waiver_lost = not _waiver_holds(held, attempt.arguments, inner_layer)
     overtaken = not inner_layer and _is_overtaken(state, held)
-    shifted = not inner_layer and (held.turn == state.rewritten_turn or _has_aged(state, held, terms.now))
-    waiver_holds = _waiver_holds(held, attempt.arguments, inner_layer)
-    if waiver_holds and not (changed or overtaken or shifted):
-        return Verdict("call", held.tool, violations=terms.overdue, call=terms.call)
+    shifted = not inner_layer and (held.turn == state.rewritten_turn or _has_aged(state, held, now))
+    return _News(changed, waiver_lost, overtaken, shifted)
 
-    if held.waiver and waiver_holds:
+
+def _judge_again(state: SessionState, held: RunningCall, attempt: Attempt, terms: Terms, news: _News) -> Verdict:
+    if not any(news):
+        return Verdict("call", held.tool, violations=terms.overdue, call=terms.call)
+    if held.waiver and not news.waiver_lost:
         terms = terms._replace(waived=held.waiver.rules)
-    verdict = None if overtaken else _judge_in_place(state, held, attempt, terms, changed)
+    verdict = None if news.overtaken else _judge_in_place(state, held, attempt, terms, news.changed)
     if verdict is None:  # it is judged after all that has happened since
         release(state, terms.call)
         verdict = judge_call(state, attempt, terms)
@@ -63,7 +78,6 @@ def _waiver_holds(held: RunningCall, arguments: Any, inner_layer: bool) -> bool:
 
 
 def _is_overtaken(state: SessionState, held: RunningCall) -> bool:
-    """Whether something has happened since the call was held that was no part of its turn."""
     return held.turn != state.turn or held.turn == state.interrupted_turn or state.status is not CLEAR
 
 

@@ -40,3 +40,6 @@ class Confirmations(NamedTuple):
 
     def after_admission(self, fingerprint: str) -> "Confirmations":
         return self._replace(confirmed=tuple(other for other in self.confirmed if other != fingerprint))
+
+
+HEARD_USER = Confirmations(heard_user=True)

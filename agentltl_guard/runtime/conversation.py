@@ -9,7 +9,7 @@ from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Breach
 from agentltl_guard.errors import LimitError, StoreError
 from agentltl_guard.runtime import calls
-from agentltl_guard.runtime.confirmations import Confirmations, is_yes
+from agentltl_guard.runtime.confirmations import HEARD_USER, Confirmations, is_yes
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.judge import judge_finish, judge_state, let_through, violations_of
 from agentltl_guard.runtime.state import SessionState
@@ -47,7 +47,8 @@ def _hear_user(state: SessionState, text: object, agrees: bool | None) -> None:
         state.questions = tuple(question for question in state.questions if question.status != "declined")
     if state.confirmations.proposed and agrees is None:
         agrees = isinstance(text, str) and is_yes(text)
-    state.confirmations = state.confirmations.after_message(bool(agrees))
+    if state.confirmations != HEARD_USER:  # which it is after nearly every message
+        state.confirmations = state.confirmations.after_message(bool(agrees))
 
 
 def resume(state: SessionState) -> None:
@@ -57,8 +58,7 @@ def resume(state: SessionState) -> None:
 
 def owed(state: SessionState) -> Violations:
     """The rules that would be broken if the run ended here."""
-    debts = state.history.debts()
-    return violations_of(state.policy, debts, "owed") if debts else ()
+    return violations_of(state.policy, state.history.debts(), "owed")
 
 
 def end_turn(state: SessionState) -> Decision:

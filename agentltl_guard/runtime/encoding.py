@@ -10,7 +10,7 @@ from agentltl_guard.values import canonical, plain
 
 def to_json(value: Any) -> str:
     """Raises ValueError or RecursionError for a value that contains itself or is nested too deeply."""
-    return json.dumps(value, default=_as_data, skipkeys=True)
+    return _ENCODER.encode(value)
 
 
 def _as_data(value: Any) -> Any:
@@ -18,3 +18,6 @@ def _as_data(value: Any) -> Any:
     if isinstance(data, Unknown):
         return repr(data)
     return canonical(data) if isinstance(data, Decimal) else data
+
+
+_ENCODER = json.JSONEncoder(default=_as_data, skipkeys=True)

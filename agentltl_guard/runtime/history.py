@@ -79,7 +79,10 @@ class History:
             self.project, self.monitors = project, monitors
 
     def apply(self, event: Event, holder: int | None = None) -> list[Breach]:
-        return [breach for monitor in self.monitors for breach in monitor.apply(event, holder)]
+        breaches = []
+        for monitor in self.monitors:
+            breaches += monitor.apply(event, holder)
+        return breaches
 
     def tell_witness(self, kind: int, names: Iterable[str], now: float) -> None:
         """Calls or states with these names have been admitted."""
@@ -104,7 +107,8 @@ class History:
 
     def revert(self) -> None:
         for monitor in self.monitors:
-            monitor.revert()
+            if monitor.undo:
+                monitor.revert()
 
     def savepoint(self) -> Savepoint:
         return [len(monitor.undo) for monitor in self.monitors]
@@ -152,8 +156,9 @@ class History:
         # A line is always held, so that its ending can put the commands in the order in which they ran.
         holder = call if hold or running.commands else None
         breaches = self.apply(Event(CALL, running.event_number(call), running.began, running.facts), holder)
-        for event in lines.beginning_events(running.commands or (), call, running.began):
-            self.apply(event, call)
+        if running.commands:
+            for event in lines.beginning_events(running.commands, call, running.began):
+                self.apply(event, call)
         if self.project is not None:
             self.project.put(PROJECT_CALLS, {**self._listed(), call: running})
         return breaches

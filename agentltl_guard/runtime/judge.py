@@ -1,7 +1,6 @@
 """Decide one event: record it provisionally, weigh what it breaks, and then keep it or take it back."""
 
 import os
-from collections.abc import Iterable
 from typing import Any
 
 from agentltl_guard.automata.events import Event, EventFacts
@@ -29,7 +28,8 @@ def judge_call(state: SessionState, attempt: Attempt, terms: Terms) -> Verdict:
     start = state.history.savepoint()
     running = RunningCall(attempt.tool, attempt.facts, terms.turn, terms.now, attempt.commands)
     trial = try_call(state, attempt, running, terms)
-    found = Verdict("call", attempt.tool, violations=_violations_in(state.policy, trial, attempt, terms))
+    violations = _violations_in(state.policy, trial, attempt, terms)
+    found = Verdict("call", attempt.tool, "allow", violations, terms.call)
     if line and line.unreadable and (state.policy.restricts_commands or not state.options.enforces):
         reason = f"The line cannot be read: {line.unreadable}. Write its commands out plainly."
         found = found._replace(obstacle="unreadable", reason=reason)
@@ -45,8 +45,9 @@ def judge_call(state: SessionState, attempt: Attempt, terms: Terms) -> Verdict:
             state.history.tell_witness(CALL, [attempt.tool, *(line.tools if line else ())], terms.now)
         state.history.keep()
         state.running[terms.call] = running
-        return verdict._replace(call=terms.call)
+        return verdict
 
+    verdict = verdict._replace(call=0)
     state.history.revert_to(start)
     if not verdict.allowed and terms.advises:
         from agentltl_guard.runtime.explaining import refused_call
@@ -136,8 +137,10 @@ def _refusal_by_status(
     return None
 
 
-def violations_of(policy: Policy, breaches: Iterable[Breach], cause: Cause = "broken", part: str = "") -> Violations:
+def violations_of(policy: Policy, breaches: list[Breach], cause: Cause = "broken", part: str = "") -> Violations:
     """Rules that say the same share a machine, so one breach can be several violations."""
+    if not breaches:
+        return ()
     found = []
     for breach in breaches:
         values = tuple(breach.bindings()[:_MAX_VALUES])
@@ -167,10 +170,12 @@ def _doubtful_rules(state: SessionState, refusal: Verdict) -> list[str]:
 
 
 def _with_waiver(running: RunningCall, verdict: Verdict, attempt: Attempt) -> RunningCall:
+    if not (verdict.violations or verdict.obstacle):
+        return running
     rules = [violation.rule for violation in verdict.violations]
     if verdict.obstacle == "unreadable":
         rules.append(modes.UNREADABLE)
-    return running._replace(waiver=Waiver(argument_digests(attempt.arguments), tuple(rules))) if rules else running
+    return running._replace(waiver=Waiver(argument_digests(attempt.arguments), tuple(rules)))
 
 
 def let_through(refusal: Verdict, call: int = 0) -> Verdict:

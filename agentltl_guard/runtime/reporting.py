@@ -2,7 +2,7 @@
 
 import json
 import os
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.context import Context
@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from agentltl_guard.runtime.audit import AuditLog
 
 
-class Request(NamedTuple):
-    """What a session was asked to decide."""
+class Request:
+    """What a session was asked to decide. It is no NamedTuple, since every call builds one and those are slow."""
 
-    subject: Subject
-    name: str  # of the tool, state or outcome
-    data: Any = None
-    call_id: str | None = None  # the framework's own id of a call
+    __slots__ = ("call_id", "data", "name", "subject")
+
+    def __init__(self, subject: Subject, name: str, data: Any = None, call_id: str | None = None) -> None:
+        self.subject = subject
+        self.name = name  # of the tool, state or outcome
+        self.data = data
+        self.call_id = call_id  # the framework's own id of a call
 
 
 class Outputs:
@@ -48,23 +51,26 @@ class Reporter:
         self._name_in_log = id if id is not None or outputs.audit is None else os.urandom(8).hex()
 
     def decided(self, request: Request, decision: Decision, turn: int) -> None:
-        if decision.obstacle == "changed":  # it is no refusal: the call comes again with the approver's arguments
+        if decision._verdict.obstacle == "changed":  # no refusal: the call comes again with the approver's arguments
             return
-        self._write_decision(request, decision, turn)
+        if self._outputs.wants_every_call:
+            self._write_decision(request, decision, turn)
         self._count(decision, request.call_id)
 
     def claimed(self, held: Decision, request: Request, decision: Decision, turn: int) -> None:
         """A held call was judged again. It has been counted once, so only what is new is reported."""
-        if decision.call == held.call:
-            self._audit("revise", decision if decision.would != "allow" else None, call=held.call, args=request.data)
-            known = {violation.rule for violation in held.violations}
-            if any(violation.rule not in known for violation in decision.violations):
-                self._count(decision, request.call_id)
-        else:
+        if decision.call != held.call:
             self.released(held.call)
             self.decided(request, decision, turn)
+            return
+        is_news = decision.violations and not _rules(decision) <= _rules(held)
+        self._audit("revise", decision if is_news else None, call=held.call, args=request.data)
+        if is_news:
+            self._count(decision, request.call_id)
 
     def ended(self, call: int, result: Any, error: object, ending: Decision) -> None:
+        if not (self._outputs.wants_every_call or ending.violations):
+            return
         self._audit("end", ending, call=call, result=result, error=None if error is None else str(error))
         error_type = type(error).__qualname__ if isinstance(error, BaseException) else "tool_error"
         self._close_span(call, result, None if error is None else error_type, ending)
@@ -95,8 +101,6 @@ class Reporter:
         self._audit("context", context=context)
 
     def _write_decision(self, request: Request, decision: Decision, turn: int) -> None:
-        if not self._outputs.wants_every_call:
-            return
         outcome = {"allowed": decision.allowed, "action": decision.action}
         if request.subject == "call":
             rules = [violation.rule for violation in decision.violations]
@@ -112,8 +116,10 @@ class Reporter:
             self._audit("end_turn", decision, **outcome)
 
     def _count(self, decision: Decision, call_id: str | None) -> None:
-        self._outputs.counts[decision.would] += 1
-        if decision.violations or decision.would != "allow":
+        verdict = decision._verdict
+        action = verdict.would or verdict.action
+        self._outputs.counts[action] += 1
+        if verdict.violations or action != "allow":
             self._outputs.counter.connect()
             self._outputs.emitter.violations(decision, self._id, call_id)
 
@@ -126,5 +132,10 @@ class Reporter:
     def _audit(self, event: str, decision: Decision | None = None, /, **fields: Any) -> None:
         audit = self._outputs.audit
         if audit is not None:
-            grounds = {} if decision is None else audit.grounds(decision, self._outputs.policy)
-            audit.write(self._name_in_log, event, **fields, **grounds)
+            if decision is not None:
+                fields |= audit.grounds(decision, self._outputs.policy)
+            audit.write(self._name_in_log, event, fields)
+
+
+def _rules(decision: Decision) -> set[str]:
+    return {violation.rule for violation in decision.violations}

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from threading import RLock
 from typing import TypeVar
 
@@ -50,17 +51,27 @@ class Runner:
             return self.storage.read(step)
 
     def tolerating_in_shadow(self, run: Callable[[Step[R]], R], step: Step[R], fallback: R) -> R:
-        """A store that fails must not disturb an agent that is only being watched."""
+        """`run` is `transact` or `read`."""
         try:
             return run(step)
         except StoreError as error:
-            if not self.shared.shadow:
-                raise
-            log("warning", "store failed in shadow", error=str(error), session=self.id)
+            self._tolerate_in_shadow(error)
             return fallback
 
+    def _tolerate_in_shadow(self, error: StoreError) -> None:
+        """A store that fails must not disturb an agent that is only being watched."""
+        if not self.shared.shadow:
+            raise error
+        log("warning", "store failed in shadow", error=str(error), session=self.id)
+
     def decide(self, request: Request, step: Step[Decision]) -> Decision:
-        [decision] = self.decide_all([request], lambda state: [step(state)])
+        with self.lock:
+            self.active_at = time.time()
+            try:
+                decision = self.storage.transact(step)
+            except StoreError as error:
+                decision = self.undecided(request, error)
+            self.reporter.decided(request, decision, self.storage.turn)
         return decision
 
     def decide_all(self, requests: Sequence[Request], step: Step[list[Decision]]) -> list[Decision]:
@@ -94,24 +105,22 @@ class Runner:
         """End, settle or release a call. If the store is away, that is done as soon as it is back."""
         if is_unrecorded(call):
             return fallback
-
-        def on_its_behalf(state: SessionState) -> None:
-            step(state)
-            calls.excuse_ending(state, call)
-
-        def now_or_later(step: Step[R]) -> R:
-            try:
-                return self.transact(step)
-            except StoreError:
-                self.storage.retry(on_its_behalf)
-                raise
-
-        return self.tolerating_in_shadow(now_or_later, step, fallback)
+        try:
+            return self.transact(step)
+        except StoreError as error:
+            self.storage.retry(partial(_on_behalf_of, call, step))
+            self._tolerate_in_shadow(error)
+            return fallback
 
     def give_context(self, context: Context) -> None:
         with self.lock:
             if self.storage.give_context(context):
                 self.reporter.got_context(context)
+
+
+def _on_behalf_of(call: int, step: Step[object], state: SessionState) -> None:
+    step(state)
+    calls.excuse_ending(state, call)
 
 
 def is_unrecorded(call: int) -> bool:

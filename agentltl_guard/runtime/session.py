@@ -96,7 +96,7 @@ class Session:
                 runner.reporter.decided(request, decision, state.turn)
         finally:
             runner.lock.release()
-        return people.after_asking(runner, request, decision, _beginning(request, hold))
+        return decision if decision.allowed else self._after_asking(request, decision, hold)
 
     def begin_turn(
         self, calls: Sequence[tuple[str, Arguments]], call_ids: Sequence[str | None] = (), *, happened: bool = False
@@ -109,7 +109,7 @@ class Session:
         requests = [Request("call", tool, arguments, id) for (tool, arguments), id in zip(calls, ids, strict=False)]
         decisions = self._runner.decide_all(requests, _unenforced_if(happened, _beginning_all(calls)))
         return [
-            people.after_asking(self._runner, request, decision, _beginning(request, hold=True))
+            decision if decision.allowed else self._after_asking(request, decision, hold=True)
             for request, decision in zip(requests, decisions, strict=True)
         ]
 
@@ -121,7 +121,7 @@ class Session:
         claimed = self._runner.decide_again(
             decision, request, lambda state: claims.claim(state, decision.call, arguments, inner_layer)
         )
-        return people.after_asking(self._runner, request, claimed, _beginning(request, hold=True))
+        return claimed if claimed.allowed else self._after_asking(request, claimed, hold=True)
 
     def release(self, decision: Decision) -> None:
         """A held call will not run: it leaves no trace. Does nothing if the call has ended."""
@@ -142,7 +142,7 @@ class Session:
                 if ending is ENDED:
                     return ending
             else:
-                ending = runner.close_call(call, partial(calls.end, call=call, result=result, failed=failed), ENDED)
+                ending = runner.close_call(call, _ending(call, result, failed), ENDED)
             runner.reporter.ended(call, result, error if failed else None, ending)
             return ending
         finally:
@@ -310,6 +310,9 @@ class Session:
     def _decide(self, request: Request, step: Step[Decision]) -> Decision:
         return people.after_asking(self._runner, request, self._runner.decide(request, step), step)
 
+    def _after_asking(self, call: Request, refusal: Decision, hold: bool) -> Decision:
+        return people.after_asking(self._runner, call, refusal, _beginning(call, hold))
+
     def _catch_up(self, play: Step[object]) -> bool:
         """If no call has begun yet, let `play` record a past that was not enforced here. For integrations."""
         runner = self._runner
@@ -327,13 +330,20 @@ def _beginning(request: Request, hold: bool, new_turn: bool = False) -> Step[Dec
     return lambda state: calls.begin(state, request.name, request.data, hold, new_turn)
 
 
+def _ending(call: int, result: Any, failed: bool) -> Step[Decision]:
+    return lambda state: calls.end(state, call, result, failed)
+
+
 def _beginning_all(turn: Sequence[tuple[str, Arguments]]) -> Step[list[Decision]]:
     return lambda state: calls.begin_turn(state, turn)
 
 
 def _unenforced_if(happened: bool, step: Step[R]) -> Step[R]:
+    if not happened:
+        return step
+
     def unenforced(state: SessionState) -> R:
         with state.unenforced():
             return step(state)
 
-    return unenforced if happened else step
+    return unenforced

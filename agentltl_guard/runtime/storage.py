@@ -1,7 +1,6 @@
 """Where a session's state is kept: in this process, or in a store. Both run steps on it in the same way."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from threading import RLock
 from typing import Any, Protocol, TypeVar
 
@@ -57,7 +56,9 @@ class InMemory:
         return self.state.turn
 
     def transact(self, step: Step[R]) -> R:
-        with nullcontext() if self.project is None else self.project.lock:
+        if self.project is None:
+            return step(self.state)
+        with self.project.lock:
             return step(self.state)
 
     read = delete = transact

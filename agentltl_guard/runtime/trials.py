@@ -53,7 +53,7 @@ def try_call(state: SessionState, attempt: Attempt, running: RunningCall, terms:
         history.revert_to(start)
 
     breaches = history.record_call(call, running, terms.hold)
-    broken_later = history.replay(terms.later)
+    broken_later = history.replay(terms.later) if terms.later else []
     if terms.broken_before is not None:  # a changed call must leave room for the calls that were admitted after it
         newly_broken = (breach for other, breach in broken_later if (other, breach) not in terms.broken_before)
         breaches += [breach for breach in newly_broken if breach.machine.name in attempt.facts]
