@@ -54,7 +54,7 @@ class AuditLog:
         ]
         # In shadow, what matters is what the model would have read.
         message = Decision(verdict._replace(action=verdict.would)).message if verdict.would else decision.message
-        if self._omissions and any(self._omissions.concern(each.definition) for each in verdict.violations):
+        if self._omissions and self._omissions.concern(policy, [each.definition for each in verdict.violations]):
             message, violations = "", [each | {"values": ()} for each in violations]
         return {
             "would": verdict.would,

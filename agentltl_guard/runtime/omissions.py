@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from agentltl_guard.policy.rules import Rule
+from agentltl_guard.policy.rules import Policy, Rule
 
 OMITTED_FIELD = {"$omitted": True}
 OMITTED_TEXT = "[omitted]"
@@ -19,9 +19,12 @@ class Omissions:
         self._names = frozenset([names] if isinstance(names, str) else names)
         self._of_running: dict[int, list[str]] = {}  # the values left out of each call, which its ending may quote
 
-    def concern(self, rule: Rule) -> bool:
-        """Whether the rule names an omitted field. Its message may then quote one from an earlier event."""
-        return not self._names.isdisjoint(re.findall(r"[\w-]+", f"{rule.formula} {rule.message}"))
+    def concern(self, policy: Policy, rules: Collection[Rule]) -> bool:
+        """Whether one of the rules reads an omitted field. Its message may then quote one from an earlier event."""
+        ids = {rule.id for rule in rules}
+        read = [name for field in policy.fields_read() if field.rule in ids for name in field.path]
+        written = [word for rule in rules for word in re.findall(r"[\w-]+", f"{rule.formula} {rule.message}")]
+        return not self._names.isdisjoint(read + written)
 
     def apply(self, line: dict[str, Any]) -> dict[str, Any]:
         """`line` is plain JSON data."""

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from agentltl_guard import Guard
+from agentltl_guard import Guard, Policy, replay_trace, verify_trace
+from agentltl_guard.traces.readers import read_runs
 from tests.support import call, policy
 
 READ_FIRST = {"before": [{"tool": "read", "with": {"path": "$f"}}, {"tool": "write", "with": {"path": "$f"}}]}
@@ -85,3 +86,26 @@ def test_a_line_that_cannot_be_written_changes_no_verdict(log, caplog):
     circular["self"] = circular
     assert Guard(policy(r={"never": "drop"}), audit=log.path).session().begin("ls", circular).allowed
     assert "audit line lost" in caplog.text
+
+
+def test_a_remembered_field_is_omitted_under_any_name(log):
+    rules = {
+        "remember": {"pay": {"from": "get_employee", "value": "result.salary"}},
+        "rules": [{"id": "fits", "require": {"tool": "advance", "that": "args.amount <= pay"}}],
+    }
+    session = Guard(Policy.from_dict(rules), audit=log.path, audit_omit=["salary"]).session("chat")
+    call(session, "get_employee", {"salary": 4321.5})
+    assert "4321.5" in call(session, "advance", amount=5000).message
+    assert "4321.5" not in str([line | {"time": 0} for event in ("begin", "end") for line in log.lines(event)])
+
+
+def test_check_reads_an_approved_or_confirmed_call_as_approved(log):
+    rules = policy(asked={"never": "pay", "mode": "ask"}, confirmed={"never": "cancel", "mode": "confirm"})
+    session = Guard(rules, audit=log.path).session(context={"user_id": "u1"})
+    session.approve(call(session, "pay", n=1), by="dana")
+    call(session, "cancel")
+    session.observe("user", {"text": "Yes."})
+    assert call(session, "pay", n=1) and call(session, "cancel")
+    [run] = read_runs(log.path)
+    assert verify_trace(run, rules).violated == []
+    assert [refusal.index for refusal in replay_trace(run, rules).refused] == [0, 1]
