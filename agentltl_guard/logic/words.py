@@ -107,7 +107,7 @@ def sentence(formula: f.Formula, mode: str = "block", wording: Wording = AS_WRIT
     """What a rule demands. In the modes `ask` and `confirm` it forbids nothing, and says who must agree."""
     agreement = _WHO_AGREES.get(mode)
     if agreement and isinstance(formula, s.Never):
-        return f"Each use of {wording.target(formula.targets[0])}{period_of(formula, wording)} needs {agreement}."
+        return f"Each use of {wording.target(formula.targets[0])} needs {agreement}{period_of(formula, wording)}."
     text = formula.wording or as_sentence(clause(formula, wording))
     return f"{text} An exception needs {agreement}." if agreement else text
 

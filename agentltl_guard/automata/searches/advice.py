@@ -28,7 +28,6 @@ from agentltl_guard.logic.core import CALL, END, certainly
 from agentltl_guard.unknown import Unknown
 
 _MAX_KEYS = 8  # of one rule; a call with a longer list gets its advice in rounds
-_ANY_RESULT = {"": Unknown("what a condition needs")}
 _STEPS_FOR_SHORTEST = 2_000  # past these there are too many orders to compare
 
 
@@ -40,6 +39,7 @@ class Instruction(NamedTuple):
     arguments: dict[str, Any]
     result: dict[str, Any] | None = None  # what the call must return; the empty path is the whole result
     fails: bool = False
+    has_condition: bool = False  # a `that` decides whether it helps, which only making the call can show
 
 
 class Question(NamedTuple):
@@ -90,7 +90,7 @@ class WayOut:
             events = self._events()
         except LimitError:
             return []
-        return None if events is None else _instructions(events, self._start)
+        return None if events is None else _instructions(events, self._start, self._question.look_ups)
 
     def _events(self) -> list[PlannedEvent] | None:
         events: list[PlannedEvent] = []
@@ -99,7 +99,7 @@ class WayOut:
             if way is None:
                 return None
             begun = look_up._replace(call=self._start.next_call())
-            events += [*way, begun, success_of(begun, self._start.neighbours)._replace(data=_ANY_RESULT)]
+            events += [*way, begun, success_of(begun, self._start.neighbours)]
         way = self._best_way(events, self._question.attempt, self._broken)
         return None if way is None else events + way
 
@@ -262,7 +262,7 @@ def _best_run(product: Product, start: ProductState, goal: _Goal) -> list[Move] 
         return trimmed_run(product, start, is_reached, Budget())
 
 
-def _instructions(events: list[PlannedEvent], situation: Situation) -> list[Instruction]:
+def _instructions(events: list[PlannedEvent], start: Situation, look_ups: Sequence[PlannedEvent]) -> list[Instruction]:
     """One for each state, each call with its ending, and each ending of a call that is already running."""
     instructions: list[Instruction] = []
     position_of_call: dict[int, int] = {}
@@ -270,25 +270,39 @@ def _instructions(events: list[PlannedEvent], situation: Situation) -> list[Inst
         data = {path: _as_given(value) for path, value in event.data.items()}
         if event.kind != END:
             position_of_call[event.call] = len(instructions)
+            action: Literal["call", "state"] = "call" if event.kind == CALL else "state"
+            is_look_up = any((each.name, each.data) == (event.name, event.data) for each in look_ups)
             name = "*" if event.name == OTHER else event.name
-            instructions.append(Instruction("call" if event.kind == CALL else "state", name, data))
+            instructions.append(Instruction(action, name, data, has_condition=is_look_up or _relies_on_a_check(event)))
             continue
-        if event.call in situation.running:
+        if event.call in start.running:
             position_of_call[event.call] = len(instructions)
-            instructions.append(Instruction("wait", situation.running[event.call].name, {}))
+            instructions.append(Instruction("wait", start.running[event.call].name, {}))
         if event.call:
-            position = position_of_call[event.call]
-            ended = instructions[position]._replace(result=data or None, fails=event.outcome == FAILURE)
-            instructions[position] = ended
-    # A look-up for a condition may also be one that a prerequisite asks for.
-    return [each for index, each in enumerate(instructions) if not _repeats_a_look_up(each, instructions[:index])]
+            begun = instructions[position_of_call[event.call]]
+            instructions[position_of_call[event.call]] = begun._replace(
+                result=data or None,
+                fails=event.outcome == FAILURE,
+                has_condition=begun.has_condition or _relies_on_a_check(event),
+            )
+    return _without_repeated_look_ups(instructions)
 
 
-def _repeats_a_look_up(instruction: Instruction, earlier: list[Instruction]) -> bool:
-    return instruction.result is not None and any(
-        other.name == instruction.name and other.arguments == instruction.arguments and other.result == _ANY_RESULT
-        for other in earlier
-    )
+def _relies_on_a_check(event: PlannedEvent) -> bool:
+    sensors = ((sensor, mask) for each, mask in event.searched.items() for sensor in each.machine.sensors)
+    return any(sensor.opaque and sensor.helps and mask & sensor.bit for sensor, mask in sensors)
+
+
+def _without_repeated_look_ups(instructions: list[Instruction]) -> list[Instruction]:
+    """A look-up for a condition may also be one whose result a prerequisite tests."""
+    kept: list[Instruction] = []
+    for each in instructions:
+        is_same = (
+            other.has_condition and (other.name, other.arguments) == (each.name, each.arguments) for other in kept
+        )
+        if each.result is None or not any(is_same):
+            kept.append(each)
+    return kept
 
 
 def _as_given(value: Any) -> Any:

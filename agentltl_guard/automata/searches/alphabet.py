@@ -13,7 +13,7 @@ from agentltl_guard.automata.searches.examples import OTHER, UNDECIDED, Demand, 
 from agentltl_guard.automata.searches.globs import implies, may_overlap
 from agentltl_guard.automata.searches.rule_slices import RuleSlice
 from agentltl_guard.automata.sensors import Sensor
-from agentltl_guard.logic.conditions import Test, Var
+from agentltl_guard.logic.conditions import AnyValue, Condition, Test, Var
 from agentltl_guard.values import number
 from agentltl_guard.values.judges import ORDERINGS
 from agentltl_guard.values.patterns import is_glob
@@ -99,7 +99,7 @@ class Alphabet:
         all_atoms = sum(3 * probe.bit for probe in probes)
         options: dict[int, Data] = {all_atoms: {}}
         for path, demands in by_path.items():
-            examples = examples_for(demands, with_lists=not self._plain)
+            examples = examples_for(demands, path, probes[0].sensor.definitions.paths, with_lists=not self._plain)
             values = self._most_helpful({all_atoms & ~failed: value for failed, value in examples.items()})
             options = _combined(options, path, values)
         for probe in probes:
@@ -160,11 +160,21 @@ def _probes(sensors: Iterable[Sensor], key: Key, offset: int) -> Iterator[_Probe
         left_open = {name for name, value in values.items() if value is None}
         if any(left_open.intersection(condition.variables) for condition in sensor.conditions):
             continue
-        demands = []
-        for condition in sensor.conditions:
-            tests = tuple(_with_value(test, values) for test in condition.tests)
-            demands.append((condition.path, Demand(sensor.bit << offset, tests, sensor.helps, sensor.every)))
+        demands = [(each.path, _demand(sensor, each, values, offset)) for each in sensor.conditions]
         yield _Probe(sensor, offset, demands)
+
+
+def _demand(sensor: Sensor, condition: Condition, values: dict[str, Any], offset: int) -> Demand:
+    takes_any = isinstance(condition, AnyValue)
+    tests = () if takes_any else tuple(_with_value(test, values) for test in condition.tests)
+    if_left_out = None
+    if any(f"{condition.path}.".startswith(f"{optional}.") for optional in sensor.atom.optional):
+        if_left_out = sensor.every  # such a call meets a `require`, and sets no other rule off
+    elif sensor.every or sensor is not sensor.call:
+        if_left_out = False if condition.variables or takes_any else None  # only arguments can be absent
+    elif (condition.variables or takes_any) and not sensor.helps and any(map(is_glob, sensor.call.names)):
+        if_left_out = False  # under a glob, only an argument that is given as null is absent
+    return Demand(sensor.bit << offset, tests, sensor.helps, sensor.every, if_left_out)
 
 
 def _with_value(test: Test, values: dict[str, Any]) -> Test:

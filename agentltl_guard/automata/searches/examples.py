@@ -12,9 +12,11 @@ from agentltl_guard.automata.searches.globs import implies
 from agentltl_guard.automata.searches.rule_slices import UNSPECIFIED
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.conditions import Test, judge_of
+from agentltl_guard.logic.matching import MISSING
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values import EXACT, number
 from agentltl_guard.values.judges import ORDERINGS, Judge
+from agentltl_guard.values.paths import Paths
 from agentltl_guard.values.patterns import is_glob
 
 MAX_CHOICES = 4_096
@@ -33,16 +35,7 @@ class Demand(NamedTuple):
     tests: tuple[Test, ...]
     helps: bool  # matching can satisfy a rule
     every: bool  # of a list, every element must pass
-
-
-class Fitting(Unknown):
-    """Any value that passes these tests."""
-
-    __slots__ = ("tests",)
-
-    def __init__(self, tests: Sequence[Test]) -> None:
-        super().__init__("a value that fits the rule")
-        self.tests = tests
+    if_left_out: bool | None  # the verdict without the argument, where that does not follow from the tests
 
 
 def check_choices(count: int) -> None:
@@ -50,14 +43,16 @@ def check_choices(count: int) -> None:
         raise LimitError(f"the rules tell apart more than {MAX_CHOICES:,} kinds of event")
 
 
-def examples_for(demands: Sequence[Demand], *, with_lists: bool) -> dict[int, Any]:
+def examples_for(demands: Sequence[Demand], path: str, paths: Paths, *, with_lists: bool) -> dict[int, Any]:
     """One value for each mask of atoms that a value can fail. None stands for leaving the argument out."""
-    checks = [[_Check(test, _judge(test)) for test in demand.tests] for demand in demands]
+    checks = [[_Check(test, _judge(test, path, paths)) for test in demand.tests] for demand in demands]
     by_failed: dict[int, Any] = {}
     for sample in _samples(demands):
         failed = 0
         for demand, own in zip(demands, checks, strict=True):
             verdicts = [sample.passes(check) for check in own]
+            if sample.value is None and demand.if_left_out is not None:
+                verdicts = [demand.if_left_out]
             if False in verdicts:
                 failed |= 3 * demand.bit
             elif None in verdicts:
@@ -91,10 +86,12 @@ class _Check(NamedTuple):
     judge: Judge | None  # None if the test cannot be applied to any value
 
 
-def _judge(test: Test) -> Judge | None:
+def _judge(test: Test, path: str, paths: Paths) -> Judge | None:
     if test.operand == UNSPECIFIED:
         return lambda value: value is None or value == OTHER
-    return judge_of(test) if test.operator in _COMPARISONS or test.operator in _PATTERNS else None
+    if test.operand == MISSING:
+        return lambda value: value is None
+    return judge_of(test, path, paths) if test.operator in _COMPARISONS or test.operator in _PATTERNS else None
 
 
 class _Sample(NamedTuple):
@@ -108,7 +105,7 @@ class _Sample(NamedTuple):
         return any(_entails(test, check.test) for test in (*self.assumed, _ANY_TEXT))
 
     def example(self) -> Any:
-        return Fitting(self.assumed) if self.value is OTHER and self.assumed else self.value
+        return Unknown("a value that fits the rule") if self.value is OTHER and self.assumed else self.value
 
 
 def _samples(demands: Sequence[Demand]) -> Iterator[_Sample]:
@@ -131,10 +128,10 @@ def _samples(demands: Sequence[Demand]) -> Iterator[_Sample]:
 
 def _literals(test: Test) -> list[Any]:
     if test.operator == "glob":
-        return [glob for glob in test.operand if not is_glob(glob)]
+        return [glob.removeprefix("!") for glob in test.operand if not is_glob(glob)]
     if test.operator in ("in", "not_in"):
         return list(test.operand)
-    return [test.operand] if test.operator in _COMPARISONS and test.operand != UNSPECIFIED else []
+    return [test.operand] if test.operator in _COMPARISONS and test.operand not in (UNSPECIFIED, MISSING) else []
 
 
 def _numbers_around(literals: list[Any]) -> list[Any]:
@@ -152,6 +149,10 @@ def _subsets(tests: list[Test]) -> Iterator[tuple[Test, ...]]:
 
 
 def _entails(test: Test, other: Test) -> bool:
-    if test.operator == other.operator == "glob":
+    if test.operator == other.operator == "glob" and not _has_exceptions(test) and not _has_exceptions(other):
         return all(any(implies(glob, wider) for wider in other.operand) for glob in test.operand)
     return test == other
+
+
+def _has_exceptions(test: Test) -> bool:
+    return any(glob.startswith("!") for glob in test.operand)

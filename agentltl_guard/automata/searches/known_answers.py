@@ -8,6 +8,7 @@ from agentltl_guard.automata.keys import Key, covers
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.searches.rule_slices import RuleSlice
 from agentltl_guard.automata.sensors import EndingSensor
+from agentltl_guard.expressions import Environment
 from agentltl_guard.logic.conditions import Condition
 from agentltl_guard.logic.core import Op
 from agentltl_guard.values import canonical
@@ -45,4 +46,19 @@ def _falls_short(answer: KnownAnswer, key: Key) -> bool:
         is_the_slices_value = all(canonical(value) == key[sensor.slots[name]] for name in condition.variables)
         return is_the_slices_value and condition.verdict(value, sensor.definitions.paths) is True
 
+    if sensor.check is not None and sensor.check.holds(Environment("", {}, lambda: _result_of(answer))) is False:
+        return True
     return not all(any(meets(value, each) for value in answer.values.get(each.path, ())) for each in sensor.conditions)
+
+
+def _result_of(answer: KnownAnswer) -> dict[str, Any]:
+    """As much of the result as is known for certain: the fields that had one value, outside any list."""
+    result: dict[str, Any] = {}
+    for path, values in answer.values.items():
+        if len(values) == 1 and "*" not in path:
+            *parents, name = path.split(".")
+            holder = result
+            for parent in parents:
+                holder = holder.setdefault(parent, {}) if isinstance(holder.get(parent, {}), dict) else {}
+            holder[name] = values[0]
+    return result

@@ -8,7 +8,8 @@ from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.logic.conditions import Var
+from agentltl_guard.logic.conditions import AnyValue, Var
+from agentltl_guard.logic.matching import MISSING
 
 HORIZON = 32  # a limit with more room than this is taken as no limit
 UNSPECIFIED = "\0unspecified"  # in a key: whatever a planned call gives for an argument that the plan leaves open
@@ -56,7 +57,7 @@ def tells_values_apart(machines: tuple[Machine, ...]) -> bool:
     bound_paths = set()
     tested_paths = set()
     for condition in (each for machine in machines for sensor in machine.sensors for each in sensor.conditions):
-        for test in condition.tests:
+        for test in () if isinstance(condition, AnyValue) else condition.tests:
             if not isinstance(test.operand, Var):
                 tested_paths.add(condition.path)
             elif test.operator == "eq":
@@ -77,7 +78,7 @@ class Aliases:
         return tuple([RuleSlice(machine, (key[0], *map(self._alias, key[1:]))) for machine, key in slices])
 
     def _alias(self, value: str | None) -> str | None:
-        if not value or value == UNSPECIFIED:
+        if not value or value in (UNSPECIFIED, MISSING):
             return value
         if value not in self._by_value:
             alias = f"\0{len(self._by_value)}"

@@ -6,6 +6,7 @@ from typing import Any
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.tools import KnownTools
 from agentltl_guard.tool_names import tool_name
+from agentltl_guard.values import number
 from agentltl_guard.values.patterns import glob_matcher, is_glob
 
 
@@ -33,11 +34,24 @@ class Catalogue:
         properties = self._schemas.get(tool, {}).get("properties")
         return properties is None or argument in properties
 
+    def typed(self, tool: str, argument: str, value: Any) -> Any:
+        """A variable keeps its value as text. This is the number that it spells, if the tool takes a number."""
+        takes_number = self._schema_of(tool, argument).get("type") in ("integer", "number")
+        return exact if takes_number and (exact := number(value)) is not None else value
+
     def is_default(self, tool: str, argument: str, value: Any) -> bool:
         """Whether leaving the argument out gives this value, as it does for a shell command's flag that is off."""
-        if tool in self._schemas:
-            schema = self._schemas[tool].get("properties", {}).get(argument)
-            return isinstance(schema, Mapping) and "default" in schema and schema["default"] == value
-        if value is not False or self._policy is None:
-            return False
-        return argument in (self._policy.splitter.arguments_of(tool_name(tool)) or ())
+        schema = self._schema_of(tool, argument)
+        if "default" in schema:
+            return bool(schema["default"] == value)
+        return value is False and argument in (self.command_arguments(tool) or ())
+
+    def command_arguments(self, tool: str) -> list[str] | None:
+        """None unless the name is that of a known shell command, and of no declared tool."""
+        if self._policy is None or tool in self._schemas:
+            return None
+        return self._policy.splitter.arguments_of(tool_name(tool))
+
+    def _schema_of(self, tool: str, argument: str) -> Mapping[str, Any]:
+        schema = self._schemas.get(tool, {}).get("properties", {}).get(argument)
+        return schema if isinstance(schema, Mapping) else {}

@@ -4,17 +4,20 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any
 
 from agentltl_guard.expressions import Finding, Interval, Table, Texts
 from agentltl_guard.expressions.access import ValueSet
 from agentltl_guard.expressions.findings import Gap, Operand
+from agentltl_guard.logic.formulas import State
 from agentltl_guard.logic.memory import Memory
 from agentltl_guard.logic.words import as_sentence, rough_duration
-from agentltl_guard.runtime.messages.look_ups import missing_records, tools_behind
+from agentltl_guard.runtime.messages.look_ups import is_about_open_totals, missing_records, tools_behind
 from agentltl_guard.runtime.messages.quoting import listed, shown, unquoted
 from agentltl_guard.runtime.messages.wording import NOT_GIVEN, PlainWording, expression_in_words, tool_in_words
 from agentltl_guard.unknown import Unknown
+from agentltl_guard.values.judges import ordered
 
 _MAX_FINDINGS = 4
 _PHRASES = {
@@ -30,6 +33,8 @@ _PHRASES = {
 _OPPOSITES = {"Eq": "NotEq", "Lt": "GtE", "Gt": "LtE", "In": "NotIn"}
 _OPPOSITES |= {opposite: operator for operator, opposite in _OPPOSITES.items()}
 _SWAPPED = {"Eq": "Eq", "NotEq": "NotEq", "Lt": "Gt", "Gt": "Lt", "LtE": "GtE", "GtE": "LtE"}
+_ORDERINGS = {"Lt": "lt", "LtE": "le", "Gt": "gt", "GtE": "ge"}
+_AFFIX_TEST = re.compile(r"\.(start|end)swith\([^()]*\)$")
 _PATTERN_TEST = re.compile(r"(matches|glob)\(")
 
 
@@ -45,36 +50,47 @@ class ConditionWriter:
         return _in_one_sentence([self._missing_record(gap) for gap in missing_records(findings)])
 
     def facts(self, findings: Sequence[Finding]) -> str:
-        return _in_one_sentence([text for finding in findings for text in self._statements(finding)])
+        # Of several alternatives, one that compares whole collections says little and at length.
+        brief = [each for each in findings if not (each.is_alternative and " for " in each.text)]
+        return _in_one_sentence([text for finding in brief or findings for text in self._statements(finding)])
 
     def _statements(self, finding: Finding) -> Iterator[str]:
-        if any(isinstance(operand.value, Interval) for operand in finding.operands) and finding.verdict is None:
+        if is_about_open_totals(finding):
             yield f"{self._values(finding)}, counting calls that have not succeeded"
         elif finding.gaps:
             yield from map(self._gap, finding.gaps)
-        elif len(finding.operators) == 1 and finding.operators[0] in _PHRASES and len(finding.operands) == 2:
-            [operator] = finding.operators
-            yield self._comparison(finding, operator if finding.verdict else _OPPOSITES[operator])
+        elif comparison := _deciding_comparison(finding):
+            yield self._comparison(comparison)
         elif _PATTERN_TEST.match(finding.text):
             verb = "has" if finding.verdict else "does not have"
             yield f"{self._described(finding.operands[0], finding)} {verb} the form that the rule sets"
+        elif (method := _AFFIX_TEST.search(finding.text)) and len(finding.operands) == 2:
+            text, affixes = finding.operands
+            verb = f"{method[1]}s" if finding.verdict else f"does not {method[1]}"
+            yield f"{self._described(text, finding)} {verb} with {self._choices(affixes, finding)}"
         else:
             statement = f"`{expression_in_words(finding.text)}` is {'true' if finding.verdict else 'false'}"
             values = self._values(finding)
             yield f"{statement}: {values}" if values else statement
 
-    def _comparison(self, finding: Finding, operator: str) -> str:
-        """`operator` is the one that holds between the operands."""
-        left, right = finding.operands
+    def _comparison(self, finding: Finding) -> str:
+        [operator], [left, right] = finding.operators, finding.operands
+        if not finding.verdict:
+            operator = _OPPOSITES[operator]
         if not left.sources and operator in _SWAPPED:  # a literal reads better last
             left, right, operator = right, left, _SWAPPED[operator]
         value = self._value(left, finding)
-        if not right.sources and value != NOT_GIVEN and operator in ("Eq", "In", "NotEq", "NotIn"):
-            statement = f"{_label(left)} is {value}"
-            choices = right.value if operator == "NotIn" and isinstance(right.value, list) else [right.value]
-            wanted = listed([shown(each) for each in choices] or ["nothing"], "or")
-            return statement if operator in ("Eq", "In") else f"{statement}, not {wanted}"
-        return f"{self._described(left, finding)} {_PHRASES[operator]} {self._described(right, finding)}"
+        if right.sources or value == NOT_GIVEN or operator not in ("Eq", "In", "NotEq", "NotIn"):
+            return f"{self._described(left, finding)} {_PHRASES[operator]} {self._described(right, finding)}"
+        if operator in ("Eq", "In"):
+            return f"{_label(left)} is {value}"
+        wanted = self._choices(right, finding) if operator == "NotIn" else self._described(right, finding)
+        return f"{_label(left)} is {value}, not {wanted}"
+
+    def _choices(self, operand: Operand, finding: Finding) -> str:
+        if operand.sources or not operand.value or not isinstance(operand.value, list):
+            return self._described(operand, finding)
+        return listed([shown(each) for each in operand.value], "or")
 
     def _values(self, finding: Finding) -> str:
         named = (each for each in finding.operands if each.sources and each.text != finding.text)
@@ -85,7 +101,13 @@ class ConditionWriter:
         value = self._value(operand, finding)
         if not operand.sources:
             return value
+        if isinstance(operand.value, Texts) and operand.text in self._memories:
+            return self._texts(self._memories[operand.text])
         return _label(operand) if value == NOT_GIVEN else f"{_label(operand)} ({value})"
+
+    def _texts(self, memory: Memory) -> str:
+        is_the_users = all(repr(source.target) == repr(State("user")) for source in memory.sources)
+        return "what the user wrote" if is_the_users else f"`{unquoted(memory.name)}`"
 
     def _value(self, operand: Operand, finding: Finding | None = None) -> str:
         value: Any = operand.value
@@ -99,7 +121,9 @@ class ConditionWriter:
             value = list(value.values())
         if is_number and finding is not None and (as_time := _as_time(value, finding)):
             return as_time
-        if isinstance(value, dict) or (isinstance(value, list) and any(isinstance(each, dict) for each in value)):
+        if isinstance(value, dict) or (
+            isinstance(value, list) and any(isinstance(each, dict | list) for each in value)
+        ):
             return NOT_GIVEN  # whole records would drown the message
         return self._wording.value(value) if operand.sources else shown(value)
 
@@ -111,7 +135,7 @@ class ConditionWriter:
             return f"the application has not given {label}"
         if isinstance(self._wording.arguments.get(gap.text.removeprefix("args.")), Unknown):
             return f"the value of {label} is not known in advance"
-        return f"{label} is missing, or cannot be used"
+        return f"{label} is missing or unusable"
 
     def _missing_record(self, gap: Gap) -> str:
         sources = tools_behind(self._memories[str(gap.memory)], self._wording.catalogue)
@@ -120,6 +144,19 @@ class ConditionWriter:
         if tools and key != NOT_GIVEN and all(source.each is not None for source, *_ in sources):
             return f"{key} is not in any result of {listed(tools, 'or')} so far"
         return f"`{unquoted(gap.memory)}`{'' if key == NOT_GIVEN else f' for {key}'} is not known yet"
+
+
+def _deciding_comparison(finding: Finding) -> Finding | None:
+    """The finding if it compares two operands. Of a chain such as `1 <= n <= 5`, the first link that fails."""
+    if not finding.operators or not all(operator in _PHRASES for operator in finding.operators):
+        return None
+    if len(finding.operators) == 1:
+        return finding
+    for operator, (left, right) in zip(finding.operators, pairwise(finding.operands), strict=True):
+        ordering = _ORDERINGS.get(operator)
+        if ordering and ordered(ordering, right.value)(left.value) is False:
+            return finding._replace(operators=(operator,), operands=(left, right))
+    return None
 
 
 def _label(operand: Operand) -> str:

@@ -13,9 +13,10 @@ from agentltl_guard.automata.searches.rule_slices import RuleSlice
 from agentltl_guard.automata.searches.scenarios import PlannedEvent
 from agentltl_guard.expressions import Finding
 from agentltl_guard.logic.core import CALL
+from agentltl_guard.logic.matching import MISSING
 from agentltl_guard.policy.rules import Policy, Rule
 from agentltl_guard.runtime.messages.catalogue import Catalogue
-from agentltl_guard.runtime.messages.look_ups import look_up_for, missing_records
+from agentltl_guard.runtime.messages.look_ups import is_about_open_totals, look_up_for, missing_records
 from agentltl_guard.runtime.messages.trials import EventTrial, RefusedEvent, UnknownValue
 from agentltl_guard.runtime.tools import KnownTools
 
@@ -27,6 +28,7 @@ class RuleEvidence(NamedTuple):
     unknown_arguments: Sequence[UnknownValue]
     findings: Sequence[Finding]  # of its conditions
     own_message: str  # the rule's `message`, if all the values in it are known
+    absent: Sequence[str]  # the variables whose argument the event leaves out
     usage: Usage | None  # of its limit, before the event
     answers: Sequence[KnownAnswer]
     running: Sequence[str]  # the tools that concern it and are running
@@ -35,7 +37,7 @@ class RuleEvidence(NamedTuple):
     def unknown_values(self) -> tuple[str, ...]:
         if not self.rests_on_unknown:
             return ()
-        gaps = (gap for finding in self.findings for gap in finding.gaps)
+        gaps = (gap for finding in self.findings if not is_about_open_totals(finding) for gap in finding.gaps)
         return tuple(dict.fromkeys([*(each.name for each in self.unknown_arguments), *(gap.text for gap in gaps)]))
 
     @property
@@ -120,6 +122,7 @@ class _Inquiry:
             unknown_arguments=trial.unknown_arguments(machine) if trial and rests_on_unknown else (),
             findings=trial.findings(machine) if trial else (),
             own_message=self._own_message(rule, monitor, trial),
+            absent=[name for name, value in zip(machine.variables, key[1:], strict=False) if value == MISSING],
             usage=machine.usage(monitor, key, self._now),
             answers=list(unhelpful_answers(RuleSlice(machine, key), monitor)),
             running=[tool for _, tool, facts in self._running if facts.get(machine.name)],

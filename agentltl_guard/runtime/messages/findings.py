@@ -8,6 +8,7 @@ from agentltl_guard.automata.searches.known_answers import KnownAnswer
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic import shorthands as s
 from agentltl_guard.logic.conditions import Condition
+from agentltl_guard.logic.matching import MISSING
 from agentltl_guard.logic.targets import alternatives, calls_of
 from agentltl_guard.logic.words import as_sentence, duration, period_of, rough_duration, sentence, times
 from agentltl_guard.runtime.messages.conditions import ConditionWriter
@@ -48,7 +49,8 @@ def what_was_found(violation: Violation, evidence: Evidence | None, wording: Pla
     own = evidence.by_rule.get(violation.rule) if evidence else None
     formula = violation.definition.formula
     assert isinstance(formula, f.Formula)
-    wordings = [wording.with_values(values) for values in violation.values[:_MAX_BINDINGS] or [{}]]
+    absent = dict.fromkeys(own.absent if own else (), MISSING)
+    wordings = [wording.with_values(absent | values) for values in violation.values[:_MAX_BINDINGS] or [{}]]
     if evidence is None or own is None or violation.cause in ("conflict", "overdue"):
         message = violation.definition.message
         if message and "{" not in message and violation.cause != "conflict":
@@ -59,14 +61,14 @@ def what_was_found(violation: Violation, evidence: Evidence | None, wording: Pla
     conditions = ConditionWriter(wording, evidence.policy.definitions[violation.rule].memories, is_shared)
     if own.unknown_arguments:
         return _joined(map(_unknown_value, own.unknown_arguments[:_MAX_BINDINGS]))
-    if own.only_lacks_records:
-        return _joined([own.own_message, conditions.missing(own.findings)])
+    if own.unknown_values and all(finding.verdict is None for finding in own.findings):
+        return conditions.facts(own.findings)  # nothing is known against the call, so no `message` may accuse it
     if own.own_message:
-        return own.own_message
+        return _joined([own.own_message, conditions.missing(own.findings)])
     if own.usage or own.answers:  # these are about the first of the values
         del wordings[1:]
     cases = (Case(violation, own, each, evidence.now, conditions.facts(own.findings)) for each in wordings)
-    return _joined(case.conditions if own.unknown_values else _finding(formula, case) for case in cases)
+    return _joined(_finding(formula, case) for case in cases)
 
 
 def _joined(sentences: Iterable[str]) -> str:
@@ -77,7 +79,9 @@ def _unknown_value(cause: UnknownValue) -> str:
     if not cause.path:
         return f"The check `{unquoted(cause.name)}` could not give an answer."
     if isinstance(cause.value, Unknown):
-        return f"The rule cannot be checked, because the value of `{unquoted(cause.name)}` is not known in advance."
+        is_described = cause.name.startswith("the ")  # such as "the current branch"
+        name = unquoted(cause.name) if is_described else f"the value of `{unquoted(cause.name)}`"
+        return f"The rule cannot be checked, because {name} is not known in advance."
     return (
         f"The rule cannot be checked, because {field_name(cause.path)}={shown(cause.value)} is not of the right type."
     )
@@ -92,9 +96,10 @@ def _finding(formula: f.Formula, case: Case) -> str:
 def _never(rule: s.Never, case: Case) -> str:
     atoms = list(_atoms_for_event(rule, case))
     values = next(filter(None, (_matched_values(atom, case) for atom in atoms)), "")
-    circumstances = (f" with {values}" if values else "") + period_of(rule, case.wording)
     if case.is_question:  # nothing is forbidden, so only the cause is worth saying
-        return _joined([circumstances and f"It is used{circumstances}.", case.conditions])
+        cause = "" if rule.after is None else f"It comes after {case.wording.target(rule.after)}."
+        return _joined([values and f"It has {values}.", cause, case.conditions])
+    circumstances = (f" with {values}" if values else "") + period_of(rule, case.wording)
     if case.conditions and not circumstances:
         return f"It is not allowed, since {case.conditions[0].lower()}{case.conditions[1:]}"
     exceptions = [case.wording.atom(each) for atom in atoms for each in atom.unless]
@@ -122,7 +127,7 @@ def _matched_values(atom: f.Pattern, case: Case) -> str:
         if not values:
             return ""
         if not case.wording.catalogue.is_default(case.wording.name, condition.path, values[0]):
-            pairs.append(case.wording.pair(condition.path, shown(values[0])))
+            pairs.append(case.wording.pair(condition.path, case.wording.as_written(values[0])))
     return listed(pairs, "and") if pairs else ""
 
 
@@ -131,7 +136,7 @@ def _require(rule: s.Require | s.Only, case: Case) -> str:
     atoms = list(_atoms_for_event(rule, case))
     if not atoms:
         return "It is not among the tools that may be used."
-    faults = dict.fromkeys(filter(None, (" and ".join(_faults(atom, case)) for atom in atoms)))
+    faults = dict.fromkeys(filter(None, (", and ".join(_faults(atom, case)) for atom in atoms)))
     found = _joined([f"{'; or '.join(faults)}." if faults else "", case.conditions])
     return found or sentence(rule, "block", case.wording)
 
@@ -141,16 +146,19 @@ def _faults(atom: f.Pattern, case: Case) -> Iterator[str]:
         name = f"`{field_name(condition.path)}`" if field_name(condition.path) else "Each argument"
         values = values_at(case.wording.arguments, condition.path)
         wrong = [value for value in values if not case.meets(value, condition)]
+        demand = "given" if condition.variables else case.wording.demand(condition)
+        if demand.startswith(("starting", "ending", "containing")):
+            demand = f"a value {demand}"
         if wrong:
-            yield f"{name} must be {case.wording.demand(condition)}, not {shown(wrong[0])}"
+            yield f"{name} must be {demand}, not {case.wording.as_written(wrong[0])}"
         elif not values and condition.path not in atom.optional:
-            yield f"{name} must be {'given' if condition.variables else case.wording.demand(condition)}, but is missing"
+            yield f"{name} must be {demand}, but is missing"
 
 
 @_finding.register
 def _before(rule: s.Before, case: Case) -> str:
     answers = [] if case.violation.definition.scope == "project" else case.evidence.answers
-    known = [_known_answer(answer, case.wording) for answer in answers]
+    known = _known_answers(answers, case.wording)
     if provenance := _provenance(rule.first, case.wording):
         return _joined([provenance, *known])
     text = f"It first needs {case.wording.success(rule.first)}"
@@ -175,13 +183,17 @@ def _provenance(first: f.Formula, wording: PlainWording) -> str:
     return f"{values} has not come from {tools}{demands and f' with {demands}'}. Use only a value that has."
 
 
-def _known_answer(answer: KnownAnswer, wording: PlainWording) -> str:
-    pairs = []
-    for path, values in answer.values.items():
-        if values:
-            pairs.append(wording.pair(path, wording.value(list(values) if values[1:] else values[0])))
-    tool = wording.event(answer.sensor.call.names, ())
-    return as_sentence(f"{tool} has already returned {', '.join(pairs) or 'nothing of the kind'}")
+def _known_answers(answers: Iterable[KnownAnswer], wording: PlainWording) -> list[str]:
+    by_tool: dict[str, dict[str, str]] = {}
+    for answer in answers:
+        pairs = by_tool.setdefault(wording.event(answer.sensor.call.names, ()), {})
+        for path, values in answer.values.items():
+            if values:
+                pairs[path] = wording.pair(path, wording.value(list(values) if values[1:] else values[0]))
+    return [
+        as_sentence(f"{tool} has already returned {', '.join(pairs.values()) or 'nothing of the kind'}")
+        for tool, pairs in by_tool.items()
+    ]
 
 
 @_finding.register

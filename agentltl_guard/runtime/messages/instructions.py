@@ -11,10 +11,10 @@ from agentltl_guard.values.patterns import is_glob
 
 def advice_text(steps: Sequence[Instruction], again: str, wording: PlainWording) -> str:
     """`again` says how to repeat what was refused."""
-    text = ", then ".join([*(_step_text(step, wording) for step in steps), again])
-    # What a result must show is not said: a model would take it as something to bring about.
-    if any(step.result is not None for step in steps):
-        text += " if the result allows it"
+    text = ", then ".join(_step_text(step, wording) for step in steps)
+    # Where it depends on a result, the call may yet be refused. What the result must show is not said, since a model
+    # would take it as something to bring about.
+    text += " first" if any(step.result is not None or step.has_condition for step in steps) else f", then {again}"
     is_harmless = wording.catalogue.is_harmless
     if all(step.action != "call" or all(map(is_harmless, _tools_for(step, wording))) for step in steps):
         return f"What to do: {text}."
@@ -35,19 +35,22 @@ def _step_text(step: Instruction, wording: PlainWording) -> str:
             return "ask the user and wait for a reply"
         return "wait for the application" if is_glob(step.name) else f"wait for the state `{unquoted(step.name)}`"
     calls = [_call_text(tool, step.arguments, wording) for tool in _tools_for(step, wording)]
-    return f"call {listed(calls, 'or')}{' and see it fail' if step.fails else ''}"
+    verb = "run" if wording.is_command(step.name) else "call"
+    return f"{verb} {listed(calls, 'or')}{' and see it fail' if step.fails else ''}"
 
 
 def _call_text(tool: str, arguments: Mapping[str, Any], wording: PlainWording) -> str:
     catalogue = wording.catalogue
     pairs = [
-        wording.pair(path, wording.value(value))
+        wording.pair(path, wording.value(catalogue.typed(tool, path, value)))
         for path, value in arguments.items()
         if not catalogue.is_default(tool, path, value)
     ]
     given = {path.partition(".")[0] for path in arguments}
     pairs += [wording.pair(name, NOT_GIVEN) for name in catalogue.required_arguments(tool) if name not in given]
-    if not is_glob(tool):
+    if not is_glob(tool) and not wording.is_command(tool):
         return f"{unquoted(tool)}({', '.join(pairs)})"
-    name = "another tool" if tool == "*" else tool_in_words(tool)
+    name = (
+        "another tool" if tool == "*" else tool_in_words(tool.replace("_", " ") if wording.is_command(tool) else tool)
+    )
     return f"{name} with {', '.join(pairs)}" if pairs else name

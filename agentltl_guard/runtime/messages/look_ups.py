@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from agentltl_guard.expressions import Finding
+from agentltl_guard.expressions import Finding, Interval
 from agentltl_guard.expressions.findings import Gap
 from agentltl_guard.logic.formulas import Call
 from agentltl_guard.logic.memory import Memory, Source
@@ -16,6 +16,11 @@ from agentltl_guard.unknown import Unknown
 class LookUp(NamedTuple):
     tool: str
     arguments: dict[str, Any]
+
+
+def is_about_open_totals(finding: Finding) -> bool:
+    """Whether it is undecided only because a total depends on how some calls end."""
+    return finding.verdict is None and any(isinstance(operand.value, Interval) for operand in finding.operands)
 
 
 def missing_records(findings: Sequence[Finding]) -> list[Gap]:

@@ -97,7 +97,8 @@ def _rule_lines(verdict: Verdict, wording: PlainWording) -> Iterator[str]:
     violations = _refusing(verdict)
     if any(violation.cause == "conflict" for violation in violations):
         yield "It would leave no way to satisfy these rules together:"
-    # One record that is missing often holds up many rules, and is said only once.
+    # One record that is missing often holds up many rules, and is said only once. Their `why` can wait
+    # until the record shows that they are broken.
     by_finding: dict[str, list[Violation]] = {}
     for violation in violations:
         found = _found(violation, verdict, wording)
@@ -105,8 +106,8 @@ def _rule_lines(verdict: Verdict, wording: PlainWording) -> Iterator[str]:
             violation
         )
     for found, (first, *others) in by_finding.items():
-        if others:
-            yield f"- Rule {first.rule!r} and {len(others)} more: {found}"
+        if _only_lacks_records(first, verdict):
+            yield f"- Rule {first.rule!r}{f' and {len(others)} more' if others else ''}: {found}"
         elif account := _account(first, verdict, wording):
             yield f"- Rule {first.rule!r}: {account}"
         else:
@@ -162,7 +163,7 @@ def _advice(verdict: Verdict, wording: PlainWording) -> list[str]:
     if evidence is None or verdict.rewritten:
         return []
     by_rule = [own for violation in _refusing(verdict) if (own := _evidence_on(violation, verdict))]
-    if any(cause.path for own in by_rule for cause in own.unknown_arguments):
+    if by_rule and all(any(cause.path for cause in own.unknown_arguments) for own in by_rule):
         return ["What to do: write the value out, in its plain form."]
     steps = evidence.steps()
     if steps:
@@ -170,8 +171,11 @@ def _advice(verdict: Verdict, wording: PlainWording) -> list[str]:
         return [advice_text(steps, again, wording)]
     if steps is not None or verdict.action in _HOW_TO_OVERRIDE:
         return []
-    if any(own.answers or own.rests_on_unknown for own in by_rule):  # the facts may yet change
+    if by_rule and all(own.answers or own.rests_on_unknown for own in by_rule):  # the facts may yet change
         return []
     if verdict.subject in ("finish", "end_turn"):
         return ["Nothing can meet this any more. Tell the user what could not be done."]
-    return ["Do without it, or tell the user."]
+    findings = [finding for own in by_rule for finding in own.findings]
+    if any(operand.sources == {"args"} for finding in findings for operand in finding.operands):
+        return ["Fix it, or tell the user."]
+    return ["Tell the user." if findings else "Do without it, or tell the user."]

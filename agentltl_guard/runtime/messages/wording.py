@@ -8,10 +8,11 @@ from typing import Any
 
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic.conditions import Condition, Test, Var
+from agentltl_guard.logic.matching import MISSING
 from agentltl_guard.logic.words import Wording
 from agentltl_guard.runtime.messages.catalogue import Catalogue
 from agentltl_guard.runtime.messages.evidence import Evidence
-from agentltl_guard.runtime.messages.quoting import MAX_LISTED, listed, shown, unquoted
+from agentltl_guard.runtime.messages.quoting import listed, shown, unquoted
 from agentltl_guard.runtime.verdict import Verdict, Violation
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values import canonical, plain
@@ -21,8 +22,9 @@ from agentltl_guard.values.patterns import is_glob
 NOT_GIVEN = "…"  # a value that the guard does not know, or may not tell
 
 _MAX_ARGUMENT_VALUES = 1_000
+_MAX_ELEMENTS = 3  # fewer than a known answer keeps, so that one which was cut short shows it
 _MAX_LABEL = 100
-_KEY_OR_ORIGIN = re.compile(r"(?<=[\w\]])\[[A-Za-z_][\w., ]*\]|(?<![\w.])(args|data)\.")
+_KEY_OR_ORIGIN = re.compile(r"(?<=[\w\]])\[[A-Za-z_][\w., ]*\](?=\.)|(?<![\w.])(args|data)\.|\.keys\(\)")
 _PATTERN_ARGUMENT = re.compile(r"""(\b(?:matches|glob)\([^,]*, *)r?(?:"[^"]*"|'[^']*')\)""")
 _SIMPLE_GLOB = re.compile(r"(\**)([^*?\[]+)(\**)")
 _COMPARISONS = {"ne": "other than", "gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
@@ -36,7 +38,9 @@ class PlainWording(Wording):
         self.name = evidence.event.name if evidence and evidence.event else verdict.tool
         self.arguments = evidence.event.arguments if evidence and evidence.event else verdict.arguments
         # The model knows what it has written itself, and reads it back best as it wrote it: 5 and not "5".
-        self._own = {canonical(value): value for value in _scalars(self.arguments)}
+        self._own = {canonical(value): self._relative(value) for value in _scalars(self.arguments)}
+        self._own |= {canonical(value): value for value in _scalars(verdict.arguments)}
+        self._is_in_shell = evidence is not None and verdict.tool in evidence.policy.shell_tools
         self._withheld = {*_from_other_sessions(verdict.violations), *_from_context(evidence)}
 
     def with_values(self, values: Mapping[str, str]) -> "PlainWording":
@@ -52,15 +56,20 @@ class PlainWording(Wording):
         text = canonical(value)
         if text in self._own:
             return shown(self._own[text])
-        if text is None or text in self._withheld or isinstance(value, dict):
+        if text is None or text == MISSING or text in self._withheld or isinstance(value, dict):
             return NOT_GIVEN
         if isinstance(value, list):
-            return f"[{', '.join(map(self.value, value[:MAX_LISTED]))}{', …' if value[MAX_LISTED:] else ''}]"
-        return shown(self._relative(value) if isinstance(value, str) else value)
+            first, more = value[:_MAX_ELEMENTS], value[_MAX_ELEMENTS:]
+            return f"[{', '.join(map(self.value, first))}{', …' if more else ''}]"
+        return shown(self._relative(value))
 
-    def _relative(self, text: str) -> str:
+    def as_written(self, value: Any) -> str:
+        """One of the call's own values."""
+        return shown(self._own.get(canonical(value), value))
+
+    def _relative(self, value: Any) -> Any:
         """Paths are remembered in their absolute spelling."""
-        return self.paths.shown(text) if text.startswith("/") else text
+        return self.paths.shown(value) if isinstance(value, str) and value.startswith("/") else value
 
     def pair(self, path: str, value: str) -> str:
         return f"{field_name(path)}={value}" if field_name(path) else value
@@ -69,6 +78,8 @@ class PlainWording(Wording):
         return ", ".join(filter(None, map(self._condition, conditions)))
 
     def _condition(self, condition: Condition) -> str:
+        if any(self.values.get(name) == MISSING for name in condition.variables):
+            return f"no {field_name(condition.path)}"
         if (value := self._exact_value(condition)) is not None:
             return self.pair(condition.path, value)
         return f"{field_name(condition.path)} {self.demand(condition)}".strip()
@@ -126,6 +137,10 @@ class PlainWording(Wording):
 
     def variable(self, formula: f.Quantifier) -> str:
         return "value"
+
+    def is_command(self, tool: str) -> bool:
+        """Whether the model would run it in its shell, rather than call it."""
+        return self._is_in_shell and self.catalogue.command_arguments(tool) is not None
 
     def expression(self, text: str) -> str:
         return expression_in_words(text)
