@@ -53,7 +53,7 @@ def explain(policy: Policy, rule: str) -> Explanation:
         words=sentence(machine.formula, policy.mode_of(definition)),
         formula=str(machine.formula),
         kind=kind_of(machine, policy.states),
-        cost=cost_of(policy, rule),
+        cost=cost_of(machine),
         passing=_lines(runs.get("satisfied") or runs.get("untriggered")),
         failing=_lines(runs.get("violated")),
         graph=None if machine.nested else AutomatonGraph(machine, policy.states),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from agentltl_guard.analysis.costs import cost_of, growth_warnings
+from agentltl_guard.analysis.costs import cost_of
 from agentltl_guard.analysis.findings import LEVELS, Finding
 from agentltl_guard.analysis.graph import kind_of
 from agentltl_guard.analysis.obstructions import conflicts, uncallable_tools
@@ -34,9 +34,9 @@ def _about_each_rule(policy: Policy) -> Iterator[Finding]:
     for id, machine in policy.machines.items():
         for slip in slips(machine.formula, policy.states):
             yield Finding("warning", "slip", [id], slip)
-        for warning in growth_warnings(policy, id):
-            yield Finding("warning", "cost-grows", [id], warning)
-        yield Finding("info", kind_of(machine, policy.states), [id], f"Cost per call: {cost_of(policy, id)}.")
+        if machine.growth:
+            yield Finding("warning", "cost-grows", [id], f"Its cost grows with the session: {machine.growth}.")
+        yield Finding("info", kind_of(machine, policy.states), [id], f"Cost per call: {cost_of(machine)}.")
 
 
 def _against_tools(policy: Policy, tools: Mapping[str, Schema]) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from agentltl_guard.automata.searches.rule_slices import RuleSlice
 from agentltl_guard.automata.searches.situation import Situation
 from agentltl_guard.errors import InputError
 from agentltl_guard.logic import formulas as f
+from agentltl_guard.logic.definitions import Definitions
 from agentltl_guard.logic.occurrences import Called, CalledInOrder, CalledNTimes
 from agentltl_guard.logic.shorthands import Shorthand
 from agentltl_guard.policy.rules import Policy
@@ -18,16 +19,17 @@ from agentltl_guard.policy.rules import Policy
 _HORIZON = 200  # lint has time to follow larger limits to their end than a live call has
 
 
-def goal_of(formula: f.Formula, policy: Policy) -> RuleSlice | None:
+def goal_of(formula: f.Formula, policy: Policy, definitions: Definitions | None = None) -> RuleSlice | None:
     """A slice that is satisfied by a run which meets the formula for some values. None if no search can model it."""
     try:
-        machine = build_machine(formula, policy.states, "goal")
+        machine = build_machine(formula, policy.states, "goal", definitions=definitions)
     except InputError:
         return None
     return RuleSlice(machine, machine.some_key) if machine.is_searched_exactly else None
 
 
-def goal_of_breaking(formula: f.Formula, policy: Policy) -> RuleSlice | None:
+def goal_of_breaking(machine: Machine, policy: Policy) -> RuleSlice | None:
+    formula = machine.formula
     while isinstance(formula, f.ForAll):
         formula = formula.operands[0]
     if isinstance(formula, Shorthand):
@@ -35,7 +37,7 @@ def goal_of_breaking(formula: f.Formula, policy: Policy) -> RuleSlice | None:
     # Under a negation these count beginnings instead of successes, which would not be the opposite of the rule.
     if any(isinstance(part, Called | CalledNTimes | CalledInOrder) for part in formula.walk()):
         return None
-    return goal_of(~formula, policy)
+    return goal_of(~formula, policy, machine.definitions)
 
 
 def is_impossible(goal: RuleSlice, under: Iterable[Machine] = ()) -> bool:

@@ -15,7 +15,7 @@ def needless_rules(policy: Policy) -> Iterator[Finding]:
     remaining = list(policy.rules)
     for rule in reversed(policy.rules):
         machine = policy.machines[rule.id]
-        breach = goal_of_breaking(machine.formula, policy)
+        breach = goal_of_breaking(machine, policy)
         if breach is not None and is_impossible(breach):
             yield Finding("warning", "never-fails", [rule.id], "No run can break this rule.")
             continue

@@ -6,7 +6,7 @@ from typing import Any
 
 from agentltl_guard.errors import InputError, did_you_mean
 from agentltl_guard.logic.conditions import Test, Var
-from agentltl_guard.policy.checks import Mismatch, Schema, schemas_at
+from agentltl_guard.policy.checks import RESULT_SCHEMA, Mismatch, Schema, schemas_at
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.values import canonical, number
 from agentltl_guard.values.judges import ORDERINGS
@@ -30,7 +30,7 @@ def _named_schema(entry: Any, position: int) -> tuple[str, Schema]:
         name = tool.get("name", tool.get("type"))  # a hosted tool has only a type
         schema: Any = next((tool[key] for key in _SCHEMA_KEYS if tool.get(key)), {})
         if isinstance(name, str) and name and isinstance(schema, Mapping):
-            return name, schema
+            return name, {**schema, RESULT_SCHEMA: tool[RESULT_SCHEMA]} if tool.get(RESULT_SCHEMA) else schema
     raise InputError(f"Tool {position} needs a `name`, and a JSON Schema under one of {', '.join(_SCHEMA_KEYS)}.")
 
 

@@ -24,17 +24,21 @@ def undetermined(rule: Rule, policy: Policy, steps: Collection[str]) -> Iterator
         elif isinstance(part, f.Call):
             yield from _not_steps(part.names, policy, steps)
         yield from _data_read_by(part)
-    if policy.machines[rule.id].timed:
-        yield "how long steps take"
 
 
 def _data_read_by(part: f.Formula) -> Iterator[str]:
-    if isinstance(part, f.Predicate) or (isinstance(part, f.Call) and part.conditions):
+    if isinstance(part, f.Atom) and part.that:
+        yield f"the condition `{part.that.text}`"
+    elif isinstance(part, f.Predicate) or (isinstance(part, f.Call) and part.is_narrowed):
         yield f"the arguments in `{part}`"
-    if isinstance(part, f.Failed) or (isinstance(part, f.Ended) and part.conditions):
+    elif isinstance(part, f.Failed) or (isinstance(part, f.Ended) and part.is_narrowed):
         yield f"the result in `{part}`"
-    if measure := getattr(part, "sum", None) or getattr(part, "distinct", None):
-        yield f"the argument {measure!r}"
+    if part.measured_path:
+        yield f"the argument {part.measured_path!r}"
+    if getattr(part, "identical", False):
+        yield "whether calls have the same arguments"
+    if part.is_timed:
+        yield "how long steps take"
 
 
 def _ctl_names(formula: CtlFormula) -> Iterator[str]:

@@ -96,12 +96,16 @@ class WayOut:
         events: list[PlannedEvent] = []
         for look_up in self._question.look_ups:
             way = self._best_way(events, look_up, [])
-            if way is None:
+            if way is None or any(self._is_the_refused_tool(event) for event in way):
                 return None
             begun = look_up._replace(call=self._start.next_call())
             events += [*way, begun, success_of(begun, self._start.neighbours)]
         way = self._best_way(events, self._question.attempt, self._broken)
         return None if way is None else events + way
+
+    def _is_the_refused_tool(self, event: PlannedEvent) -> bool:
+        """It would wait for the very look-up that it is to make possible."""
+        return self._question.attempt is not None and event.name == self._question.attempt.name
 
     def _best_way(
         self, earlier: list[PlannedEvent], attempt: PlannedEvent | None, broken: list[RuleSlice]

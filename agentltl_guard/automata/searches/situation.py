@@ -78,14 +78,16 @@ class Situation:
 
         return cls(neighbours, read, {event.call: event for event in running.values()})
 
-    def with_states(self, states: Mapping[RuleSlice, SliceState | None]) -> "Situation":
-        """A situation that knows only these slices. It takes a value that a plan leaves open to be a new one."""
+    def with_states(self, states: Mapping[RuleSlice, SliceState]) -> "Situation":
+        """A situation that knows only these slices, and takes any other value of their rules to be a new one."""
+        machines = {each.machine for each in states}
 
         def read(rule_slice: RuleSlice) -> SliceState | None:
             machine, key = rule_slice
-            if UNSPECIFIED in key:
-                rule_slice = RuleSlice(machine, tuple([None if value == UNSPECIFIED else value for value in key]))
-            return states.get(rule_slice)
+            if rule_slice in states or machine not in machines:
+                return states.get(rule_slice)
+            general = RuleSlice(machine, tuple([None if value == UNSPECIFIED else value for value in key]))
+            return states.get(general) or SliceState(machine.initial, summaries_of(general, Cells({}), 0, {}, HORIZON))
 
         return Situation(self.neighbours, read, self.running)
 
