@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from agentltl_guard.errors import did_you_mean
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic.ctl import CtlFormula
+from agentltl_guard.logic.shorthands import Only
 from agentltl_guard.policy.rules import Policy, Rule
 from agentltl_guard.values.patterns import glob_matcher, is_glob
 from agentltl_guard.workflows.description import MAX_SUGGESTED
@@ -18,10 +19,12 @@ def undetermined(rule: Rule, policy: Policy, steps: Collection[str]) -> Iterator
     assert isinstance(rule.formula, f.Formula)
     if rule.scope == "project":
         yield "the other sessions of its project"
+    # To allow a tool that is no step changes no verdict.
+    is_allow_list = isinstance(rule.formula, Only)
     for part in rule.formula.walk():
         if isinstance(part, f.State):
             yield f"the state {', '.join(map(repr, part.names))}"
-        elif isinstance(part, f.Call):
+        elif isinstance(part, f.Call) and not is_allow_list:
             yield from _not_steps(part.names, policy, steps)
         yield from _data_read_by(part)
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentltl_guard import explain, lint
+from agentltl_guard import Policy, explain, lint
 from agentltl_guard.analysis.schemas import tool_schemas
 from tests.support import command, policy
 
@@ -93,6 +93,7 @@ def test_an_automaton_is_drawn_and_names_stay_text():
     assert graph.to_mermaid().count("-->") == 2
 
 
+@pytest.mark.slow
 def test_the_commands(tmp_path):
     file = tmp_path / "policy.yaml"
     file.write_text("rules:\n- {id: dead, ltl: F a & G !a}\n- {id: fine, before: [a, b]}")
@@ -108,3 +109,65 @@ def test_the_commands(tmp_path):
     assert command("explain", file, "--mermaid").out.startswith("flowchart")
     assert "Did you mean 'fine'" in command("explain", file, "fnie").err
     assert command("lint", file, "--tools", file).status == 2
+
+
+def with_orders(**rule):
+    return Policy.from_dict({"remember": {"order": {"from": "get", "key": "args.id"}}, "rules": [{"id": "r", **rule}]})
+
+
+def test_a_rule_whose_cost_grows_is_told_how_to_be_rewritten():
+    walks = with_orders(require={"tool": "refund", "that": "any(o.total > args.amount for o in order.values())"})
+    [warning] = [finding for finding in lint(walks) if finding.level == "warning"]
+    assert warning.code == "cost-grows" and "`order`" in warning.message and "key" in warning.message
+    assert faults(r="G(pay(n=$n) -> exists $m. O succeeded(quote(n=$m)) & pay(n <= $m))") == [("cost-grows", ["r"])]
+    looks_up = with_orders(require={"tool": "refund", "that": "order[args.id].total > args.amount"})
+    assert [finding.level for finding in lint(looks_up)] == ["info"]
+
+
+@pytest.mark.parametrize("that, hint", [("args.amont < 5", "amount"), ("order[args.id].totl > 5", "total")])
+def test_a_misspelt_field_in_a_condition(that, hint):
+    tools = [
+        {"name": "get", "inputSchema": {"properties": {"id": {}}}, "outputSchema": {"properties": {"total": {}}}},
+        {"name": "refund", "inputSchema": {"properties": {"id": {}, "amount": {}}}},
+    ]
+    error = lint(with_orders(require={"tool": "refund", "that": that}), tool_schemas(tools))[0]
+    assert error.level == "error" and f"Did you mean '{hint}'" in error.message
+
+
+def test_the_new_kinds_are_linted():
+    assert faults(a={"only": ["x", "z"]}, b={"before": ["y", "x"]}, c={"finally": "x"})[0] == (
+        "conflict",
+        ["a", "b", "c"],
+    )
+    assert faults(a={"never": {"call": "x", "after": "y"}}, b={"never": "x"}) == [("implied", ["a", "b"])]
+    assert faults(a={"never": {"tool": "x", "that": "args.n > 1"}}, b={"finally": "x"}) == []
+
+
+@pytest.mark.parametrize(
+    "rule, passing, failing",
+    [
+        ({"require": {"tool": "pay", "that": "args.n <= 100"}}, ["pay(n=100)"], ["pay(n=101)"]),
+        (
+            {"require": {"tool": "cancel", "that": 'order[args.id].status == "pending"'}},
+            ["get(id=1) returns {'status': 'pending'}", "cancel(id=1)"],
+            ["cancel(id=1)"],
+        ),
+        ({"only": ["get"]}, ["get"], ["another_tool"]),
+        ({"never": {"call": "send", "after": "fetch"}}, ["send"], ["fetch", "send"]),
+        ({"at_most": {"call": "get", "identical": True, "times": 2}}, ["get"], ["get (3 times)"]),
+        ({"ltl": "G(pay -> O[1h] succeeded(login))"}, ["login", "pay"], ["pay"]),
+    ],
+)
+def test_explain_handles_conditions_and_the_new_kinds(rule, passing, failing):
+    explanation = explain(with_orders(**rule), "r")
+    assert (explanation.passing, explanation.failing) == (passing, failing)
+    assert "broken" in explanation.graph.to_mermaid()
+
+
+@pytest.mark.slow
+def test_the_commands_take_predicates(tmp_path):
+    (tmp_path / "checks.py").write_text("def frozen(tool, arguments): return tool == 'deploy'")
+    (tmp_path / "policy.yaml").write_text("""rules: [{id: r, ltl: 'G !predicate("frozen")'}]""")
+    (tmp_path / "flow.yaml").write_text("steps: [deploy]")
+    for words in (["lint"], ["explain"], ["verify", "--workflow", "flow.yaml"]):
+        assert command(*words, "policy.yaml", "--predicates", "checks.py", cwd=tmp_path).status == 0

@@ -16,15 +16,16 @@ from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.searches.alphabet import PossibleEvent
 from agentltl_guard.automata.searches.conflicts import find_conflict, settled
 from agentltl_guard.automata.searches.examples import OTHER
-from agentltl_guard.automata.searches.known_answers import unhelpful_answers
+from agentltl_guard.automata.searches.known_answers import KnownAnswer, unhelpful_answers
 from agentltl_guard.automata.searches.neighbours import MAX_SLICES, Neighbours
 from agentltl_guard.automata.searches.product import Assumptions, Move, Product, ProductState
-from agentltl_guard.automata.searches.rule_slices import RuleSlice, SliceState
+from agentltl_guard.automata.searches.rule_slices import UNSPECIFIED, RuleSlice, SliceState
 from agentltl_guard.automata.searches.scenarios import PlannedEvent, Scenario, success_of
 from agentltl_guard.automata.searches.search import Budget, any_run, shortest_run, trimmed_run
 from agentltl_guard.automata.searches.situation import Situation, Subproblem
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END, certainly
+from agentltl_guard.logic.matching import MISSING
 from agentltl_guard.unknown import Unknown
 
 _MAX_KEYS = 8  # of one rule; a call with a longer list gets its advice in rounds
@@ -74,11 +75,14 @@ class WayOut:
 
         cells_of = partial(monitor_of, monitors=monitors)
         live = Situation.of_session(neighbours, cells_of, now, calls)
-        self._states = {each: state for each in neighbours.around(seeds) if (state := live.state_of(each))}
+        real = {each: each for each in neighbours.around(seeds)}
+        # A step that leaves an argument open is judged as one that leaves it out.
+        real |= {each.filled_with(UNSPECIFIED): each.filled_with(MISSING) for each in real if None in each.key}
+        self._states = {each: state for each in real if (state := live.state_of(real[each]))}
         self._answered = {
-            each: sum({certainly(answer.sensor.bit) for answer in unhelpful_answers(each, cells_of(each.machine))})
+            each: _atoms_of(unhelpful_answers(real[each], cells_of(each.machine)))
             for each in self._states
-            if each.machine.reads_results
+            if each.machine.atoms.endings and each.machine.reads_results
         }
         self._start = live.with_states({})
 
@@ -136,6 +140,10 @@ class WayOut:
 
 def monitor_of(machine: Machine, monitors: Sequence[Monitor]) -> Monitor:
     return next(monitor for monitor in monitors if machine.name in monitor.machines)
+
+
+def _atoms_of(answers: Iterable[KnownAnswer]) -> int:
+    return sum({certainly(answer.sensor.bit) for answer in answers})
 
 
 def _keys_by_machine(neighbours: Neighbours, facts: EventFacts) -> list[Breach]:

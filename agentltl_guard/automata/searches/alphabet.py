@@ -5,6 +5,7 @@ a predicate or a `that`, may go either way, so that a search never misses a real
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from agentltl_guard.automata.events import FAILURE, SUCCESS
@@ -17,6 +18,8 @@ from agentltl_guard.logic.conditions import AnyValue, Condition, Test, Var
 from agentltl_guard.values import number
 from agentltl_guard.values.judges import ORDERINGS
 from agentltl_guard.values.patterns import is_glob
+
+_MAX_RIVALS = 32  # of the most helpful options, with which each other one is compared
 
 Data = dict[str, Any]  # arguments or a result, by dotted path
 
@@ -121,7 +124,7 @@ class Alphabet:
 
         kept: dict[int, Any] = {}
         for mask in sorted(options, key=harm):
-            if not any(outdoes(better, mask) for better in kept):
+            if not any(outdoes(better, mask) for better in islice(kept, _MAX_RIVALS)):
                 kept[mask] = options[mask]
         return kept
 

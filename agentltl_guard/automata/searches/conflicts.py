@@ -3,6 +3,7 @@
 Running calls are assumed to go well. Everything here raises LimitError where its searches cannot tell.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -18,6 +19,7 @@ from agentltl_guard.automata.searches.search import Budget, trimmed_run
 from agentltl_guard.automata.searches.situation import Situation, Subproblem
 from agentltl_guard.errors import LimitError
 
+_MAX_VALUES = 3  # for which one rule joins a search
 _MAX_SUBSETS = 200  # of rules that are searched one by one when the search over all of them passes its bound
 
 
@@ -74,7 +76,11 @@ def _completion(situation: Situation, debts: Sequence[RuleSlice]) -> _Completion
         if scenario is None:
             return _Completion(None, slices)
         broken, owing = situation.objections(scenario)
-        objecting = [each for each in broken + owing if each not in slices]
+        if not (broken or owing):
+            return _Completion(scenario, slices)
+        # A search can dodge one value of a rule by making up the next, without end. It is then let through.
+        values = Counter(each.machine for each in slices)
+        objecting = [each for each in broken + owing if each not in slices and values[each.machine] < _MAX_VALUES]
         if not objecting:
             return _Completion(scenario, slices)
         slices = situation.enlarged(slices, objecting, rounds)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from agentltl_guard.automata.events import UNKNOWN_OUTCOME
 from agentltl_guard.automata.searches.alphabet import Alphabet, PossibleEvent
 from agentltl_guard.automata.searches.rule_slices import HORIZON, RuleSlice, SliceState, advance, followed_atoms
+from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END, STATE
 
 # So many alike calls are told apart while they run. The last stands for any number more, which may allow too much
@@ -68,7 +69,6 @@ class Assumptions(NamedTuple):
 
 class Product:
     def __init__(self, slices: Sequence[RuleSlice], assumptions: Assumptions) -> None:
-        """Raises LimitError if the slices tell too many events apart."""
         self.machines = [each.machine for each in slices]
         self._outcomes = assumptions.outcomes
         widths = [machine.atoms.next_bit.bit_length() for machine in self.machines]
@@ -159,4 +159,18 @@ def reacting_slices(state: ProductState) -> list[int]:
     return [index for index, each in enumerate(state.slices) if each.state.sees_all_events]
 
 
-product_of = lru_cache(maxsize=4096)(Product)
+def product_of(slices: tuple[RuleSlice, ...], assumptions: Assumptions) -> Product:
+    """Raises LimitError if the slices tell too many events apart."""
+    product = _cached_product(slices, assumptions)
+    if product is None:
+        raise LimitError("the rules tell too many kinds of event apart")
+    return product
+
+
+@lru_cache(maxsize=4096)
+def _cached_product(slices: tuple[RuleSlice, ...], assumptions: Assumptions) -> Product | None:
+    """A failure takes the longest, so it is kept too."""
+    try:
+        return Product(slices, assumptions)
+    except LimitError:
+        return None

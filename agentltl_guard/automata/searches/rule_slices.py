@@ -19,6 +19,10 @@ class RuleSlice(NamedTuple):
     machine: Machine
     key: Key
 
+    def filled_with(self, value: str) -> "RuleSlice":
+        """With this value for each variable that the key leaves open."""
+        return RuleSlice(self.machine, tuple([value if each is None else each for each in self.key]))
+
 
 class SliceState(NamedTuple):
     state: State

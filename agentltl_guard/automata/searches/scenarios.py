@@ -5,7 +5,7 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.events import SUCCESS, EventFacts
+from agentltl_guard.automata.events import SUCCESS, EventFacts, mask_for
 from agentltl_guard.automata.searches.neighbours import Neighbours
 from agentltl_guard.automata.searches.rule_slices import RuleSlice, SliceState, advance
 from agentltl_guard.logic.core import END
@@ -28,7 +28,7 @@ class PlannedEvent(NamedTuple):
         if rule_slice in self.searched:
             return self.searched[rule_slice]
         facts = self.facts.get(rule_slice.machine.name)
-        return None if facts is None else rule_slice.machine.mask_for(facts, rule_slice.key)
+        return None if facts is None else mask_for(facts, rule_slice.key)
 
 
 def success_of(begun: PlannedEvent, neighbours: Neighbours) -> PlannedEvent:

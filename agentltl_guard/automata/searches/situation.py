@@ -83,11 +83,9 @@ class Situation:
         machines = {each.machine for each in states}
 
         def read(rule_slice: RuleSlice) -> SliceState | None:
-            machine, key = rule_slice
-            if rule_slice in states or machine not in machines:
+            if rule_slice in states or rule_slice.machine not in machines:
                 return states.get(rule_slice)
-            general = RuleSlice(machine, tuple([None if value == UNSPECIFIED else value for value in key]))
-            return states.get(general) or SliceState(machine.initial, summaries_of(general, Cells({}), 0, {}, HORIZON))
+            return SliceState(rule_slice.machine.initial, summaries_of(rule_slice, Cells({}), 0, {}, HORIZON))
 
         return Situation(self.neighbours, read, self.running)
 

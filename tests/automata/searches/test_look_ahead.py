@@ -118,3 +118,77 @@ def test_past_its_bound_each_rule_is_judged_alone_and_that_is_reported_once(monk
 
 def test_a_policy_without_obligations_never_searches():
     assert policy_of(Before("a", "b"), Never("c"), AtMost("a", 1)).look_ahead is None
+
+
+def test_a_way_forward_may_need_three_identical_calls_at_once():
+    # Naming both kinds of event makes each X step over beginnings and endings alike.
+    begins, ends = "(job & !ended(job))", "(ended(job) & !job)"
+    session = session_of(
+        burst=f"G(start -> F({begins} & X({begins} & X({begins} & X({ends} & X({ends} & X {ends}))))))",
+        other={"never": {"tool": "job", "with": {"size": {"gt": 9}}}},
+    )
+    assert call(session, "start").allowed
+    jobs = [session.begin("job") for _ in range(3)]
+    for job in jobs:
+        session.end(job)
+    assert all(jobs) and session.finish().allowed
+
+
+def test_a_running_call_with_an_unknown_value_can_still_end():
+    session = session_of(owed="finally(b, since=a(p=$x))")
+    assert call(session, "a", p=Unknown()).allowed and call(session, "b").allowed and session.finish().allowed
+
+
+OWES_A_REPORT = {"finally": {"call": "report", "since": "edit"}}
+
+
+@pytest.mark.parametrize(
+    "rules, arguments",
+    [
+        ({"r": {"require": {"tool": "report", "that": "args.pages > 3"}}}, {"pages": 4}),
+        ({"r": {"never": {"tool": "report", "unless": {"with": {"draft": True}}}}}, {"draft": True}),
+        ({"r": {"at_most": {"call": "report", "identical": True, "times": 1}}}, {}),
+        ({"r": {"only": ["edit", {"tool": "report", "where": {"path": "docs/*"}}]}}, {"path": "./docs/a"}),
+        ({"r": {"never": {"tool": "report", "where": {"path": ["*", "!out/*"]}}}}, {"path": "out/a"}),
+        (
+            {
+                "r": {"require": {"tool": "report", "with": {"cc": "boss"}, "optional": ["cc"]}},
+                "s": {"never": {"tool": "report", "with": {"cc": "boss"}}},
+            },
+            {},
+        ),
+    ],
+)
+def test_look_ahead_assumes_that_a_condition_can_be_met(rules, arguments):
+    session = session_of(owed=OWES_A_REPORT, **rules)
+    assert call(session, "edit").allowed and call(session, "report", **arguments).allowed
+    assert session.finish().allowed
+
+
+@pytest.mark.parametrize("rule", [{"only": ["edit"]}, {"never": {"call": "report", "after": "edit"}}])
+def test_the_new_kinds_take_part_in_a_conflict(rule):
+    assert broken(call(session_of(owed=OWES_A_REPORT, r=rule), "edit")) == ["owed", "r"]
+
+
+def test_a_debt_for_the_absent_value_is_paid_by_leaving_the_argument_out():
+    owed = "finally(close(id=$t), since=open(id=$t))"
+    session = session_of(owed=owed, once="at_most(close(id=$t), times=1)")
+    assert call(session, "open").allowed
+    assert [(step.name, step.arguments) for step in session.end_turn().way_out] == [("close", {})]
+    assert call(session, "close").allowed and broken(call(session, "open")) == ["once", "owed"]
+    assert call(session, "open", id=1).allowed
+
+
+def test_a_call_whose_condition_failed_owes_nothing_while_it_runs():
+    owed = {"finally": {"call": "review", "since": {"tool": "pay", "that": "args.amount > 100"}}}
+    session = session_of(
+        owed=owed, no={"never": "review"}, other={"finally": "close"}, then={"before": ["pay", "close"]}
+    )
+    assert session.begin("pay", {"amount": 5}).allowed
+    assert broken(session.begin("pay", {"amount": 500})) == ["no", "owed"]
+
+
+def test_a_long_chain_of_prerequisites_stays_within_the_bound(recwarn):
+    chain = {f"r{n}": {"before": [f"t{n}", f"t{n + 1}"]} for n in range(30)}
+    session = session_of(**chain, owed={"finally": {"call": "t30", "since": "go"}}, no="G(stop -> G !t0)")
+    assert call(session, "go").allowed and len(broken(call(session, "stop"))) == 32 and not recwarn.list
