@@ -11,6 +11,7 @@ from agentltl_guard.automata.events import SUCCESS
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.searches.globs import may_overlap
+from agentltl_guard.automata.searches.rule_slices import is_memoryless
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime import calls
@@ -64,8 +65,7 @@ def _ids(policy: Policy, machines: list[Machine]) -> list[str]:
 
 def _is_ban(machine: Machine) -> bool:
     """Whether the rule forbids some events whatever came before."""
-    has_memory = len(machine.temporal_nodes) > 1 or machine.registers
-    return not has_memory and not any(sensor.helps for sensor in machine.sensors)
+    return is_memoryless(machine) and not any(sensor.helps for sensor in machine.sensors)
 
 
 def _restricts(machine: Machine, call: f.Call) -> bool:

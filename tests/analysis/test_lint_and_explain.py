@@ -139,7 +139,7 @@ def test_the_new_kinds_are_linted():
         "conflict",
         ["a", "b", "c"],
     )
-    assert faults(a={"never": {"call": "x", "after": "y"}}, b={"never": "x"}) == [("implied", ["a", "b"])]
+    assert faults(a={"never": {"call": "x", "after": "y"}}, b={"before": ["y", "x"]}) == [("uncallable", ["a", "b"])]
     assert faults(a={"never": {"tool": "x", "that": "args.n > 1"}}, b={"finally": "x"}) == []
 
 

@@ -87,7 +87,8 @@ class Alphabet:
 
     def _named_events(self, probes: list[_Probe]) -> list[PossibleEvent]:
         events = []
-        for name, concerned in _names(probes):
+        # Of names that do equally well, the one that the rules say least about is the best advice.
+        for name, concerned in sorted(_names(probes), key=lambda option: len(option[1])):
             events += [PossibleEvent(mask, name, data) for mask, data in self._data_by_mask(concerned).items()]
             check_choices(len(events))
         return _distinct(events)

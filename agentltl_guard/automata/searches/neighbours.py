@@ -48,14 +48,18 @@ class Neighbours:
         overlapping = (other for other in candidates if may_overlap(name, other))
         return list(dict.fromkeys(pair for other in overlapping for pair in self._by_name.get(other, ())))
 
-    def beginning_facts(self, kind: int, name: str, data: dict[str, Any]) -> EventFacts:
-        """The facts of a planned call or state. What depends on more than its data is left uncertain."""
+    def beginning_facts(self, kind: int, name: str, data: dict[str, Any], *, means_absent: bool) -> EventFacts:
+        """The facts of a planned call or state. What depends on more than its data is left uncertain.
+
+        An argument that it leaves out could as well be given, unless it `means_absent`.
+        """
+        left_open = (OTHER,) if means_absent else (OTHER, MISSING)
         facts: EventFacts = {}
         for machine, sensor in self._sensing(name):
             if sensor.concerns(name) and (sensor in machine.atoms.calls) == (kind == CALL):
                 own = facts.setdefault(machine.name, {})
                 for key, mask in _planned_facts(sensor, name, data).items():
-                    key = tuple([UNSPECIFIED if value in (OTHER, MISSING) else value for value in key])
+                    key = tuple([UNSPECIFIED if value in left_open else value for value in key])
                     own[key] = own.get(key, 0) | mask
         return facts
 

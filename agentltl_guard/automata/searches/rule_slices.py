@@ -55,6 +55,11 @@ def followed_atoms(machine: Machine) -> int:
     return sum(3 * call.bit for call in atoms.calls if call in have_endings or atoms.in_flight.tracked & call.bit << 1)
 
 
+def is_memoryless(machine: Machine) -> bool:
+    """Whether the rule judges each event by itself, so that no earlier step can change its verdict."""
+    return len(machine.temporal_nodes) == 1 and not (machine.registers or machine.may_owe)
+
+
 @lru_cache(maxsize=4096)
 def tells_values_apart(machines: tuple[Machine, ...]) -> bool:
     """Whether an argument that binds a variable is also tested, so that one value cannot stand for all."""

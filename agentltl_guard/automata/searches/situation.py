@@ -26,6 +26,7 @@ from agentltl_guard.automata.searches.rule_slices import (
 )
 from agentltl_guard.automata.searches.scenarios import PlannedEvent, Scenario, success_of
 from agentltl_guard.logic.core import CALL, END
+from agentltl_guard.logic.matching import MISSING
 
 _SMALL_ROUNDS = 6  # in which a search takes in only the slices that have objected
 
@@ -154,6 +155,7 @@ class Subproblem:
         neighbours = self._situation.neighbours
         numbers = count(self._situation.next_call(), -1)
         begun = {call: self._situation.running[call.number] for call in self.start.running}
+        means_absent = any(MISSING in each.key for each in self._slices)
         events = []
         for kind, possible, call in run:
             data = {path: self._aliases.reveal(value) for path, value in possible.data.items()}
@@ -163,7 +165,7 @@ class Subproblem:
                 facts = neighbours.ending_facts(beginning.facts, possible.outcome)
                 events.append(PlannedEvent(END, beginning.call, facts, "", data, possible.outcome, searched))
                 continue
-            facts = neighbours.beginning_facts(kind, possible.name, data)
+            facts = neighbours.beginning_facts(kind, possible.name, data, means_absent=means_absent)
             number = next(numbers) if kind == CALL else 0
             events.append(PlannedEvent(kind, number, facts, possible.name, data, SUCCESS, searched))
             if call is not None:

@@ -9,7 +9,7 @@ from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.registers.base import Usage
 from agentltl_guard.automata.searches.advice import Instruction, Question, WayOut, monitor_of
 from agentltl_guard.automata.searches.known_answers import KnownAnswer, unhelpful_answers
-from agentltl_guard.automata.searches.rule_slices import RuleSlice
+from agentltl_guard.automata.searches.rule_slices import RuleSlice, is_memoryless
 from agentltl_guard.automata.searches.scenarios import PlannedEvent
 from agentltl_guard.expressions import Finding
 from agentltl_guard.logic.core import CALL
@@ -20,7 +20,7 @@ from agentltl_guard.runtime.messages.look_ups import is_about_open_totals, look_
 from agentltl_guard.runtime.messages.trials import EventTrial, RefusedEvent, UnknownValue
 from agentltl_guard.runtime.tools import KnownTools
 
-_MAX_LOOK_UP_DEPTH = 3  # a look-up may itself need a record
+_MAX_DEPTH = 3  # of look-ups that need a record themselves
 
 
 class RuleEvidence(NamedTuple):
@@ -52,10 +52,10 @@ class Evidence(NamedTuple):
     context: Mapping[str, Any]
     event: RefusedEvent | None  # None for a finish
     by_rule: Mapping[str, RuleEvidence]
-    way_out: WayOut
+    way_out: WayOut | None  # None where it is plain that there is none
 
     def steps(self) -> list[Instruction] | None:
-        return self.way_out.steps()
+        return None if self.way_out is None else self.way_out.steps()
 
     def unknown_values(self, rule: str) -> tuple[str, ...]:
         """If the rule's breach rests only on values that are not known, what they are called."""
@@ -101,17 +101,35 @@ class _Inquiry:
             for breach in reversed(breaches)  # of a rule's breaches, the first is the one reported
             for rule in policy.rules_by_machine[breach.machine.name]
         }
-        refusing = [breach for breach in breaches if policy.neighbours.respects(breach.machine)]
-        attempt = None
-        if trial is not None:
-            awaiting = [
-                each.machine for each in refusing if self._plan_look_ups(each.machine, trial, _MAX_LOOK_UP_DEPTH)
-            ]
-            refusing = [breach for breach in refusing if breach.machine not in awaiting]
-            attempt = _without_rules(trial, awaiting)
-        question = Question(refusing, attempt, list(self._look_ups.values()))
-        way_out = WayOut(policy.neighbours, policy.firm, self._monitors, self._now, self._running, question)
+        way_out = self._way_out([each for each in breaches if policy.neighbours.respects(each.machine)], trial, by_rule)
         return Evidence(policy, self._catalogue, self._now, self._monitors[0].context or {}, event, by_rule, way_out)
+
+    def _way_out(
+        self, refusing: list[Breach], trial: EventTrial | None, by_rule: Mapping[str, RuleEvidence]
+    ) -> WayOut | None:
+        policy = self._policy
+        awaiting = []  # the rules that only need a record to be looked up
+        for machine, _ in refusing:
+            own = by_rule[policy.rules_by_machine[machine.name][0].id]
+            if trial and own.only_lacks_records and self._plan_look_ups(machine, own.findings, trial, _MAX_DEPTH):
+                awaiting.append(machine)
+            elif machine in policy.firm and is_memoryless(machine):
+                return None
+        question = Question(
+            breaches=[breach for breach in refusing if breach.machine not in awaiting],
+            attempt=trial and self._planned(trial, without=awaiting),
+            look_ups=list(self._look_ups.values()),
+        )
+        return WayOut(policy.neighbours, policy.firm, self._monitors, self._now, self._running, question)
+
+    def _planned(self, trial: EventTrial, without: Sequence[Machine]) -> PlannedEvent:
+        """The event for a search that is to leave some rules aside."""
+        facts = {each.name: trial.facts_of(each) for each in self._rules_concerned(trial) if each not in without}
+        return PlannedEvent(trial.event.kind, 0, facts, trial.event.name, trial.event.arguments)
+
+    def _rules_concerned(self, trial: EventTrial) -> list[Machine]:
+        machines = self._policy.neighbours.machines
+        return [machines[name] for name in trial.event.facts if name in machines]
 
     def _rule_evidence(self, rule: Rule, breach: Breach, trial: EventTrial | None) -> RuleEvidence:
         machine, [key, *_] = breach
@@ -136,13 +154,11 @@ class _Inquiry:
         env = monitor.environment(name, arguments, self._now)
         return template.render(env) if template.is_complete(env) else ""
 
-    def _plan_look_ups(self, machine: Machine, trial: EventTrial, depth: int) -> bool:
-        """Whether the rule refuses only for want of records that can be fetched. If so, their look-ups are noted."""
-        if not (depth and machine.memories and trial.rests_on_unknown(machine)):
-            return False
+    def _plan_look_ups(self, machine: Machine, findings: Sequence[Finding], trial: EventTrial, depth: int) -> bool:
+        """Note the look-ups for the records that a rule lacks. False if there are none that could be made."""
         look_ups = [
             look_up_for(gap, machine.memories[str(gap.memory)], trial.event.name, self._catalogue)
-            for gap in missing_records(trial.findings(machine))
+            for gap in missing_records(findings)
         ]
         possible = [self._plan_look_up(each.tool, each.arguments, depth) for each in look_ups if each is not None]
         return bool(possible) and all(possible)
@@ -154,18 +170,14 @@ class _Inquiry:
             return True
         facts = self._policy.program.calls[tool].read(arguments)
         trial = EventTrial(RefusedEvent(CALL, tool, arguments, facts), self._monitors, self._now)
-        machines = (machine for name in trial.facts if (machine := self._policy.neighbours.machines.get(name)))
-        refusing = [machine for machine in machines if machine.checks.exist and trial.breaks(machine)]
+        with_conditions = (machine for machine in self._rules_concerned(trial) if machine.checks.exist)
+        refusing = [machine for machine in with_conditions if trial.breaks(machine, trial.facts_of(machine))]
         for machine in refusing:
-            # What is unknown and is no record is an argument that the model has yet to give.
-            if not (self._plan_look_ups(machine, trial, depth - 1) or trial.rests_on_unknown(machine)):
+            if not trial.rests_on_unknown(machine):
                 return False
-        self._look_ups[label] = _without_rules(trial, refusing)
+            # What is unknown and is no record is an argument that the model has yet to give.
+            findings = trial.findings(machine)
+            if missing_records(findings) and not (depth and self._plan_look_ups(machine, findings, trial, depth - 1)):
+                return False
+        self._look_ups[label] = self._planned(trial, without=refusing)
         return True
-
-
-def _without_rules(trial: EventTrial, machines: Sequence[Machine]) -> PlannedEvent:
-    """The event for a search that is to leave these rules aside."""
-    names = {machine.name for machine in machines}
-    facts = {name: own for name, own in trial.facts.items() if name not in names}
-    return PlannedEvent(trial.event.kind, 0, facts, trial.event.name, trial.event.arguments)

@@ -60,7 +60,7 @@ def what_was_found(violation: Violation, evidence: Evidence | None, wording: Pla
     is_shared = violation.definition.scope == "project"
     conditions = ConditionWriter(wording, evidence.policy.definitions[violation.rule].memories, is_shared)
     if own.unknown_arguments:
-        return _joined(map(_unknown_value, own.unknown_arguments[:_MAX_BINDINGS]))
+        return _joined(_unknown_value(cause, wording) for cause in own.unknown_arguments[:_MAX_BINDINGS])
     if own.unknown_values and all(finding.verdict is None for finding in own.findings):
         return conditions.facts(own.findings)  # nothing is known against the call, so no `message` may accuse it
     if own.own_message:
@@ -75,16 +75,14 @@ def _joined(sentences: Iterable[str]) -> str:
     return cut(" ".join(filter(None, dict.fromkeys(sentences))), _MAX_LENGTH)
 
 
-def _unknown_value(cause: UnknownValue) -> str:
+def _unknown_value(cause: UnknownValue, wording: PlainWording) -> str:
     if not cause.path:
         return f"The check `{unquoted(cause.name)}` could not give an answer."
     if isinstance(cause.value, Unknown):
         is_described = cause.name.startswith("the ")  # such as "the current branch"
         name = unquoted(cause.name) if is_described else f"the value of `{unquoted(cause.name)}`"
         return f"The rule cannot be checked, because {name} is not known in advance."
-    return (
-        f"The rule cannot be checked, because {field_name(cause.path)}={shown(cause.value)} is not of the right type."
-    )
+    return f"The rule cannot be checked against {wording.pair(cause.path, wording.as_written(cause.value))}."
 
 
 @singledispatch

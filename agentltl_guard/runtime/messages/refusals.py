@@ -120,7 +120,8 @@ def _account(violation: Violation, verdict: Verdict, wording: PlainWording) -> s
 
 
 def _found(violation: Violation, verdict: Verdict, wording: PlainWording) -> str:
-    part = violation.part and f"This is about {shown(violation.part)}."
+    is_whole_line = any(value == violation.part for value in verdict.arguments.values() if isinstance(value, str))
+    part = f"This is about {shown(violation.part)}." if violation.part and not is_whole_line else ""
     overdue = "The time for that has run out." if violation.cause == "overdue" else ""
     return _sentences(part, what_was_found(violation, verdict.search, wording), overdue)
 

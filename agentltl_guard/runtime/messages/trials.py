@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from agentltl_guard.automata.events import Event, EventFacts, Facts
-from agentltl_guard.automata.keys import INPUTS
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.searches.advice import monitor_of
 from agentltl_guard.automata.sensors import PatternSensor
-from agentltl_guard.expressions import Finding
+from agentltl_guard.expressions import Environment, Finding
 from agentltl_guard.logic.core import certainly, possibly
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values import canonical, values_at
@@ -42,29 +43,45 @@ class EventTrial:
         self.event = event
         self._monitors = monitors
         self._now = now
-        self.facts = event.facts  # with each `that` and `unless` applied
-        for monitor in monitors if INPUTS in event.facts else ():
+        self._checked: dict[str, Facts] = {}
+
+    def facts_of(self, machine: Machine) -> Facts:
+        """The event's facts for one rule, with each `that` and `unless` applied."""
+        facts = self.event.facts.get(machine.name, {})
+        if not (facts and machine.checks.exist):
+            return facts
+        if machine.name not in self._checked:
+            monitor = monitor_of(machine, self._monitors)
             with _undone(monitor):
-                self.facts = monitor.scope.evaluate(monitor, self._as_event(), monitor.context)
+                checked = machine.checks.applied(monitor, self._as_event(), facts, self.environment(machine))
+            self._checked[machine.name] = checked
+        return self._checked[machine.name]
+
+    def environment(self, machine: Machine) -> Environment:
+        return monitor_of(machine, self._monitors).environment(self.event.name, self.event.arguments, self._now)
 
     def _as_event(self) -> Event:
-        return Event(self.event.kind, _TRIAL_CALL, self._now, self.facts)
+        return Event(self.event.kind, _TRIAL_CALL, self._now, self.event.facts)
 
-    def breaks(self, machine: Machine, facts: Facts | None = None) -> bool:
-        """With its own facts, or with these."""
+    def breaks(self, machine: Machine, facts: Facts) -> bool:
         monitor = monitor_of(machine, self._monitors)
         with _undone(monitor):
-            return bool(machine.step(monitor, self._as_event(), self.facts[machine.name] if facts is None else facts))
+            return bool(machine.step(monitor, self._as_event(), facts))
 
     def findings(self, machine: Machine) -> list[Finding]:
         """The parts of the rule's conditions that went against the event."""
-        env = monitor_of(machine, self._monitors).environment(self.event.name, self.event.arguments, self._now)
+        if not machine.checks.exist:
+            return []
+        held = reduce(or_, self.facts_of(machine).values(), 0)
         findings = []
-        for sensor in _reporting(machine, self.event.facts):
-            if sensor.check is None:
+        for sensor in _reporting(machine, self.event.facts.get(machine.name, {})):
+            helped_too_little = sensor.helps and not held & sensor.bit
+            may_have_hurt = sensor.hurts and held & possibly(sensor.bit)
+            if sensor.check is None or not (helped_too_little or may_have_hurt):
                 continue
-            verdict = sensor.check.holds(env)
-            if verdict is None or (sensor.hurts if verdict else sensor.helps):
+            env = self.environment(machine)
+            # The atom may have failed on one of its other tests, with its `that` in order.
+            if may_have_hurt or not sensor.conditions or not sensor.check.holds(env):
                 findings += sensor.check.explain(env)
         return findings
 
@@ -73,7 +90,7 @@ class EventTrial:
         unsure = self._unsure(machine)
         if not unsure:
             return False
-        resolved = {key: _turned_out_well(mask, unsure) for key, mask in self.facts[machine.name].items()}
+        resolved = {key: _turned_out_well(mask, unsure) for key, mask in self.facts_of(machine).items()}
         return not self.breaks(machine, {key: mask for key, mask in resolved.items() if mask})
 
     def unknown_arguments(self, machine: Machine) -> list[UnknownValue]:
@@ -81,8 +98,8 @@ class EventTrial:
         return list({cause.name: cause for cause in causes}.values())
 
     def _unsure(self, machine: Machine) -> list[PatternSensor]:
-        masks = self.facts.get(machine.name, {}).values()
-        return [each for each in _reporting(machine, self.facts) if any(_is_unsure(each, mask) for mask in masks)]
+        facts = self.facts_of(machine)
+        return [each for each in _reporting(machine, facts) if any(_is_unsure(each, mask) for mask in facts.values())]
 
 
 @contextmanager
@@ -94,11 +111,11 @@ def _undone(monitor: Monitor) -> Iterator[None]:
         monitor.revert(mark)
 
 
-def _reporting(machine: Machine, facts: EventFacts) -> list[PatternSensor]:
+def _reporting(machine: Machine, facts: Facts) -> list[PatternSensor]:
     """The rule's sensors whose atoms may hold."""
-    masks = facts.get(machine.name, {}).values()
+    held = reduce(or_, facts.values(), 0)
     sensors = (*machine.atoms.calls, *machine.atoms.observers)
-    return [sensor for sensor in sensors if any(mask & possibly(sensor.bit) for mask in masks)]
+    return [sensor for sensor in sensors if held & possibly(sensor.bit)]
 
 
 def _is_unsure(sensor: PatternSensor, mask: int) -> bool:

@@ -14,7 +14,6 @@ from agentltl_guard.runtime.messages.catalogue import Catalogue
 from agentltl_guard.runtime.messages.evidence import Evidence
 from agentltl_guard.runtime.messages.quoting import listed, shown, unquoted
 from agentltl_guard.runtime.verdict import Verdict, Violation
-from agentltl_guard.unknown import Unknown
 from agentltl_guard.values import canonical, plain
 from agentltl_guard.values.paths import WORKING_DIRECTORY
 from agentltl_guard.values.patterns import is_glob
@@ -53,19 +52,20 @@ class PlainWording(Wording):
 
     def value(self, value: Any) -> str:
         """A value that the guard has worked out or remembered."""
-        text = canonical(value)
-        if text in self._own:
-            return shown(self._own[text])
-        if text is None or text == MISSING or text in self._withheld or isinstance(value, dict):
-            return NOT_GIVEN
+        value = plain(value)
         if isinstance(value, list):
             first, more = value[:_MAX_ELEMENTS], value[_MAX_ELEMENTS:]
             return f"[{', '.join(map(self.value, first))}{', …' if more else ''}]"
+        text = None if isinstance(value, dict) else canonical(value)
+        if text in self._own:
+            return shown(self._own[text])
+        if text is None or text == MISSING or text in self._withheld:
+            return NOT_GIVEN
         return shown(self._relative(value))
 
     def as_written(self, value: Any) -> str:
         """One of the call's own values."""
-        return shown(self._own.get(canonical(value), value))
+        return shown(self._own.get(value, value) if isinstance(value, str) else value)
 
     def _relative(self, value: Any) -> Any:
         """Paths are remembered in their absolute spelling."""
@@ -191,7 +191,7 @@ def _scalars(data: Any) -> Iterator[Any]:
     for value in map(plain, islice(queue, _MAX_ARGUMENT_VALUES)):
         if isinstance(value, dict | list):
             queue += islice(value.values() if isinstance(value, dict) else value, _MAX_ARGUMENT_VALUES)
-        elif value is not None and not isinstance(value, Unknown):
+        elif canonical(value) is not None and value is not None:
             yield value
 
 

@@ -34,6 +34,7 @@ def can_complete(formulas, tools, more):
     return more > 0 and any(can_complete(formulas, tools + tool, more - 1) for tool in TOOLS)
 
 
+@pytest.mark.slow
 def test_a_call_is_refused_only_without_a_way_forward_and_admitted_only_with_one(recwarn):
     conflicts = 0
     for seed in range(150):
@@ -64,6 +65,7 @@ def follow(session, steps):
         assert call(session, step.name, error="failed" if step.fails else None, **arguments).allowed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("conditions", [{}, {"p": Var("x")}])
 def test_following_the_advice_is_admitted(conditions):
     followed = 0
