@@ -9,6 +9,7 @@ from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.logic.conditions import AnyValue, Var
+from agentltl_guard.logic.core import Op
 from agentltl_guard.logic.matching import MISSING
 
 HORIZON = 32  # a limit with more room than this is taken as no limit
@@ -56,8 +57,12 @@ def followed_atoms(machine: Machine) -> int:
 
 
 def is_memoryless(machine: Machine) -> bool:
-    """Whether the rule judges each event by itself, so that no earlier step can change its verdict."""
-    return len(machine.temporal_nodes) == 1 and not (machine.registers or machine.may_owe)
+    """Whether the rule's automaton judges each event by itself, so that no earlier step can change its verdict."""
+    if len(machine.temporal_nodes) != 1 or machine.registers or machine.may_owe:
+        return False
+    # "Always" is "until" with a goal that never comes: a disjunction of no parts.
+    [node] = machine.temporal_nodes
+    return node.op is Op.UNTIL and node.children[1].op is Op.OR and not node.children[1].children
 
 
 @lru_cache(maxsize=4096)

@@ -117,7 +117,7 @@ class _Inquiry:
                 return None
         question = Question(
             breaches=[breach for breach in refusing if breach.machine not in awaiting],
-            attempt=trial and self._planned(trial, without=awaiting),
+            attempt=self._planned(trial, without=awaiting) if trial else None,
             look_ups=list(self._look_ups.values()),
         )
         return WayOut(policy.neighbours, policy.firm, self._monitors, self._now, self._running, question)

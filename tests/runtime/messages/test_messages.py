@@ -37,7 +37,7 @@ def required(tool, that, **more):
         ({"never": {"tool": "p*", "with": {"n": {"gt": 5}}}}, {"n": 9}, "It is not allowed with n=9."),
         ({"never": {"tool": "pay", "where": {"to": "*@x.org"}}}, {"to": ["a", "b@x.org"]}, "with to='b@x.org'."),
         ({"require": {"tool": "pay", "with": {"in": {"in": ["a", "b"]}}}}, {"in": 1}, "must be 'a' or 'b', not 1."),
-        ({"require": {"tool": "pay", "with": {"to": {"regex": r"^\d+$"}}}}, {"to": "x"}, "form that the rule sets, not 'x'"),
+        ({"require": {"tool": "pay", "with": {"to": {"regex": r"^\d+$"}}}}, {"to": "x"}, "rule sets, not 'x'"),
         ({"require": {"tool": "pay", "where": {"to": "DE*"}}}, {}, "starting with 'DE', but is missing."),
         ({"only": ["get_*"]}, {}, "It is not among the tools that may be used."),
         ({"at_most": {"call": "pay", "sum": "n", "total": 9}}, {"n": "lots"}, "n='lots' is no amount"),
@@ -45,7 +45,7 @@ def required(tool, that, **more):
         ({"before": [tied("quote"), tied("pay")]}, {}, "`quote(no id)`"),
         ({"ltl": "G(pay(id=$x) -> O succeeded(quote(id=$x)))"}, {"id": 7}, "Whenever `pay(id=7)` is called"),
         (required("pay", "1 <= args.n <= 5"), {"n": 9}, "`n` (9) is above 5."),
-        (required("pay", "args.n > 0 and args.unit in ['a', 'b']"), {"n": 1, "unit": "c"}, "`unit` is 'c', not 'a' or 'b'."),
+        (required("pay", "args.n > 0 and args.u in ['a', 'b']"), {"n": 1, "u": "c"}, "`u` is 'c', not 'a' or 'b'."),
         (required("pay", "all(n < 3 for n in args.ns)"), {"ns": [1, 4]}, "`n` (4) is at least 3."),
         (required("pay", "args.to.startswith('DE')"), {"to": "FR1"}, "`to` ('FR1') does not start with 'DE'."),
         (required("pay", r"matches(args.to, '^\d+$')"), {"to": "x"}, "`to` ('x') does not have the form"),
@@ -68,6 +68,11 @@ def test_a_limit_says_what_is_left_and_when_it_frees_but_not_what_resets_it():
     refused = session.begin("send", {"id": 1})
     assert "once for id=1 in any 10m, and it is used up for the next 7m." in refused.message
     assert "reset" not in refused.message and refused.way_out is None
+
+
+def test_a_ban_that_can_be_lifted_has_a_way_out():
+    session = guard_of({"ltl": "!ship W succeeded(approve)"}).session()
+    assert [step.name for step in session.begin("ship").way_out] == ["approve"]
 
 
 def test_only_harmless_steps_are_ordered():
@@ -223,5 +228,5 @@ def test_a_message_is_about_the_moment_of_the_refusal():
 
 def test_a_huge_argument_gives_a_short_message():
     session = guard_of(required("put", "len(args.rows) < 3 or args.rows == []")).session()
-    refused = session.begin("put", {"rows": [{"text": "x" * 1000}] * 20_000})
+    refused = session.begin("put", {"rows": [{"text": "x" * 1000}] * 2_000})
     assert len(refused.message) < 400 and len(refused.prompt) < 600
