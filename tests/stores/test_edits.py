@@ -1,8 +1,12 @@
 """What a stored session sees when its policy changes."""
 
+import os
+import random
+
 import pytest
 
-from agentltl_guard import Guard
+from agentltl_guard import Guard, Never, Rule
+from tests.generators import policy_of, random_kind, random_run
 from tests.support import Clock, broken, call, policy
 
 
@@ -300,3 +304,39 @@ def test_reloading_carries_state_over_in_the_same_way(tmp_path, scope, id, is_st
     guard.reload(rules(2, "view cancel"))
     assert deploys(session, 2) == [True, False]
     assert [call(session, "cancel", user=user).allowed for user in ("ann", "bob")] == [True, False]
+
+
+@pytest.mark.parametrize("scope", ["session", "project"])
+def test_a_rule_that_some_workers_lack_never_admits_what_it_would_have_refused(tmp_path, scope):
+    store, admitted, refused = f"sqlite:///{tmp_path}/g.db", 0, 0
+    for seed in range(int(os.environ.get("SEEDS", 60))):
+        rng, clock = random.Random(seed), Clock()
+        rules = policy_of(random_kind(rng, owes=False))
+        if rules is None:
+            continue
+        rule = Rule("rule", rules.rules[0].formula, scope=scope)
+        other = Rule("other", Never("drop"), scope="project")
+        watcher = Guard([Rule("rule", rule.formula, mode="log")], clock=clock).session()
+        new, old = (
+            Guard(each, store=store, clock=clock).session(str(seed), project=str(seed))
+            for each in ([rule, other], [other])
+        )
+        clock.now = 0
+        call(new, "ls")
+        running = {}
+        for event in random_run(rng, 20):
+            clock.now, worker = event.time, rng.choice([new, new, old])
+            if event.kind == "call":
+                decision = worker.begin(event.name, event.data)
+                refused += not decision.allowed
+                if decision.allowed:
+                    running[event.call] = decision, (watched := watcher.begin(event.name, event.data))
+                    assert worker is old or not watched.violations, (seed, rule)
+                    admitted += worker is new
+            elif event.kind == "state":
+                if worker.observe(event.name, event.data).allowed:
+                    watcher.observe(event.name, event.data)
+            elif event.call in running:
+                for session, decision in zip((worker, watcher), running.pop(event.call), strict=True):
+                    session.end(decision, event.result, not event.ok)
+    assert admitted > 2 * refused > 20
