@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from agentltl_guard.runtime.history import PROJECT_CALLS, RunningCall
 from agentltl_guard.runtime.state import PROGRESS, STATUS, Progress, StoredStatus, running_calls
 from agentltl_guard.stores.backend import Corrupt
-from agentltl_guard.stores.edits import stored_records
 from agentltl_guard.stores.pages import written_at
 from agentltl_guard.stores.store import ABANDONED, PROJECT, Store, kind_and_id
+from agentltl_guard.stores.transition import stored_records
 
 
 class Summary(NamedTuple):

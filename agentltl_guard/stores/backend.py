@@ -10,7 +10,6 @@ from agentltl_guard.errors import StoreError
 FORMAT = 2
 VERSION = ""  # the name of the row that changes with every write to its scope
 TIMEOUT = 10  # seconds to wait for a busy or silent database
-CANNOT_DECIDE = "The guard cannot decide."  # TEMPORARY
 
 
 class Change(NamedTuple):
@@ -55,9 +54,6 @@ class Backend(ABC):
     @abstractmethod
     def reserved(self, scopes: Sequence[str], seconds: float) -> AbstractContextManager[object]:
         """Keep other writers out, for a step of about this length that keeps losing to them. May raise Outdated."""
-
-    def contending(self, losses: int) -> AbstractContextManager[object]:  # TEMPORARY
-        return self.reserved([], 1)
 
     @abstractmethod
     def versions(self) -> dict[str, str]:

@@ -6,7 +6,6 @@ whose name says what it is: `{"decimal": "0.1"}`.
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -22,11 +21,11 @@ _SCALARS = frozenset([str, int, float, bool, type(None)])
 _dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-@dataclass(frozen=True, slots=True)
 class _ForeignState:
     """The state of a rule that this policy does not have. It is written back as it was read."""
 
-    content: Any
+    def __init__(self, content: Any) -> None:
+        self.content = content
 
 
 def encode(value: Any) -> str:

@@ -22,6 +22,9 @@ from agentltl_guard.tool_names import tool_name
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values.patterns import glob_matcher
 
+Revision = Callable[[int, str, Plan, EventFacts], EventFacts]  # from a running call's number, tool, plan and facts
+ReviseRunning = Callable[[str, Revision], None]  # replaces the facts of each running call of a scope
+
 WATCHED: Key = ("watched",)  # JSON text: for each machine that is away, the names that it must not miss
 _MAX_RUNS = 50
 _MAX_REPEATS = 1000

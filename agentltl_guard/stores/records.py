@@ -1,7 +1,7 @@
 """What a session or project records about its rules, so that a later policy can tell what their state means."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,7 +15,8 @@ from agentltl_guard.logic.targets import alternatives
 from agentltl_guard.policy.rules import Policy
 
 RULES: Key = ("rules",)  # the records, as JSON text
-POLICY: Key = ("policy",)  # a digest of the records in force, so that most workers need not read them
+POLICY: Key = ("policy",)  # a digest of the records in force, or empty while a rule waits for a person
+_ALL_BITS = -1
 
 
 class RuleRecord(NamedTuple):
@@ -24,17 +25,17 @@ class RuleRecord(NamedTuple):
     ids: list[str]  # of the rules that the machine runs, or one made from the entry's name
     scope: str
     kind: str = ""  # machines of one kind differ only in their targets and limits
-    permits: list[str] = []  # noqa: RUF012  # the targets whose past events let calls through
-    restricts: dict[str, list[str]] = {}  # noqa: RUF012  # those whose past events refuse calls, with their names
+    permits: Sequence[str] = ()  # the targets whose past events let calls through
+    restricts: Mapping[str, list[str]] = {}  # those whose past events refuse calls, with their names
     is_limit: bool = False
     window: float | None = None  # for how many seconds it keeps what restricts
     safe_to_forget: bool = False  # starting afresh only makes it stricter
-    nodes: list[str] = []  # noqa: RUF012  # the names of the nodes that its states refer to
+    nodes: Sequence[str] = ()  # the names of the nodes that its states refer to
     bits: str = ""  # a digest of what the bits of its facts mean
 
     in_force: bool = True
     has_state: bool = True  # false once another machine has taken its cells over
-    running: dict[str, str] = {}  # noqa: RUF012  # the tool of each call that was running when it left the policy
+    running: Mapping[str, str] = {}  # the tool of each call that was running when it left the policy
     format_1_family: str = ""  # set until its cells have been migrated
 
     @property
@@ -65,11 +66,9 @@ def records_text(records: Records) -> str:
 
 @lru_cache(maxsize=64)
 def records_of(policy: Policy, scope: str) -> Records:
-    """A session records the project's rules too, because its running calls hold their facts."""
-    machines = policy.program.machines if scope == "session" else policy.program.project.machines
     records = {}
-    for name, machine in machines.items():
-        records[name] = record_of(machine, [rule.id for rule in policy.rules_by_machine[name]])
+    for machine in _machines_recorded_in(policy, scope):
+        records[machine.name] = record_of(machine, _ids(policy, machine))
         for memory in machine.memories.values():
             if (entry := recorder_name(memory, machine.scope)) not in records:
                 records[entry] = _record_of_entry(memory, machine.scope)
@@ -84,8 +83,23 @@ def state_behind(machine: Machine) -> list[str]:
 @lru_cache(maxsize=64)
 def policy_cells(policy: Policy, scope: str) -> Mapping[Key, str]:
     """The cells that record this policy in a session or project that has known no other."""
-    text = records_text(records_of(policy, scope))
-    return {RULES: text, POLICY: digest(text)}
+    return {RULES: records_text(records_of(policy, scope)), POLICY: policy_digest(policy, scope)}
+
+
+@lru_cache(maxsize=64)
+def policy_digest(policy: Policy, scope: str) -> str:
+    """It stands for `records_of`, and is much quicker to work out."""
+    machines = _machines_recorded_in(policy, scope)
+    return digest([(state_behind(machine), *machine.memories, *_ids(policy, machine)) for machine in machines])
+
+
+def _machines_recorded_in(policy: Policy, scope: str) -> list[Machine]:
+    """A session records the project's rules too, because its running calls hold their facts."""
+    return [machine for machine in policy.program.machines.values() if scope in ("session", machine.scope)]
+
+
+def _ids(policy: Policy, machine: Machine) -> list[str]:
+    return [rule.id for rule in policy.rules_by_machine[machine.name]]
 
 
 def record_of(machine: Machine, ids: list[str]) -> RuleRecord:
@@ -108,6 +122,7 @@ def record_of(machine: Machine, ids: list[str]) -> RuleRecord:
         kind=digest(recall.kind, machine.scope, machine.layout, machine.variables),
         permits=[digest(target) for target in _single_targets(recall.permits)],
         restricts={digest(target): _names(target) for target in _single_targets(recall.restricts)},
+        is_limit=record.is_limit or recall.counts_events,
         window=recall.window,
         safe_to_forget=recall.safe_to_forget,
     )
@@ -117,14 +132,14 @@ def _record_of_entry(memory: Memory, scope: str) -> RuleRecord:
     """A record that is forgotten is unknown, which counts against a call. A total would be 0, and a text unseen."""
     sources = memory.sources
     meanings = [([each.fingerprint for each in source.programs], source.forget, source.within) for source in sources]
-    targets = [(number, target) for number, each in enumerate(memory.declared) for target in each.targets]
+    restricts = {}
+    for number, source in enumerate(memory.declared):
+        restricts |= {digest(number, target): _names(target) for target in _single_targets(source.targets)}
     return RuleRecord(
         [f"remember.{scope}.{memory.name}"],
         scope,
         kind=digest(memory.kind, scope, meanings),
-        restricts={
-            digest(number, each): _names(each) for number, target in targets for each in _single_targets([target])
-        },
+        restricts=restricts,
         is_limit=memory.kind == "total",
         safe_to_forget=memory.kind == "record",
     )
@@ -154,7 +169,7 @@ def _restricting_names(machine: Machine) -> list[str]:
     """For a formula that is no shorthand: the names whose past events can make it refuse."""
     if machine.stepwise:
         return ["*"]
-    remembered = -1 if machine.registers else _remembered_bits(machine)
+    remembered = _ALL_BITS if machine.registers else _remembered_bits(machine)
     restricting = [sensor for sensor in machine.sensors if sensor.hurts and remembered & possibly(sensor.bit)]
     return sorted({name for sensor in restricting for name in sensor.call.names})
 
@@ -165,9 +180,9 @@ def _remembered_bits(machine: Machine) -> int:
     bits = 0
     for node in machine.temporal_nodes:
         if node.op in PAST:
-            bits |= _bits_under(node)
+            bits |= node.bits
         elif not (node in outermost and _is_always(node)):
-            return -1  # a debt can come from any atom
+            return _ALL_BITS  # a debt can come from any atom
     return bits
 
 
@@ -178,10 +193,3 @@ def _conjuncts(node: Node) -> list[Node]:
 def _is_always(node: Node) -> bool:
     """`G a` is "a until false", and false is a disjunction of nothing."""
     return node.op is Op.UNTIL and node.weak and node.children[1].op is Op.OR and not node.children[1].children
-
-
-def _bits_under(node: Node) -> int:
-    bits = node.number if node.op is Op.LITERAL else 0
-    for child in node.children:
-        bits |= _bits_under(child)
-    return bits

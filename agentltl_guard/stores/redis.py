@@ -24,7 +24,7 @@ PREFIX = "agentltl-guard:"
 _FORMAT_KEY = f"{PREFIX}store"
 _LOG_KEY = f"{PREFIX}commits"
 _SCRIPT = files(__package__).joinpath("redis.lua").read_text("utf-8")
-_NO_ANSWER = (redis.ConnectionError, redis.TimeoutError)
+_DURABLE = {"appendonly": "yes", "appendfsync": "always", "no-appendfsync-on-rewrite": "no"}
 _dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -55,7 +55,7 @@ class Redis(Backend):
         self._has_lost_data = False
         self._latest_commit = ""  # that this process has seen, by anyone
         self._clock_offset = time.time() - time.monotonic()  # from our monotonic clock to the server's clock
-        with suppress(*_NO_ANSWER):
+        with suppress(redis.RedisError):
             self._check_settings()
 
     def read(self, scope: str, rows: Sequence[str] | None) -> dict[str, str]:
@@ -112,7 +112,7 @@ class Redis(Backend):
                 self._check_settings()
             try:
                 answer = self._run_script(keys, request)
-            except _NO_ANSWER:
+            except (redis.ConnectionError, redis.TimeoutError):
                 may_have_written = request.get("writes", False)
                 answer = self._run_script(keys, request | {"is_repeat": True})
         except redis.RedisError as error:
@@ -145,17 +145,18 @@ class Redis(Backend):
         return answer.get("rows") or {}
 
     def _check_settings(self) -> None:
-        try:
-            settings = self._client.config_get("append*") | self._client.config_get("maxmemory*")
-        except redis.ResponseError:  # many hosted servers forbid CONFIG
-            settings = {}
-        if settings.get("maxmemory", "0") != "0" and settings["maxmemory-policy"].startswith("allkeys"):
+        memory, settings = {}, {}
+        with suppress(redis.ResponseError):  # an ACL may forbid both, and many hosted servers forbid CONFIG
+            memory = self._client.info("memory")
+            settings = self._client.config_get("*append*")
+        if memory.get("maxmemory") and memory.get("maxmemory_policy", "").startswith("allkeys"):
             raise StoreError(f"{self._name} may evict sessions. Set its maxmemory-policy to noeviction.")
-        keeps_every_write = settings.get("appendonly") == "yes" and settings.get("appendfsync") == "always"
+        keeps_every_write = _DURABLE.items() <= settings.items()
         if not (keeps_every_write or self._accepts_loss):
             raise StoreError(
                 f"{self._name} does not show that it keeps every write, so a crash could hand back a spent limit. "
-                "Set `appendonly yes` and `appendfsync always`, and let the guard run CONFIG GET. "
+                "Set `appendonly yes`, `appendfsync always` and `no-appendfsync-on-rewrite no`, "
+                "and let the guard run INFO and CONFIG GET. "
                 "Or accept that risk by adding ?accept_data_loss=true to the URL."
             )
         self._is_checked = True

@@ -1,5 +1,6 @@
 """Writes that must not be lost to a store that was away for a moment, such as the ending of a call."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -23,12 +24,17 @@ class Retries:
     """Each write is tried before the next step on its scope, and meanwhile by a background thread."""
 
     def __init__(self) -> None:
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._process = os.getpid()
         self._waiting: list[_Retry] = []
         self._writing = threading.Lock()
         self._changing = threading.Lock()
         self._thread: threading.Thread | None = None
 
     def add(self, scope: str, write: Callable[[], object]) -> None:
+        self._notice_a_fork()
         with self._changing:
             self._waiting.append(_Retry(scope, write, time.monotonic() + _GIVE_UP_SECONDS))
             if self._thread is None or not self._thread.is_alive():
@@ -37,6 +43,8 @@ class Retries:
 
     def run(self, scope: str) -> None:
         """Make the writes that wait for this scope, in order. Raises StoreError if the store is still away."""
+        if self._waiting:
+            self._notice_a_fork()
         while self._first_for(scope):
             with self._writing:
                 if retry := self._first_for(scope):
@@ -44,6 +52,11 @@ class Retries:
                         retry.write()
                     with self._changing:
                         self._waiting = [each for each in self._waiting if each is not retry]
+
+    def _notice_a_fork(self) -> None:
+        """A forked child has copies of its parent's writes and locks, but not the thread that may hold those."""
+        if self._process != os.getpid():
+            self._start_afresh()
 
     def _first_for(self, scope: str) -> _Retry | None:
         for retry in self._waiting:

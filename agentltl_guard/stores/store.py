@@ -80,9 +80,6 @@ class Store:
         """For SQLite alone: the steps that this thread makes in the block are committed together."""
         return self.backend.reserved([], TIMEOUT)
 
-    def contending(self, losses: int) -> AbstractContextManager[object]:  # TEMPORARY
-        return self.one_transaction()
-
     def run_step(self, scopes: Sequence[StoredCells], step: Callable[[], R], *, commits: bool) -> R:
         """Run a step until it has had its scopes to itself.
 

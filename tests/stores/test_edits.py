@@ -86,6 +86,7 @@ def test_a_snapshot_follows_the_same_edits():
     assert deploys(Guard(policy(cap=limit(3))).restore(session.snapshot()), 2) == [True, False]
     edited = Guard(policy(cap=limit(2, "dep*"))).restore(session.snapshot())
     assert deploys(edited, 1) == [False]
+    assert deploys(Guard(policy(cap=limit(2, "dep*"))).restore(edited.snapshot()), 1) == [False]
     edited.restart_rule("cap")
     assert deploys(edited, 1) == [True]
 

@@ -75,6 +75,22 @@ def test_a_server_that_is_down_refuses_and_one_that_is_back_goes_on():
         assert "lost its data" in session.begin("deploy").message
 
 
+def test_an_ending_that_was_lost_is_recorded_once_the_server_is_back(redis_server, link):
+    rules = policy(apart={"exclusive": ["backup", "migrate"], "scope": "project"})
+    guard, other = Guard(rules, store=link.url), Guard(rules, store=redis_server.url).session("b")
+
+    @guard.tool
+    def migrate():
+        link.is_down = True
+        return "done"
+
+    with guard.session("a"):
+        assert migrate() == "done"
+    assert broken(other.check("backup")) == ["apart"]
+    link.is_down = False
+    wait_until(lambda: other.check("backup").allowed)
+
+
 @pytest.mark.parametrize("has_written", [True, False])
 def test_a_step_back_to_a_snapshot_is_noticed_even_after_others_have_written(has_written):
     server = RedisServer(*FORGETFUL)
@@ -100,7 +116,7 @@ def test_a_worker_that_was_idle_while_the_log_was_trimmed_goes_on(redis_server):
     assert broken(session.begin("deploy")) == ["once"]
 
 
-@pytest.mark.parametrize("options", [FORGETFUL, ("--appendfsync", "everysec")])
+@pytest.mark.parametrize("options", [FORGETFUL, ("--appendfsync", "everysec"), ("--no-appendfsync-on-rewrite", "yes")])
 def test_a_server_that_may_lose_writes_is_an_error_at_set_up(options):
     server = RedisServer(*options)
     set_up_while_down = Guard(ONCE, store=server.url)
