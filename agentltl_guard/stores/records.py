@@ -132,7 +132,7 @@ def _record_of_entry(memory: Memory, scope: str) -> RuleRecord:
     """A record that is forgotten is unknown, which counts against a call. A total would be 0, and a text unseen."""
     sources = memory.sources
     meanings = [([each.fingerprint for each in source.programs], source.forget, source.within) for source in sources]
-    restricts = {}
+    restricts: dict[str, list[str]] = {}
     for number, source in enumerate(memory.declared):
         restricts |= {digest(number, target): _names(target) for target in _single_targets(source.targets)}
     return RuleRecord(

@@ -169,7 +169,11 @@ class Transition:
             for key, value in [(key, value) for key, value in data.items() if owner_of(key) == old]:
                 self.monitor.put(renamed(key, {old: new}), renamed(value, {old: new}))
         machine = self.policy.program.machines.get(new)
-        if machine is not None and (states := data.get(machine.root)) is not None:
+        if machine is None:
+            return
+        if record.bits != self.current[new].bits:
+            self.monitor.delete(machine.keys_with_bits)
+        if (states := data.get(machine.root)) is not None:
             nodes = dict(zip(record.nodes, machine.temporal_nodes, strict=True))
             self.monitor.put(machine.root, moved_to(states, machine, old, nodes))
 

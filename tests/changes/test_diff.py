@@ -6,7 +6,8 @@ import pytest
 
 from agentltl_guard import Guard
 from agentltl_guard.changes.policies import changed_rules, changed_settings
-from tests.support import broken, call, command, policy
+from tests.stores.support import command
+from tests.support import broken, call, policy
 
 OLD = """
 rules:

@@ -5,6 +5,7 @@ it decided next. This uses only the public interface, so that it can be run unde
 """
 
 import json
+import os
 import sqlite3
 import sys
 import tempfile
@@ -150,4 +151,6 @@ def write_sample(folder):
 
 
 if __name__ == "__main__":
-    write_sample(Path(sys.argv[1]).resolve())
+    sample = Path(sys.argv[1]).resolve()
+    os.chdir("/")  # relative paths are stored as absolute ones
+    write_sample(sample)

@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from agentltl_guard import Guard
-from tests.stores.support import ONCE
-from tests.support import call, command, policy
+from tests.stores.support import ONCE, command
+from tests.support import call, policy
 
 APART = policy(apart={"exclusive": ["backup", "migrate"], "scope": "project"})
 

@@ -307,6 +307,7 @@ def test_reloading_carries_state_over_in_the_same_way(tmp_path, scope, id, is_st
     assert [call(session, "cancel", user=user).allowed for user in ("ann", "bob")] == [True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scope", ["session", "project"])
 def test_a_rule_that_some_workers_lack_never_admits_what_it_would_have_refused(tmp_path, scope):
     store, admitted, refused = f"sqlite:///{tmp_path}/g.db", 0, 0

@@ -157,6 +157,8 @@ def test_odd_ids_and_values_stay_apart(guards):
         assert {call(rejoin().session(f"id{value}"), "t").allowed for value in odd} == {expected}
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Look-ahead")
 @pytest.mark.parametrize("cells_per_page", [1, 16])
 def test_a_stored_session_decides_as_one_in_memory(store, cells_per_page, monkeypatch):
     monkeypatch.setattr("agentltl_guard.stores.pages.CELLS_PER_PAGE", cells_per_page)

@@ -14,11 +14,17 @@ import pytest
 from agentltl_guard import Guard, Session, replay_trace
 from agentltl_guard.traces.readers import read_runs
 from tests.stores.samples import go_on, guard_of, load
-from tests.support import Clock, broken, call, command, policy
+from tests.stores.support import command
+from tests.support import Clock, broken, call, policy
 
 FORMATS = Path(__file__).with_name("formats")
 FIRST = FORMATS / "1"
 FULL = sorted(path.parent for path in FORMATS.glob("*/verdicts.json"))
+
+
+@pytest.fixture(autouse=True)
+def in_the_folder_that_samples_are_written_in(monkeypatch):
+    monkeypatch.chdir("/")
 
 
 @pytest.fixture

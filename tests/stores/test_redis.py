@@ -79,6 +79,8 @@ def test_an_ending_that_was_lost_is_recorded_once_the_server_is_back(redis_serve
     rules = policy(apart={"exclusive": ["backup", "migrate"], "scope": "project"})
     guard, other = Guard(rules, store=link.url), Guard(rules, store=redis_server.url).session("b")
 
+    guard.declare_tools(["backup"], complete=False)
+
     @guard.tool
     def migrate():
         link.is_down = True
