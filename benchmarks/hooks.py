@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-from agentltl_guard import Guard
+from agentltl_guard.hooks.options import HookOptions
 from agentltl_guard.hooks.project import Project
 from benchmarks.table import Row, best_seconds
 
@@ -29,7 +29,7 @@ print("" if verdict.action == "none" else verdict.reason, end="")
 
 def record_ours(project: Path, id: str, calls: int) -> None:
     place = Project(str(project))
-    guard = Guard(place.load(True)[0], store=place.store, project=os.path.realpath(project))
+    guard = place.guard(place.load(HookOptions()).policy, HookOptions())
     session = guard.session(id)
     with guard.store.one_transaction():
         for number in range(calls):

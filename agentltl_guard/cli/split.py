@@ -2,26 +2,30 @@
 
 import json
 import os
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from agentltl_guard.cli.output import emit, say
+from agentltl_guard.cli.policies import PredicatesModule, load_policy
 from agentltl_guard.unknown import Unknown
 
 
 def split(
     line: Annotated[str, typer.Argument(help="A shell line, in quotes. It is not run.")],
-    policy: Annotated[str | None, typer.Option(help="A policy whose `tools` add commands.")] = None,
+    policy: Annotated[Path | None, typer.Option(help="A policy whose `tools` add commands.")] = None,
+    predicates: PredicatesModule = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines, with every argument.")] = False,
 ) -> None:
-    """Show a shell line as calls. Exit 2 if it cannot be read."""
-    from agentltl_guard.policy.rules import Policy
+    """Show a shell line as the calls that a hook in this folder would see. Exit 2 if it cannot be read."""
+    from agentltl_guard.shell import Splitter
 
-    rules = Policy([]) if policy is None else Policy.from_file(policy)
-    result = rules.splitter.split(line, os.getcwd(), rules.root)
+    loaded = None if policy is None else load_policy(policy, predicates)
+    splitter = Splitter(loaded.tools if loaded else None, looks_at_disk=True)
+    result = splitter.split(line, os.getcwd(), loaded.root if loaded else None)
     for command in result.commands:
-        arguments = {name: _plain(value) for name, value in command.args.items()}
+        arguments = {name: _as_json(value) for name, value in command.args.items()}
         if as_json:
             emit({"tool": command.tool, "args": arguments})
         else:
@@ -32,7 +36,7 @@ def split(
         raise typer.Exit(2)
 
 
-def _plain(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
     if isinstance(value, list):
-        return list(map(_plain, value))
+        return list(map(_as_json, value))
     return {"unknown": value.text} if isinstance(value, Unknown) else value

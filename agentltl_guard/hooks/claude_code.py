@@ -1,17 +1,30 @@
-"""Claude Code's payloads."""
+"""Claude Code's payloads, which the Claude Agent SDK shares."""
 
 import os
 import re
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
-from agentltl_guard.hooks.host import Calls, Host, Payload, exited_well, text, tool_input
+from agentltl_guard.hooks.host import Calls, Host, Moment, Outcomes, Payload, exited_well, text, tool_input
+from agentltl_guard.hooks.transcripts import Transcript, field, text_of
+from agentltl_guard.integration.records import Said
 from agentltl_guard.policy.rules import Policy
 
 _NOTIFICATION = "<task-notification>"
+_NOTIFIED_STATUS = r"<tool-use-id>(.*)</tool-use-id>\n(?:.*\n){0,3}<status>(\w+)</status>"
 
 
 class ClaudeCode(Host):
+    name = "claude-code"
     settings = ".claude/settings.json"
-    events = (*Host.events, "PostToolUseFailure", "PostToolBatch")
+    moments: ClassVar[Mapping[str, Moment]] = {
+        **Host.moments,
+        "PostToolUseFailure": "after_call",
+        "PostToolBatch": "after_batch",
+    }
+
+    def time_limit(self, seconds: int, *, refuses: bool) -> dict[str, Any]:
+        return {"timeout": seconds, "onFailure": "block"} if refuses else {"timeout": seconds}
 
     def start_folder(self) -> str | None:
         return os.environ.get("CLAUDE_PROJECT_DIR")
@@ -22,36 +35,50 @@ class ClaudeCode(Host):
 
     def succeeded(self, payload: Payload) -> bool | None:
         response = _response(payload)
-        if response.get("interrupted"):
+        if payload.get("is_interrupt") or response.get("interrupted"):
             return None
+        if payload["hook_event_name"] == "PostToolUseFailure":
+            return False
         # Status 1 of a line that ends in grep or diff is reported as a success, with an interpretation.
         return not response.get("returnCodeInterpretation") and exited_well(response) is not False
 
     def goes_on(self, payload: Payload) -> bool:
         response, tool = _response(payload), payload["tool_name"]
-        started = tool == "Monitor" or (tool == "Bash" and tool_input(payload).get("run_in_background"))
-        moved = response.get("backgroundTaskId") or response.get("status") == "async_launched"
-        return bool(started or moved)
+        started_there = tool == "Monitor" or (tool == "Bash" and tool_input(payload).get("run_in_background"))
+        moved_there = response.get("backgroundTaskId") or response.get("status") == "async_launched"
+        return payload["hook_event_name"] == "PostToolUse" and bool(started_there or moved_there)
 
     def can_ask(self, payload: Payload) -> bool:
         return payload.get("permission_mode") not in ("bypassPermissions", "dontAsk")
 
     def is_user(self, payload: Payload) -> bool:
-        return super().is_user(payload) and not payload["prompt"].lstrip().startswith(_NOTIFICATION)
+        return super().is_user(payload) and not self.prompt(payload).lstrip().startswith(_NOTIFICATION)
 
-    def notified(self, prompt: str) -> dict[str, bool | None]:
-        # Only the head is the host's own: the summary quotes the model.
-        head = prompt.partition("<summary>")[0]
-        found = re.search(r"<tool-use-id>(.*)</tool-use-id>\n(?:.*\n){0,3}<status>(\w+)</status>", head)
+    def notified(self, prompt: str) -> Outcomes:
+        head = prompt.partition("<summary>")[0]  # only that is the host's own: the summary quotes the model
+        found = re.search(_NOTIFIED_STATUS, head)
         if found is None:
             return {}
-        clean = found[2] == "completed" and "(exit code 0)</summary>" in prompt
-        return {found[1]: True if clean else False if found[2] == "failed" else None}
+        id, status = found.groups()
+        if status == "completed" and "(exit code 0)</summary>" in prompt:
+            return {id: True}
+        return {id: False if status == "failed" else None}
+
+    def said_before(self, payload: Payload) -> list[Said]:
+        transcript = Transcript(payload)
+        transcript.wait_for(payload.get("tool_use_id"))
+        records = (record for record in transcript.records_with("assistant") if record.get("type") == "assistant")
+        return [Said("assistant", text_of(field(each, "message", "content")), each.get("uuid")) for each in records]
+
+    def parent_session(self, payload: Payload) -> str | None:
+        """The transcript of a fork begins with its parent's messages, which still name their session."""
+        transcript = Transcript(payload)
+        transcript.wait_for(payload.get("tool_use_id"))
+        sessions = [record.get("requestSessionId") for record in transcript.records_with("requestSessionId")]
+        return next((id for id in reversed(sessions) if isinstance(id, str) and id != payload["session_id"]), None)
 
 
 def _response(payload: Payload) -> Payload:
+    """Of one of Claude Code's own tools. What an MCP server returns could claim anything."""
     response = payload.get("tool_response")
     return response if isinstance(response, dict) and not payload["tool_name"].startswith("mcp__") else {}
-
-
-HOST = ClaudeCode()

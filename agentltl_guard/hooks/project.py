@@ -3,90 +3,123 @@
 import os
 import pickle
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
-from agentltl_guard.errors import PolicyError, PolicyWarning, StoreError
-from agentltl_guard.hooks.protection import protecting_rules
+from agentltl_guard.errors import PolicyError, PolicyWarning
+from agentltl_guard.hooks.events import answer
+from agentltl_guard.hooks.host import Host, Payload, Reply, notice, text
+from agentltl_guard.hooks.options import HookOptions
+from agentltl_guard.hooks.policies import as_in_hooks
+from agentltl_guard.hooks.protection import POLICY_FILE
+from agentltl_guard.hooks.state_folder import make_private, state_home
+from agentltl_guard.integration import Integration
 from agentltl_guard.logic.core import digest
+from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.policy.rules import Policy
+from agentltl_guard.runtime.guard import Guard
+from agentltl_guard.shell import git
 
-POLICY_FILE = "AGENTLTL.yaml"
+LEASE = "6h"  # frees a project's rules from the calls of an agent that was killed
+
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_CODE_OF_POLICIES = ("expressions", "hooks", "logic", "policy", "policy/library", "values")
 
 
-def state_home() -> str:
-    """One that exists is kept even if it cannot be written, since moving on would forget every session."""
-    base = os.environ.get("XDG_STATE_HOME", "")
-    home = os.path.join(base if os.path.isabs(base) else os.path.expanduser("~/.local/state"), "agentltl-guard")
-    above = os.path.abspath(home)
-    while not os.path.lexists(above):
-        above = os.path.dirname(above)
-    if os.path.isabs(home) and os.path.isdir(above) and (os.path.isdir(home) or os.access(above, os.W_OK)):
-        return home
-    return os.path.join(os.path.abspath(os.environ.get("TMPDIR") or "/tmp"), f"agentltl-guard-{os.getuid()}")
+class Loaded(NamedTuple):
+    policy: Policy
+    warnings: list[str]
 
 
 class Project:
     def __init__(self, root: str) -> None:
-        self.root, self.file = root, os.path.join(root, POLICY_FILE)
+        self.root = root
+        self.file = os.path.join(root, POLICY_FILE)
         self.state = os.path.join(state_home(), digest(os.path.realpath(root)))
         self.store = f"sqlite:///{os.path.join(self.state, 'sessions.db')}"
 
     @classmethod
     def around(cls, folders: Iterable[str | None]) -> "Project | None":
-        """A project that has lost its policy is still one, so deleting the file switches nothing off."""
-        for folder in map(os.path.abspath, filter(None, folders)):
-            while True:
-                project = cls(folder)
-                if os.path.lexists(project.file) or os.path.isdir(project.state):
+        """The nearest one. A project that has lost its policy is still one, so deleting that switches nothing off."""
+        for start in filter(None, folders):
+            for project in map(cls, _candidates(os.path.abspath(start))):
+                if os.path.isdir(project.state):
                     return project
-                if folder == (folder := os.path.dirname(folder)):
-                    break
+                if os.path.lexists(project.file):
+                    main = cls(git.checkouts(project.root)[0])
+                    return main if os.path.lexists(main.file) else project
         return None
 
-    def load(self, protects: bool) -> tuple[Policy, list[str]]:
-        """The policy and its warnings. Reading YAML takes longer than all the rest of a hook, so it is cached."""
+    def audit_file(self, options: HookOptions) -> str | None:
+        """In shadow there is always a log, since it is all that the hooks leave."""
+        if options.audit:
+            return os.path.join(self.root, os.path.expanduser(options.audit))
+        return os.path.join(self.state, "audit.jsonl") if options.shadow else None
+
+    def guard(self, policy: Policy, options: HookOptions) -> Guard:
+        return Guard(
+            policy,
+            store=self.store,
+            project=os.path.realpath(self.root),
+            lease=LEASE,
+            shadow=options.shadow,
+            audit=self.audit_file(options),
+            ask_when_unknown=True,
+        )
+
+    def load(self, options: HookOptions) -> Loaded:
+        """Reading YAML takes longer than all the rest of a hook, so the policy is cached."""
         if not os.path.lexists(self.file):
             raise PolicyError(f"{self.file} is gone. Restore it, or delete {self.state} to stop guarding the project.")
-        for folder in (os.path.dirname(self.state), self.state):
-            os.makedirs(folder, 0o700, exist_ok=True)
-            if os.lstat(folder).st_uid != os.getuid() or os.stat(folder).st_mode & 0o022:
-                raise StoreError(f"Other users can write to {folder}, so nothing in it can be trusted.")
+        make_private(os.path.dirname(self.state))
+        make_private(self.state)
         cache = os.path.join(self.state, "policy.pickle")
         with suppress(Exception), open(cache, "rb") as file:  # whatever is wrong with it, it is made again
             sources, key = pickle.load(file)
-            if key == self._key(sources, protects):
-                policy, notices = pickle.load(file)
-                return policy, notices
+            if key == self._key(sources, options):
+                return Loaded(*pickle.load(file))
+        return self._load_into(cache, options)
+
+    def _load_into(self, cache: str, options: HookOptions) -> Loaded:
         from agentltl_guard.policy.loading import library
 
         sources = [self.file, *map(str, library().values())]
-        key, loaded = self._key(sources, protects), self._read(protects)
-        if key == self._key(sources, protects):
-            with open(os.open(draft := f"{cache}.{os.getpid()}", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as new:
-                pickle.dump((sources, key), new)
-                pickle.dump(loaded, new)
+        key = self._key(sources, options)
+        loaded = self._read(options)
+        if key == self._key(sources, options):  # nothing was edited meanwhile
+            draft = f"{cache}.{os.getpid()}"
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+                pickle.dump((sources, key), file)
+                pickle.dump(loaded, file)
             os.replace(draft, cache)
         return loaded
 
-    def _key(self, sources: list[str], protects: bool) -> str:
+    def _key(self, sources: list[str], options: HookOptions) -> str:
         """The code goes by size and time rather than by version, which an editable install does not change."""
-        folders = (os.path.join(_PACKAGE, folder) for folder in ("hooks", "logic", "policy", "policy/library"))
+        folders = (os.path.join(_PACKAGE, folder) for folder in _CODE_OF_POLICIES)
         files = (entry for folder in folders for entry in os.scandir(folder) if entry.is_file())
         code = sorted((entry.path, entry.stat().st_size, entry.stat().st_mtime_ns) for entry in files)
-        return digest(self.file, protects, code, [_content(source) for source in sources])
+        return digest(self.file, options.protects, options.audit, code, [_content(source) for source in sources])
 
-    def _read(self, protects: bool) -> tuple[Policy, list[str]]:
+    def _read(self, options: HookOptions) -> Loaded:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", PolicyWarning)
             policy = Policy.from_file(self.file)
-        policy = pickle.loads(pickle.dumps(policy))  # without its automata, as it comes from the cache
-        for rule in protecting_rules(self.root, state_home()) if protects else ():
-            if any(each.id == rule.id for each in policy.rules):
-                raise PolicyError("A built-in rule has this id. Choose another.").in_rule(rule.id)
-            policy.rules += (rule,)
-        return policy, [str(each.message) for each in caught if each.category is PolicyWarning]
+        private = list(filter(None, [self.audit_file(options)]))
+        policy = as_in_hooks(policy, protects=options.protects, private=private)
+        return Loaded(policy, [str(each.message) for each in caught if each.category is PolicyWarning])
+
+
+def _candidates(folder: str) -> Iterator[str]:
+    """The folder and those above it. A worktree without a policy of its own leads on to the main checkout."""
+    while True:
+        yield folder
+        if os.path.isfile(os.path.join(folder, ".git")):
+            yield git.checkouts(folder)[0]
+        if folder == os.path.dirname(folder):
+            return
+        folder = os.path.dirname(folder)
 
 
 def _content(path: str) -> bytes:
@@ -95,3 +128,24 @@ def _content(path: str) -> bytes:
             return file.read(4_000_000)
     except OSError:  # the loader says why
         return b""
+
+
+def answer_in_project(host: Host, payload: Payload, options: HookOptions) -> Reply:
+    """Answer an event by the policy of the project that the agent works in."""
+    moment = host.moment(payload)
+    if moment is None:
+        return {}
+    project = Project.around([host.start_folder(), text({"cwd": os.getcwd(), **payload}, "cwd")])
+    if project is None:
+        warning = f"{MESSAGE_PREFIX} No {POLICY_FILE} was found, so no rule applies."
+        return notice([warning]) if moment == "session_start" else {}
+    policy, policy_warnings = project.load(options)
+    guard = project.guard(policy, options)
+    assert guard.store is not None
+    with guard.store.one_transaction():  # hooks run in parallel
+        session = guard.session(text(payload, "session_id"), context=options.context or None)
+        reply = answer(host, payload, Integration(guard, send_backs=policy.finish_retries), session)
+    if moment == "session_start":
+        lines = [f"{MESSAGE_PREFIX} {each}" for each in policy_warnings]
+        reply |= notice([*lines, *reply.get("systemMessage", "").splitlines()])
+    return reply

@@ -2,100 +2,148 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Iterator, Mapping, Sequence
 from glob import escape
 from typing import Any
 
 from agentltl_guard.logic.formulas import Predicate
 from agentltl_guard.logic.shorthands import Never
 from agentltl_guard.policy.rules import Rule
+from agentltl_guard.shell.places import Operand, Path
+from agentltl_guard.shell.shapes import Verdict, is_within, some
+from agentltl_guard.shell.tables.files import ONLY_READ
 from agentltl_guard.unknown import Globbed, Unknown
 
-_SETTINGS = (".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json", ".codex/config.toml")
-_NAMES = ("AGENTLTL.yaml", *_SETTINGS)
+POLICY_FILE = "AGENTLTL.yaml"
+
+_HOST_FOLDERS = (".claude", ".codex", ".gemini")
+_SETTINGS = (
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".codex/hooks.json",
+    ".codex/config.toml",
+    ".gemini/settings.json",
+)
+_CODEX_TRANSCRIPTS = "~/.codex/sessions"  # from which the hook reads exit statuses
+_PRIVATE_NAMES = ("*.db", "*.db-wal", "*.pickle", "*.jsonl")  # what a path that is only partly known must not hit
 
 # Arguments, and the tools that change what they name. Any other tool is taken to change each guarded file it names.
-_CHANGED_BY = {
-    "paths": """chgrp chmod chown find git_apply git_checkout git_clean git_mv git_restore git_rm git_stash_push patch
-        perl rm sed shred tee truncate unlink""",
-    "destination destination_dir": "cp install rsync scp",
-    "sources destination destination_dir": "mv",
+_TOOLS_BY_ARGUMENTS = {
+    "paths": """chgrp chmod chown git_apply git_checkout git_clean git_mv git_restore git_rm git_stash_push patch perl
+        rm sed shred tee truncate unlink""",
+    "destination destination_dir": "install rsync scp",
+    "overwrite_to": "cp",
+    "sources overwrite_to": "mv",
     "output": "curl sort",
     "of": "dd",
     "file": "sponge",
-    "": """Glob Grep Read [ agentltl_guard basename bat cat cd cmp cut diff dirname du echo file grep head jq less ls
-        md5sum mkdir more nl printf readlink realpath rg sha256sum stat tail test tree wc yamllint
-        git_add git_blame git_check_ignore git_commit git_diff git_grep git_log git_ls_files git_show git_status
-        Bash bash env nice poetry sh sudo time timeout uv uvx xargs""",
+    # Those that write nothing, and those that only run another command, which is judged in its turn.
+    "": f"""{" ".join(ONLY_READ)} Glob Grep Read agentltl_guard git_commit mkdir
+        Bash bash env find nice poetry sh sudo time timeout uv uvx xargs""",
 }
-_CHANGES = {tool: names.split() for names, tools in _CHANGED_BY.items() for tool in tools.split()}
-_ONLY_WITH = {"sed": "in_place", "perl": "in_place", "find": "delete"}
+_CHANGED_ARGUMENTS = {tool: names.split() for names, tools in _TOOLS_BY_ARGUMENTS.items() for tool in tools.split()}
 _INLINE_SCRIPT = r"\b(python[\d.]*|node|perl|ruby) +(-\w+ +){0,5}(- *)?(-[ce]\b|<<)"
-_OWN_COMMANDS = ("hook", "install", "sessions")
+_OWN_COMMANDS_THAT_WRITE = ("hook", "install", "sessions", "approvals", "--store")
 
 
-class _Touches:
-    """With `surely`, whether a call changes a guarded file; without, whether it only may."""
+class GuardFiles:
+    """`private` are further folders or files that only the guard writes."""
 
-    def __init__(self, root: str, state: str, surely: bool) -> None:
-        bases = {spell(base) for base in (root, os.path.expanduser("~")) for spell in (str, os.path.realpath)}
-        self.root, self.surely = root, surely
-        self.folders = {state, *(f"{base}/{name}" for base in bases for name in (".claude", ".codex"))}
-        files = [f"{root}/{_NAMES[0]}", *(f"{base}/{name}" for base in bases for name in _SETTINGS)]
-        files += [os.path.realpath(file) for file in files]
-        # Codex's exit statuses are read from its transcripts.
-        private = [state, os.path.realpath(state), os.path.expanduser("~/.codex/sessions")]
-        self.globs = {*map(escape, files), *(f"{escape(folder)}/*" for folder in private)}
-        # A policy further down would take over for an agent started there.
-        self.nested = f"{escape(os.path.realpath(root))}/*/{_NAMES[0]}"
+    def __init__(self, root: str, private: Sequence[str]) -> None:
+        self.root = root
+        bases = _with_real_paths([root, os.path.expanduser("~")])
+        private = _with_real_paths([*private, os.path.expanduser(_CODEX_TRANSCRIPTS)])
+        settings = [f"{base}/{name}" for base in bases for name in _SETTINGS]
+        files = _with_real_paths([f"{root}/{POLICY_FILE}", *settings])
+        self.paths = {*files, *(f"{base}/{name}" for base in bases for name in _HOST_FOLDERS)}
+        self.private = private
+        self.globs = [*map(escape, files), *(f"./{name}" for name in _SETTINGS)]  # the latter in any worktree
+        self.globs += [f"{escape(folder)}/{name}" for folder in private for name in _PRIVATE_NAMES]
 
-    def __call__(self, tool: str, arguments: Mapping[str, Any]) -> bool:
-        verdicts = {self._verdict(value) for value in _changed(tool, arguments)}
-        if tool == "agentltl_guard":
-            verdicts.add(any(word in _OWN_COMMANDS for word in arguments.get("argv", ())))
+    def surely_changed(self, tool: str, arguments: Mapping[str, Any]) -> bool:
+        return self._changed_by(tool, arguments) is True
+
+    def maybe_changed(self, tool: str, arguments: Mapping[str, Any]) -> bool:
+        return self._changed_by(tool, arguments) is None
+
+    def _changed_by(self, tool: str, arguments: Mapping[str, Any]) -> Verdict:
+        if tool == "agentltl_guard" and any(word in _OWN_COMMANDS_THAT_WRITE for word in arguments.get("argv", ())):
+            return True
+        verdict = some(map(self._is_guarded, _written(tool, arguments)))
         line = str(arguments.get("command")) if tool == "Bash" else ""
-        if any(name in line for name in _NAMES) and re.search(_INLINE_SCRIPT, line):
-            verdicts.add(None)
-        return True in verdicts if self.surely else None in verdicts and True not in verdicts
+        is_named_in_script = any(name in line for name in (POLICY_FILE, *_SETTINGS)) and re.search(_INLINE_SCRIPT, line)
+        return None if is_named_in_script and not verdict else verdict
 
-    def _verdict(self, value: Any) -> bool | None:
-        if isinstance(value, str):
-            path = os.path.realpath(os.path.join(self.root, os.path.expanduser(value.replace("\0", ""))))
-            if path in self.folders or any(fnmatchcase(path, glob) for glob in (*self.globs, self.nested)):
-                return True
+    def _is_guarded(self, value: object) -> Verdict:
+        if isinstance(value, str) and self._names_one(value):
+            return True
         if not isinstance(value, Globbed | Unknown):
             return False
-        verdicts = set(map(value.matches, self.globs))
-        is_one_file = isinstance(value, str) and not (getattr(value, "deep", False) or getattr(value, "others", ()))
-        return verdicts != {False} and (True in verdicts or is_one_file or None)
+        verdict = some(map(value.matches, self.globs))
+        # A word that its program may or may not take as a file is taken to be one.
+        return True if verdict is None and isinstance(value, Operand) and value.place.folder else verdict
+
+    def _names_one(self, text: str) -> bool:
+        path = os.path.realpath(os.path.join(self.root, os.path.expanduser(text.replace("\0", ""))))
+        # A policy further down would take over for an agent started there.
+        is_nested_policy = os.path.basename(path) == POLICY_FILE and is_within(path, os.path.realpath(self.root))
+        return is_nested_policy or path in self.paths or any(is_within(path, each) for each in self.private)
 
 
-def _changed(tool: str, arguments: Mapping[str, Any]) -> Iterator[Any]:
+def _with_real_paths(paths: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*paths, *map(os.path.realpath, paths)]))
+
+
+def _written(tool: str, arguments: Mapping[str, Any]) -> Iterator[object]:
+    """The values that name what a call may write."""
     yield from _listed(arguments.get("redirect_to"))
-    if tool not in _CHANGES:
-        for name, given in arguments.items():
-            is_path = any(word in name.lower() for word in ("path", "file", "source", "dest"))
-            for value in _listed(given) if name != "redirect_from" else ():
-                if isinstance(value, str) and (is_path or isinstance(value, Globbed)):
-                    yield str(value) if getattr(value, "deep", False) else value
-    elif tool not in _ONLY_WITH or arguments.get(_ONLY_WITH[tool]):
-        glob = arguments.get("name") if tool == "find" else None
-        if not isinstance(glob, str) or any(fnmatchcase(os.path.basename(each), glob) for each in _NAMES):
-            yield from (value for name in _CHANGES[tool] for value in _listed(arguments.get(name)))
+    if tool not in _CHANGED_ARGUMENTS:
+        yield from _possible_files(arguments)
+    elif _writes_files(tool, arguments):
+        yield from (value for name in _CHANGED_ARGUMENTS[tool] for value in _listed(arguments.get(name)))
+
+
+def _writes_files(tool: str, arguments: Mapping[str, Any]) -> bool:
+    if tool in ("sed", "perl"):
+        return bool(arguments.get("in_place"))
+    only_in_index = arguments.get("cached") is True or (
+        arguments.get("staged") is True and not arguments.get("worktree")
+    )
+    return not (only_in_index or arguments.get("dry_run") is True)
+
+
+def _possible_files(arguments: Mapping[str, Any]) -> Iterator[str]:
+    """Of a tool that is not known, only what it names itself counts: `ruff check .` changes no guarded file."""
+    for name, given in arguments.items():
+        is_path = any(word in name.lower() for word in ("path", "file", "source", "dest"))
+        for value in () if name == "redirect_from" else _listed(given):
+            if isinstance(value, Path) and value.deep:
+                yield str(value)
+            elif isinstance(value, Globbed) or (is_path and isinstance(value, str)):
+                yield value
 
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def protecting_rules(root: str, state: str) -> tuple[Rule, ...]:
-    surely, maybe = (
-        Never(Predicate(_Touches(root, state, mood == "changes"), f"{mood} the guard's files"))
-        for mood in ("changes", "may change")
-    )
-    why = "Only the user changes AGENTLTL.yaml, the hook settings and the guard's store."
+def protecting_rules(files: GuardFiles) -> tuple[Rule, ...]:
+    why = f"Only the user changes {POLICY_FILE}, the hook settings and the guard's store."
     return (
-        Rule("guard-files", surely, why=why, fix="Tell the user which change you need.", mode="block"),
-        Rule("guard-files-maybe", maybe, why=why, fix="Name the files that you mean, written out.", mode="ask"),
+        Rule(
+            "guard-files",
+            Never(Predicate(files.surely_changed, "changes the guard's files")),
+            message="This changes the guard's own files.",
+            why=why,
+            fix="Tell the user which change you need.",
+            mode="block",
+        ),
+        Rule(
+            "guard-files-maybe",
+            Never(Predicate(files.maybe_changed, "may change the guard's files")),
+            message="This may change the guard's own files.",
+            why=why,
+            fix="Name the files that you mean, written out.",
+            mode="ask",
+        ),
     )

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.hooks import DEADLINE, UNPROTECTED, host_named
+from agentltl_guard.hooks.host import Host
+from agentltl_guard.hooks.options import DEADLINE, HookOptions
 
 STARTER = """\
 # The rules that coding agents are held to in this project. Check them with `agentltl-guard lint AGENTLTL.yaml`.
@@ -19,19 +20,22 @@ settings:
 use:
   - no-force-push
   - no-secret-files
+  - no-skipped-hooks
   - ask-before-destructive-commands
   - ask-before-infrastructure-commands
   # - no-push-to-main
   # - read-before-overwrite
-  # - tests-before-push
+  # - tests-before-push: {ignore: ["*.md"]}
   # - tests-before-finishing
 
 rules:
   # - id: lint-before-commit
-  #   before: {first: ruff, then: git_commit, since: [Edit, Write]}
+  #   before: {first: ruff, then: git_commit, since: changed}
   #   why: CI rejects code that fails the linter.
 """
-_FAILED = "echo '[agentltl-guard] Refused: the guard could not be run. Tell the user.' >&2; exit 2"
+# Only exit 2 refuses a call. Without this, a program that is missing or killed would let it run.
+_OR_REFUSE = "|| { echo '[agentltl-guard] Refused: the guard could not be run. Tell the user.' >&2; exit 2; }"
+_OR_GO_ON = "|| true"
 
 
 def this_program() -> str:
@@ -40,32 +44,45 @@ def this_program() -> str:
     return shlex.join([str(script)] if script.exists() else [sys.executable, "-P", "-m", "agentltl_guard"])
 
 
-def with_hooks(file: Path, name: str, program: str, *, protects: bool) -> str:
+def with_hooks(file: Path, host: Host, program: str, options: HookOptions) -> str:
     """The new text of a settings file. Earlier hooks of ours are replaced."""
     settings, indent = _read(file)
     hooks = settings.setdefault("hooks", {})
-    command = f"{program} hook {name}" + ("" if protects else f" {UNPROTECTED}")
-    for event in host_named(name).events:
+    command = f"{program} {shlex.join(['hook', host.name, *options.words()])}"
+    is_ours = re.compile(rf"(agentltl[-_]guard\S*|^{re.escape(program)}) hook {host.name}\b")
+    for event, moment in host.moments.items():
+        groups = hooks.get(event, []) if isinstance(hooks, dict) else None
+        if not _are_hook_groups(groups):
+            raise InputError(f"{file}: `hooks.{event}` is not a list of hook groups. Nothing was changed.")
         handler: dict[str, Any] = {"type": "command", "command": command}
-        if event == "PreToolUse":  # only exit 2 refuses; a missing or killed program would let the call run
-            handler |= {"command": f"{command} || {{ {_FAILED}; }}", "timeout": 2 * DEADLINE}
-            handler |= {"onFailure": "block"} if name == "claude-code" else {}
-        try:
-            groups = hooks.setdefault(event, [])
-            others = filter(None, (_without_ours(each, name, program) for each in list.copy(groups)))
-            hooks[event] = [*others, {"hooks": [handler]}]
-        except (AttributeError, TypeError):
-            raise InputError(f"{file}: `hooks.{event}` is not a list of hook groups. Nothing was changed.") from None
+        if moment == "before_call":
+            handler["command"] += f" {_OR_GO_ON if options.shadow else _OR_REFUSE}"
+            handler |= host.time_limit(2 * DEADLINE, refuses=not options.shadow)
+        hooks[event] = [*_without(is_ours, hooks.get(event, [])), {"hooks": [handler]}]
     return json.dumps(settings, indent=indent, ensure_ascii=False) + "\n"
 
 
-def _without_ours(group: Any, name: str, program: str) -> Any:
-    is_ours = re.compile(rf"(agentltl[-_]guard\S*|^{re.escape(program)}) hook {name}\b").search
-    others = [handler for handler in group.get("hooks", ()) if not is_ours(handler.get("command", ""))]
-    return group if len(others) == len(group.get("hooks", ())) else others and {**group, "hooks": others}
+def _are_hook_groups(groups: object) -> bool:
+    def are_mappings(items: object) -> bool:
+        return isinstance(items, list) and all(isinstance(item, dict) for item in items)
+
+    return isinstance(groups, list) and are_mappings(groups) and all(are_mappings(g.get("hooks", [])) for g in groups)
+
+
+def _without(ours: re.Pattern[str], groups: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    kept = []
+    for group in groups:
+        handlers = group.get("hooks", [])
+        others = [handler for handler in handlers if not ours.search(str(handler.get("command")))]
+        if others == handlers:
+            kept.append(group)
+        elif others:
+            kept.append({**group, "hooks": others})
+    return kept
 
 
 def _read(file: Path) -> tuple[dict[str, Any], str]:
+    """The settings, and how they are indented."""
     try:
         content = file.read_text("utf-8-sig") if file.exists() else ""
         settings = json.loads(content.strip() or "{}")

@@ -31,13 +31,6 @@ class LineCommand(NamedTuple):
     proved: bool  # the line's success proves its success
     decides: bool  # the line's failure proves its failure
 
-    @property
-    def seen(self) -> EventFacts:  # TEMPORARY
-        return self.facts
-
-
-Inner = LineCommand  # TEMPORARY
-
 
 class CommandBreach(NamedTuple):
     command: int  # its index
@@ -75,16 +68,24 @@ def _project(policy: Policy, cwd: str | None) -> str:
     return policy.root or (cwd if cwd and os.path.isabs(cwd) else os.getcwd())
 
 
+def split_call(policy: Policy, tool: str, arguments: Mapping[str, Any], cwd: str | None) -> "shell.Line | None":
+    """None unless the tool is a shell and its arguments hold a line."""
+    name = policy.shell_tools.get(tool)
+    texts = None if name is None else _texts(arguments.get(name), is_list_of_lines=name == _LIST_OF_LINES)
+    if texts is None:
+        return None
+    project = _project(policy, cwd)
+    return policy.splitter.split(texts, _start_folder(arguments, cwd, project), project)
+
+
 def read_line(policy: Policy, tool: str, arguments: Any, cwd: str | None) -> Line | None:
     """None if the call holds no line, as when a shell tool is only asked to restart."""
     name = policy.shell_tools[tool]
     given = arguments if isinstance(arguments, dict) else {name: arguments}
-    texts = _texts(given.get(name), is_list_of_lines=name == _LIST_OF_LINES)
-    if texts is None:
-        is_empty = given.get(name) is None and not any(isinstance(each, str | list | dict) for each in given.values())
-        return None if is_empty else Line(unreadable=f"its argument {name!r} holds no command line")
-    project = _project(policy, cwd)
-    return _as_facts(policy.splitter.split(texts, _start_folder(given, cwd, project), project), policy.program)
+    if split := split_call(policy, tool, given, cwd):
+        return _as_facts(split, policy.program)
+    is_empty = given.get(name) is None and not any(isinstance(each, str | list | dict) for each in given.values())
+    return None if is_empty else Line(unreadable=f"its argument {name!r} holds no command line")
 
 
 def _texts(value: object, *, is_list_of_lines: bool) -> list[str] | None:
@@ -219,7 +220,3 @@ def proved_outcomes(commands: Sequence[LineCommand], outcome: int) -> list[int]:
     """All that the line's own outcome proves."""
     shares_it = [(outcome == SUCCESS and each.proved) or (outcome == FAILURE and each.decides) for each in commands]
     return [outcome if shares else UNKNOWN_OUTCOME for shares in shares_it]
-
-
-beginnings: Any = beginning_events  # TEMPORARY
-history: Any = events_in_order  # TEMPORARY

@@ -52,12 +52,11 @@ class Disk:
             self._listings[path] = _walk(path)
         return self._listings[path]
 
-    def unignored_files_under(self, path: str) -> list[str] | None:
-        """The files that git tracks or would track. None outside a repository."""
-        if not os.path.isdir(path):
-            return [] if self.is_ignored(path) else [path]
-        listed = git.ask(path, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        return None if listed is None else [os.path.join(path, name) for name in git.entries(listed)]
+    def unignored_files_under(self, folder: str, *, with_tracked: bool) -> list[str] | None:
+        """The files that git would track. None outside a repository."""
+        tracked = ["--cached"] if with_tracked else []
+        listed = git.ask(folder, "ls-files", "-z", "--others", "--exclude-standard", *tracked)
+        return None if listed is None else [os.path.join(folder, name) for name in git.entries(listed)]
 
     def is_ignored(self, path: str) -> bool:
         top = git.top_of(os.path.dirname(path))

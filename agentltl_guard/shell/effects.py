@@ -24,6 +24,7 @@ _MAKE_COMMITS = ("git_commit", "git_merge", "git_cherry_pick", "git_revert", "gi
 _ON_SOME_COMMANDS = {
     "branch": (*_MAKE_COMMITS, "git_push"),
     "prints": SEARCH_TOOLS,
+    "stages": ("git_add",),
     "disposable": ("rm", "find"),
 }
 _ONLY_READ_THE_REPOSITORY = ("git_status", "git_diff", "git_log", "git_show", "git_fetch", "git_rev_parse")
@@ -81,6 +82,13 @@ def _search(args: Args, invocation: Invocation, shell: Shell) -> None:
         args["prints"] = list(printed_from(search, args["paths"]))
 
 
+def _add(args: Args, invocation: Invocation, shell: Shell) -> None:
+    """Of a folder, only the files that git does not track yet count."""
+    new_files = partial(Search, "", skips_ignored=args["force"] is False, skips_tracked=True)
+    paths = args["paths"] or ([invocation.reading.place.path(".")] if args["all"] else [])
+    args["stages"] = [] if args["dry_run"] is True or args["update"] is True else list(printed_from(new_files, paths))
+
+
 def _copy(args: Args, invocation: Invocation, shell: Shell) -> None:
     if written := copies.overwritten(invocation):
         args["overwrite_to"] = [*args.get("overwrite_to", ()), *written]
@@ -116,6 +124,7 @@ _EFFECTS = {
     **dict.fromkeys(SEARCH_TOOLS, _search),
     **dict.fromkeys(["cp", "mv"], _copy),
     **dict.fromkeys(["patch", "git_apply"], _patch),
+    "git_add": _add,
     "git_push": _push,
     "rm": _remove,
     "find": _find,

@@ -9,7 +9,7 @@ from agentltl_guard.shell.options import Args
 from agentltl_guard.shell.places import Place
 from agentltl_guard.shell.searches import Search, printed_from
 
-_EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
 _PATH_LIKE = re.compile("path|file|dir|source|destination", re.IGNORECASE)
 
 
@@ -19,7 +19,7 @@ def with_file(tool: str, arguments: Args, name: str, place: Place) -> Args:
     resolved = dict(arguments)
     if isinstance(given, str):
         resolved[name] = place.file(given)
-        if tool in _EDITORS:
+        if tool in EDITORS:
             resolved["edits"] = list(edits_among([resolved[name]]))
     if tool == "Grep" and arguments.get("output_mode") == "content":
         resolved["prints"] = list(printed_from(partial(_search_of, arguments), [resolved.get(name) or place.file(".")]))
@@ -31,7 +31,7 @@ def _search_of(arguments: Args) -> Search:
     pattern, glob = arguments.get("pattern"), arguments.get("glob")
     is_known = isinstance(pattern, str) and not arguments.get("multiline")
     regex = f"(?i){pattern}" if arguments.get("-i") else pattern
-    search = Search(regex if is_known else None, skips_ignored=True)
+    search = Search(regex if is_known else None, skips_ignored=not arguments.get("no_ignore"))
     return search.with_globs(re.split(r"\s+|,(?![^{]*\})", glob)) if glob and isinstance(glob, str) else search
 
 

@@ -150,6 +150,8 @@ class Reading:
         ending = "" if word.splits else known_part(word).rpartition(ANY)[2]
         anything = Pattern(word.text, ANY + ending)
         for option in spec.options.values():
+            if option.name == "dry_run":
+                continue  # `git push -f "$remote"` is a forced push, though the word could make it a dry run
             if option.kind == LIST:
                 args[option.name] = [*self._listed(option.name), self._typed(option, anything)]
             elif args.get(option.name) is not True:

@@ -19,7 +19,7 @@ from agentltl_guard.shell.shapes import (
     resolved,
     some,
 )
-from agentltl_guard.shell.values import Found, Pattern, Value, shapes_of, written
+from agentltl_guard.shell.values import Found, Pattern, Value, shapes_of
 from agentltl_guard.unknown import Globbed, SelfMatching
 
 UNKNOWN_FOLDER = "<unknown folder>"  # as a working directory
@@ -153,14 +153,17 @@ class Operand(Globbed):
 class Place:
     """Where relative paths start: one of `folders`, or one of `stayed` if a `cd` failed and the line went on."""
 
-    __slots__ = ("folders", "project", "stayed")
+    __slots__ = ("folders", "project", "stayed", "written")
 
-    def __init__(self, project: Project, folders: tuple[str, ...], stayed: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, project: Project, folders: tuple[str, ...], stayed: tuple[str, ...] = (), written: str = "…"
+    ) -> None:
         if len(folders) + len(stayed) > MAX_FOLDERS:
             folders, stayed = (ANY,), ()
         self.project = project
         self.folders = folders
         self.stayed = stayed
+        self.written = written  # names a folder that is not known
 
     @staticmethod
     def at(cwd: str | None, project: str | None, disk: Disk | None = None) -> "Place":
@@ -197,7 +200,8 @@ class Place:
         folders = _resolve(target, self.folders or self.stayed)
         if any(len(folder) > MAX_PATH for folder in folders):
             return self.anywhere()
-        return Place(self.project, folders, _resolve(target, self.stayed))
+        name = self.written if isinstance(target, str) else target.text
+        return Place(self.project, folders, _resolve(target, self.stayed), name)
 
     def anywhere(self) -> "Place":
         return Place(self.project, (ANY,))
@@ -215,7 +219,8 @@ class Place:
             path.others = others
             path.found = isinstance(value, Found)
         else:
-            path = PathPattern(written(value), *shapes, *others)
+            text = f"{self.written}/{value}" if isinstance(value, str) else value.text
+            path = PathPattern(text, *shapes, *others)
         path.project = self.project
         path.deep = deep
         return path

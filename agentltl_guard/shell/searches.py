@@ -26,6 +26,7 @@ class Search(NamedTuple):
     exclude: Sequence[str] = ()  # no part of its path may match one of these
     skips_ignored: bool = False
     skips_hidden: bool = False
+    skips_tracked: bool = False
 
     @staticmethod
     def of_command(tool: str, program: str, args: Args) -> "Search":
@@ -56,7 +57,7 @@ class Search(NamedTuple):
         """Those that it reads under this path. None: there are too many to list."""
         if not os.path.isdir(path):
             return [path] if self._reads(os.path.basename(path)) else []
-        listed = disk.unignored_files_under(path) if self.skips_ignored else None
+        listed = disk.unignored_files_under(path, with_tracked=not self.skips_tracked) if self.skips_ignored else None
         files = disk.files_under(path) if listed is None else listed
         if files is None or not (self.include or self.exclude or self.skips_hidden):
             return files

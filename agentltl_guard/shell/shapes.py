@@ -126,6 +126,8 @@ def match_path(shape: str, glob: str, project: str | None, deep: bool) -> Verdic
         return False
     glob = normalize("NFC", posixpath.expanduser(f"{glob}*" if glob.endswith("/") else glob))
     verdicts = [] if "/" in glob else [match(posixpath.basename(shape), glob)]
+    if verdicts and not deep and not glob.startswith("*") and shape.startswith(ANY):
+        return verdicts[0]  # or else `.env.*` may match any file in an unknown folder, as `.env.d/a`
     for form in {glob, glob.replace("/**/", "/")}:
         match_form = _match_anywhere if form.startswith("*") else _match_in_place
         verdicts.append(match_form(shape, form, project, deep))

@@ -17,6 +17,8 @@ from agentltl_guard.shell.programs import Programs
 from agentltl_guard.shell.specs import Spec
 from agentltl_guard.shell.state import Ends, Shell, State
 
+ANY_TEST = "any test command"  # in place of a command
+
 
 class Indexes(int):
     """A set of indexes as a bit mask, because each of n commands has up to n of them."""
@@ -139,6 +141,8 @@ def _with_pipefail(line: str) -> str:
 
 def target_of(command: str) -> dict[str, Any]:
     """A rule's target for the calls that start as this command does, such as `just ci`. Wrappers are left out."""
+    if command == ANY_TEST:
+        return {"tool": "*", "with": {"runs_tests": True}}
     line = Splitter().split(command)
     if line.unreadable or not line.commands or any(each.after for each in line.commands):
         raise PolicyError(f"{command!r} is not one plain command.")

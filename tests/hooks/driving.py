@@ -3,11 +3,12 @@
 import io
 import json
 import os
+import subprocess
 from contextlib import chdir, redirect_stdout
 from itertools import count
 from unittest.mock import patch
 
-from agentltl_guard.hooks import run_hook
+from agentltl_guard.hooks.process import run_hook
 
 
 class Agent:
@@ -17,11 +18,37 @@ class Agent:
         self.project.mkdir(exist_ok=True)
         self.home.mkdir(exist_ok=True)
         self.environment = {"HOME": str(self.home), "XDG_STATE_HOME": "", "CLAUDE_PROJECT_DIR": str(self.project)}
+        self.environment["GEMINI_PROJECT_DIR"] = str(self.project)
         if policy is not None:
             self.write_policy(policy)
 
+    @property
+    def transcript(self):
+        return self.home / f"{self.session}.jsonl"
+
+    def record(self, *records):
+        with self.transcript.open("a") as file:
+            file.writelines(f"{json.dumps(record)}\n" for record in records)
+
     def write_policy(self, policy):
         (self.project / "AGENTLTL.yaml").write_text(policy)
+
+    def add_files(self, files):
+        for name, content in files.items():
+            (self.project / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.project / name).write_text(content)
+
+    def git(self, *words):
+        identity = ["-c", "user.name=a", "-c", "user.email=a@example.com"]
+        environment = {"HOME": str(self.home), "PATH": os.environ["PATH"]}
+        subprocess.run(["git", *identity, *words], cwd=self.project, env=environment, check=True, capture_output=True)
+
+    def start_repository(self, files, branch="topic"):
+        """With one commit, which has the files that `.gitignore` among them leaves in."""
+        self.add_files(files)
+        self.git("init", "-b", branch)
+        self.git("add", ".")
+        self.git("commit", "-m", "Start")
 
     def payload(self, event, **fields):
         return {"hook_event_name": event, "session_id": self.session, "cwd": str(self.project), **fields}
@@ -34,10 +61,14 @@ class Agent:
         self.reply = json.loads(stdout.getvalue() or "{}")
         return self.reply
 
-    def begin(self, call, **fields):
+    def begin(self, call, workdir=None, **fields):
         """A call is a shell line or (tool, arguments). Returns "deny", "ask", or "pass" if the hook said neither."""
         tool, arguments = ("Bash", {"command": call}) if isinstance(call, str) else call
         self.use = {"tool_name": tool, "tool_input": arguments, "tool_use_id": f"use-{next(self.ids)}", **fields}
+        if self.host == "codex" and "transcript_path" not in fields:
+            self.use["transcript_path"] = str(self.transcript)
+            item = {"type": "function_call", "call_id": self.use["tool_use_id"]}
+            self.record({"payload": {**item, "arguments": json.dumps({"workdir": workdir})}})
         return self.send("PreToolUse", **self.use).get("hookSpecificOutput", {}).get("permissionDecision", "pass")
 
     def run(self, call, fails=False, response=None, **fields):

@@ -163,10 +163,12 @@ def test_parallel_hooks_share_one_limit(tmp_path):
 
 
 def codex_run(agent, line, status, output=""):
-    verdict, transcript = agent.begin(line), agent.home / "transcript.jsonl"
+    verdict = agent.begin(line)
     item = {"type": "CommandExecution", "id": agent.use["tool_use_id"], "exit_code": status}
-    transcript.write_text(json.dumps({"payload": {"type": "item_completed", "item": item}}) + '\n{"cut": "use-0"')
-    agent.send("PostToolUse", **agent.use, tool_response=output, transcript_path=str(transcript))
+    agent.record({"payload": {"type": "item_completed", "item": item}})
+    with agent.transcript.open("a") as file:
+        file.write('{"cut": "use-0"\n')
+    agent.send("PostToolUse", **agent.use, tool_response=output)
     return verdict
 
 
@@ -182,7 +184,7 @@ def test_codex_status_comes_from_the_transcript_and_not_from_the_output(tmp_path
 def test_without_a_transcript_codex_status_comes_from_the_response(tmp_path, form, status, verdict):
     agent = Agent(tmp_path, TESTS_FIRST, "codex")
     agent.run(edit())
-    agent.run("pytest", response=json.loads(form % status))
+    agent.run("pytest", response=json.loads(form % status), transcript_path=None)
     assert agent.begin("git push") == verdict
 
 

@@ -58,7 +58,7 @@ def test_a_broken_guard_denies_calls_and_lets_the_agent_stop(tmp_path, damage, c
 def test_a_hook_that_hangs_denies_before_the_host_gives_up(tmp_path):
     agent = Agent(tmp_path, None)
     os.mkfifo(agent.project / "AGENTLTL.yaml")
-    code = "import agentltl_guard.hooks as hooks; hooks.DEADLINE = 0.1; hooks.run_hook(['claude-code'])"
+    code = "from agentltl_guard.hooks.process import run_hook; run_hook(['claude-code'], deadline=0.1)"
     assert b'"deny"' in process(agent, before(agent, "ls"), code).stdout
 
 
@@ -82,7 +82,7 @@ def test_the_cache_follows_the_content_and_survives_damage(tmp_path):
 def test_a_warm_hook_loads_no_heavy_library(tmp_path):
     agent = Agent(tmp_path, "use: [tests-before-push]\nrules: [{id: a, ltl: 'G(a -> F b)'}]")
     agent.send("SessionStart")
-    code = "import sys; from agentltl_guard.hooks import run_hook; run_hook(['claude-code']); print(*sys.modules)"
+    code = "import sys, agentltl_guard.hooks.process as hook; hook.run_hook(['claude-code']); print(*sys.modules)"
     loaded = set(process(agent, before(agent, "ls"), code).stdout.decode().split())
     assert "sqlite3" in loaded and not loaded & {"ruamel.yaml", "pydantic", "lark", "typer", "rich"}
 
@@ -94,13 +94,21 @@ def test_a_warm_hook_loads_no_heavy_library(tmp_path):
         ("deny", [write("~/.codex/config.toml"), write("link"), codex_patch("*** Delete File: .codex/hooks.json")]),
         ("deny", [("mcp__files__move_file", {"source": "AGENTLTL.yaml", "destination": "x"})]),
         ("deny", ["echo 'rules: []' > AGENTLTL.yaml", "sed -i d AGENTLTL.yaml", "mv AGENTLTL.yaml x", "rm -r .claude"]),
-        ("deny", ["cp /tmp/AGENTLTL.yaml .", "cd .codex && tee hooks.json", "yq -i .rules=[] ./AGENTLTL.yaml"]),
+        (
+            "deny",
+            ["cp /tmp/AGENTLTL.yaml .", "rm *.yaml", "cd .codex && tee hooks.json", "yq -i .rules=[] ./AGENTLTL.yaml"],
+        ),
         ("deny", ["rm -r ~/.local/state/agentltl-guard", "sqlite3 ~/.local/state/agentltl-guard/a/sessions.db .dump"]),
         (
             "deny",
-            ["agentltl-guard sessions delete a b", "python -m agentltl_guard hook codex", "sudo ln AGENTLTL.yaml x"],
+            [
+                "agentltl-guard sessions delete a b",
+                "agentltl-guard approvals approve a",
+                "python -m agentltl_guard hook codex",
+                "sudo ln AGENTLTL.yaml x",
+            ],
         ),
-        ("ask", ["rm -rf .", "rm *.yaml", "echo > $out", "git apply a.diff", "git checkout .", "rm -r ~/.local"]),
+        ("ask", ["rm -rf .", "rm $a.yaml", "echo > $out", "git apply a.diff", "git checkout .", "rm -r ~/.local"]),
         ("ask", ["python -c \"open('AGENTLTL.yaml', 'w')\"", "python3 - <<E\nopen('.claude/settings.json', 'w')\nE"]),
         ("pass", [read("AGENTLTL.yaml"), "cat AGENTLTL.yaml", "sed -n 1p AGENTLTL.yaml", "cp AGENTLTL.yaml /tmp/x"]),
         ("pass", ["git add . && git commit -m 'Edit AGENTLTL.yaml'", "uv run agentltl-guard lint AGENTLTL.yaml"]),

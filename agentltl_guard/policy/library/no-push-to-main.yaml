@@ -1,9 +1,15 @@
-summary: No push that names main or master, or that sends every branch.
+options:
+  branches: [main, master]  # globs
 rules:
   - id: no-push-to-main
-    never:
-      - {tool: git_push, where: {refspecs: ["*:main", "*:master", main, master, "*heads/main", "*heads/master", "[*]*", ":"]}}
-      - {tool: git_push, with: {all: true}}
-      - {tool: git_push, with: {mirror: true}}
-    why: Changes reach the main branch by review.
-    fix: Push a branch with another name.
+    summary: No push to ${branches}.
+    never: {tool: git_push, with: {dry_run: false}, where: {branch: ["${branches}"]}}
+    why: Changes reach that branch by review.
+    fix: Push a branch with another name, and name it in the command.
+examples:
+  - name: the branch is followed along the line
+    steps:
+      - {sh: git push origin topic}
+      - {sh: git checkout -b fix && git push -u origin HEAD}
+      - {sh: "git push origin HEAD:main", expect: block}
+      - {sh: git checkout main && git merge topic && git push, expect: block}

@@ -1,14 +1,22 @@
-summary: An agent that has edited files does not stop until tests have passed.
+options:
+  tests: [any test command]  # or the project's own, such as `just ci`
+  ignore: []                 # globs for files whose changes need no tests
 rules:
   - id: tests-before-finishing
+    summary: An agent that has edited files does not stop until tests have passed.
     finally:
-      call:
-        - {tool: pytest, with: {collect_only: false, help: false, version: false}}
-        - [jest, mocha, nox, rspec, tox, unittest, vitest]
-        - {tool: [bun, cargo, dotnet, go, gradle, gradlew, just, make, mvn, npm, pnpm, yarn], with: {argv: test}}
+      call: ["${commands:tests}"]
       since:
-        - [Edit, MultiEdit, NotebookEdit, Write, git_apply, patch]
-        - {tool: [perl, sed], with: {in_place: true}}
-        - {tool: cat, where: {redirect_to: "./*"}}
+        - {tool: "*", where: {edits: &tested ["*", "!*.log", "!${ignore}"]}, succeeded: true}
+        - {state: changed, with: {by_agent: true}, where: {path: *tested}}
+    message: No tests have passed since the last edit.
     why: An edit is not done until it has been tested.
-    fix: Get the tests to pass, or tell the user why they cannot.
+    fix: "Get this to pass, or tell the user why it cannot: ${tests}."
+examples:
+  - name: an edit is owed a test
+    steps:
+      - {call: Edit, args: {file_path: src/lib.rs}}
+      - {sh: cargo test --no-run}
+      - {finish: completed, expect: block}
+      - {sh: cargo test}
+      - {finish: completed}

@@ -1,15 +1,25 @@
-summary: A push needs tests that passed after the last edit.
+options:
+  tests: [any test command]  # or the project's own, such as `just ci`
+  ignore: []                 # globs for files whose changes need no tests
 rules:
   - id: tests-before-push
+    summary: A push needs tests that passed after the last edit.
     before:
-      first:
-        - {tool: pytest, with: {collect_only: false, help: false, version: false}}
-        - [jest, mocha, nox, rspec, tox, unittest, vitest]
-        - {tool: [bun, cargo, dotnet, go, gradle, gradlew, just, make, mvn, npm, pnpm, yarn], with: {argv: test}}
-      then: git_push
+      first: ["${commands:tests}"]
+      then: {tool: git_push, with: {dry_run: false}}
       since:
-        - [Edit, MultiEdit, NotebookEdit, Write, git_apply, patch]
-        - {tool: [perl, sed], with: {in_place: true}}
-        - {tool: cat, where: {redirect_to: "./*"}}
+        - {tool: "*", where: {edits: &tested ["*", "!*.log", "!${ignore}"]}, succeeded: true}
+        - {state: changed, where: {path: *tested}}
+    message: No tests have passed since the last edit.
     why: What is pushed should be what was tested.
-    fix: Get the tests to pass, then push without editing in between.
+    fix: "Get this to pass, then push without editing in between: ${tests}."
+examples:
+  - name: only a run that passed after the last edit counts
+    steps:
+      - {sh: npx jest --version}
+      - {sh: git push, expect: block}
+      - {sh: uv run pytest && git push}
+      - {call: Edit, args: {file_path: src/a.py}}
+      - {sh: pytest | tail && git push, expect: block, says: pipefail}
+      - {sh: npm run test:unit}
+      - {sh: git push}

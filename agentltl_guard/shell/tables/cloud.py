@@ -64,7 +64,7 @@ docker compose rm: -f,--force -v,--volumes -s,--stop <services*>
 docker compose up: -d,--detach --build --force-recreate --remove-orphans --scale=* --pull= -t,--timeout= <services*>
 kubectl: @exact -n,--namespace= --context= --kubeconfig=~ -A,--all-namespaces verbosity:-v,--v= --cluster= --user=
   -s,--server= --token= --as= --as-group=* --request-timeout= --cache-dir= --certificate-authority=/
-  --client-certificate=/ --client-key=~ --insecure-skip-tls-verify
+  --client-certificate=/ --client-key=~ --insecure-skip-tls-verify --dry-run=? dry_run:-h,--help
 kubectl apply: {_CHANGE} --prune --server-side --field-manager=
 kubectl create: {_CHANGE} --from-literal=* --from-file=*~ --from-env-file=*~ --docker-password= --image=
   <resource> <names*>
@@ -80,7 +80,7 @@ kubectl rollout: {_CHANGE} --to-revision= --revision= <action> <resource> <names
 kubectl config current-context|get-contexts|use-context: <name>
 kubectl config set-credentials: --username= --password= <name>
 kubectl config view: --raw --minify --flatten -o,--output=
-helm: @exact -n,--namespace= --kube-context= --kubeconfig=~ --debug
+helm: @exact -n,--namespace= --kube-context= --kubeconfig=~ --debug dry_run:-h,--help
 helm install|upgrade|template: {_CHART}
 helm get all|manifest|values: -a,--all -o,--output= --revision= <release>
 helm list: -A,--all-namespaces -o,--output=
@@ -88,7 +88,7 @@ helm ls: =helm list
 helm rollback: --dry-run --force --wait --timeout= <release> <revision>
 helm uninstall: --dry-run --keep-history --wait --timeout= <releases*>
 helm delete|del|un: =helm uninstall
-terraform: @single @exact @cd:chdir -chdir=~
+terraform: @single @exact @cd:chdir -chdir=~ dry_run:-help,-h
 terraform apply|destroy|plan: {_PLAN} <plan~>
 terraform console|validate: -var=* -var-file=*~ -json
 terraform fmt: -check -recursive <paths*/>
@@ -100,6 +100,9 @@ terraform state list|pull|rm: -dry-run -state=~ <addresses*>
 terraform state mv: -dry-run <source> <destination>
 terraform state show: <address>
 terraform workspace delete|list|new|select: -force <name>
+ansible-playbook: @argv @exact dry_run:-C,--check,--syntax-check,--list-hosts,--list-tags,--list-tasks,-h,--help
+  <playbooks*~>
+cdk|pulumi|terragrunt|tofu: @argv @exact dry_run:--preview-only,-h,-help,--help <words*>
 aws: --profile= --region= --output= --query= --endpoint-url= --ca-bundle=/ --color= --cli-read-timeout= --debug
   --cli-connect-timeout= --cli-binary-format= --no-cli-pager --no-paginate --no-verify-ssl dry_run:--dry-run,--dryrun
 aws configure export-credentials|list: --format=
@@ -116,7 +119,7 @@ aws secretsmanager create-secret|delete-secret|get-secret-value|put-secret-value
 aws ssm get-parameter|get-parameters|get-parameters-by-path: --name= --names=* --path= --with-decryption --recursive
 aws ssm put-parameter: --name= --value= --type= --overwrite
 aws sts assume-role|get-caller-identity|get-session-token: --role-arn= --role-session-name= --duration-seconds=
-az: --subscription= -o,--output= --query= --debug --verbose -g,--resource-group= -n,--name=
+az: dry_run:-h,--help,--what-if --subscription= -o,--output= --query= --debug --verbose -g,--resource-group= -n,--name=
 az login: -u,--username= -p,--password= --service-principal -t,--tenant=
 az account get-access-token|list|show: --resource= --scope=
 az acr credential show:
@@ -129,7 +132,7 @@ az keyvault secret download|list|set|show: --vault-name= --id= --value= -f,--fil
 az storage account keys list: -n,--account-name=
 az storage account show-connection-string:
 gcloud: @exact --project= --account= --verbosity= --log-http --configuration= --format= -q,--quiet --billing-project=
-  --impersonate-service-account= --region= --zone=
+  --impersonate-service-account= --region= --zone= dry_run:-h,--help,--dry-run
 gcloud auth activate-service-account|list|login|print-access-token|print-identity-token: --key-file=~ --cred-file=~
   --no-launch-browser --audiences=
 gcloud auth application-default login|print-access-token:

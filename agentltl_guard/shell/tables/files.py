@@ -20,6 +20,13 @@ BUILD_OUTPUT = """
     .DS_Store
 """.split()  # noqa: SIM905
 
+# Tools that change no file of the project, unless their output is redirected.
+ONLY_READ = """
+    basename bat cat cd cmp cut diff dirname du echo exit false file grep head jq less ls md5sum more nl popd printf
+    pushd pwd readlink realpath rg set sha256sum sleep stat tail test tr tree true wc yamllint
+    git_add git_blame git_check_ignore git_diff git_grep git_log git_ls_files git_show git_status
+""".split()  # noqa: SIM905
+
 TABLE = f"""
 7z a: <archive/> <paths*/>
 7z l|x|e: directory:-o=?/ assume_yes:-y password:-p=? <archive/> <members*>

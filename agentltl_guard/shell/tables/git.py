@@ -47,7 +47,8 @@ git: @local @cd:cwd cwd:-C=~ config:-c,--config-env=* -P,--no-pager -p,--paginat
 git add: @deep @pathspec -A,--all -u,--update -p,--patch -f,--force -n,--dry-run -N,--intent-to-add -i,--interactive
   -v,--verbose --chmod= {_FROM_FILE} <paths*/>
 git stage: =git add
-git am: @argv --directory=/ -p= -C= --exclude=* --include=* --whitespace= --abort --continue --skip <patches*/>
+git am: @argv --directory=/ -p= -C= --exclude=* --include=* --whitespace= --abort --continue --skip
+  -n,--no-verify <patches*/>
 git apply: --check --index --cached -R,--reverse strip:-p= -C= --directory=/ three_way:-3,--3way --exclude=*
   --include=* --whitespace= --stat -v,--verbose <patches*/> @adds:paths
 git bisect: @argv
@@ -76,7 +77,9 @@ git config: --global --system --local -f,--file=/ --unset --unset-all --add --ge
 git credential: <action>
 git diff: staged:--staged,--cached {_DIFF} <targets*~> <--paths*/>
 git fetch: {_FETCH} -j,--jobs= <remote> <refspecs*>
-git describe|filter-branch|filter-repo|gc|ls-files|merge-base|notes|reflog|rev-parse|symbolic-ref|update-ref: @argv
+git describe|filter-branch|gc|ls-files|merge-base|notes|rev-parse|symbolic-ref|update-ref: @argv
+git filter-repo|prune: @argv -n,--dry-run <names*>
+git reflog: @argv -n,--dry-run <action> <names*>
 git grep: @argv @deep @pathspec {MATCHING} -E,--extended-regexp -P,--perl-regexp --name-only --no-index
   --no-exclude-standard {CONTEXT} <pattern!regexp,file> <paths*/>
 git worktree: @argv -f,--force -b= -B= --reason= <action> <names*>
