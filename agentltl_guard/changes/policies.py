@@ -1,19 +1,21 @@
 """The differences between two policies, in plain words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+from agentltl_guard.automata.machine import Machine, recorder_name
 from agentltl_guard.expressions import Expression
 from agentltl_guard.logic.formulas import Formula
+from agentltl_guard.logic.memory import Remember
 from agentltl_guard.logic.words import sentence
 from agentltl_guard.policy.rules import Policy, Rule
 from agentltl_guard.stores.records import records_of
-from agentltl_guard.stores.succession import Fate, fate_of_rule, successions
+from agentltl_guard.stores.succession import Fate, Succession, fate_of_rule, successions
 
 _RULE_OPTIONS = ("scope", "retries", "weight", "why", "fix", "message", "let")
 _SETTINGS = (
     *("mode", "retries", "finish_retries", "announce", "failed_when", "states"),
-    *("shell_tools", "tools", "root", "read_only", "context", "let", "remember"),
+    *("shell_tools", "tools", "root", "read_only", "context", "let"),
 )
 
 
@@ -26,7 +28,25 @@ class RuleChange(NamedTuple):
 
 def changed_settings(old: Policy, new: Policy) -> list[str]:
     lines = [line for name in _SETTINGS for line in _difference(name, getattr(old, name), getattr(new, name))]
-    return [*lines, *_difference("paths", old.paths.arguments, new.paths.arguments)]
+    lines += _difference("paths", old.paths.arguments, new.paths.arguments)
+    return [*lines, *_changed_entries(old, new)]
+
+
+def _changed_entries(old: Policy, new: Policy) -> Iterator[str]:
+    for name in old.remember | new.remember:
+        if name in old.remember and name in new.remember:
+            yield from _difference(f"remember.{name}", _options(old.remember[name]), _options(new.remember[name]))
+        else:
+            yield f"`remember.{name}` was {'removed' if name in old.remember else 'added'}."
+
+
+def _options(entry: Remember | Sequence[Remember]) -> dict[str, Any]:
+    """An entry as it is written in a policy file. Several sources are numbered from 1."""
+    if not isinstance(entry, Remember):
+        return _options(entry[0]) if len(entry) == 1 else {str(n): _options(each) for n, each in enumerate(entry, 1)}
+    kept = {"record": "value", "total": "sum", "texts": "text"}[entry.kind]
+    options = {"key": entry.key, "each": entry.each, "forget": entry.forget, "within": entry.within}
+    return {"from": entry.target, kept: entry.value, **options}
 
 
 def changed_rules(old: Policy, new: Policy) -> list[RuleChange]:
@@ -49,9 +69,16 @@ def changed_rules(old: Policy, new: Policy) -> list[RuleChange]:
         unmatched.pop(earlier.id, None)
         details = list(_rule_differences(earlier, old, rule, new))
         if details or fate is not Fate.KEPT:
-            details = details or ["Something that it reads is defined differently."]
+            details += _edited_entries(machine, found) if machine else []
             changes.append(RuleChange(rule.id, "changed", details, fate))
     return changes + [RuleChange(id, "removed", [_in_words(rule)]) for id, rule in unmatched.items()]
+
+
+def _edited_entries(machine: Machine, found: Mapping[str, Succession]) -> list[str]:
+    entries = {name: found[recorder_name(memory, machine.scope)] for name, memory in machine.memories.items()}
+    return [
+        f"It reads `{name}`, which is new or edited." for name, each in entries.items() if each.fate is not Fate.KEPT
+    ]
 
 
 def _renamed_from(machines: list[str], old: Policy, unmatched: Mapping[str, Rule]) -> Rule | None:
@@ -79,7 +106,7 @@ def _in_words(rule: Rule) -> str:
 
 
 def _difference(name: str, before: Any, after: Any) -> Iterator[str]:
-    if isinstance(before, Mapping):
+    if isinstance(before, dict) and isinstance(after, dict):
         for key in before | after:
             yield from _difference(f"{name}.{key}", before.get(key), after.get(key))
     elif _shown(before) != _shown(after):
@@ -91,4 +118,6 @@ def _shown(value: Any) -> str:
         return ", ".join(sorted(map(_shown, value))) or "not set"
     if isinstance(value, Expression):
         return repr(value.text)
-    return "not set" if value in (None, "") else repr(value)
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {_shown(each)}" for key, each in value.items() if each is not None)
+    return "not set" if value is None or value == "" else repr(value)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agentltl_guard import Guard
+from agentltl_guard import Guard, Policy
 from agentltl_guard.changes.policies import changed_rules, changed_settings
 from tests.stores.support import command
 from tests.support import broken, call, policy
@@ -51,6 +51,20 @@ def test_renaming_and_changing_a_mode_keep_the_state():
         ("ban", "changed", ["`why` was 'Data.', and is now not set."], "kept"),
         ("few", "changed", ["Renamed from 'cap'.", "`mode` was 'block', and is now 'ask'."], "kept"),
     ]
+
+
+def test_an_edited_entry_is_named_with_the_rules_that_read_it():
+    def refunds(key, limit):
+        rule = {"id": "fits", "require": {"tool": "refund", "that": "paid[args.id] + args.n <= limit"}}
+        remember = {"paid": {"from": "refund", "key": key, "sum": "args.n"}}
+        return Policy.from_dict({"let": {"limit": limit}, "remember": remember, "rules": [rule]})
+
+    old, new = refunds("args.id", "10"), refunds("args.order", "20")
+    assert changed_settings(old, new) == [
+        "`let.limit` was '10', and is now '20'.",
+        "`remember.paid.key` was 'args.id', and is now 'args.order'.",
+    ]
+    assert changed_rules(old, new) == [("fits", "changed", ["It reads `paid`, which is new or edited."], "unsettled")]
 
 
 def test_it_names_the_recorded_calls_that_change_verdict(files, tmp_path):
