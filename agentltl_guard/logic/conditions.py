@@ -24,9 +24,8 @@ _BARE_PATH = re.compile(r"(?!that$)[A-Za-z_]\w*(\.([A-Za-z_]\w*|\*))*", re.ASCII
 class Var:
     """A value that ties the calls of a rule together. The rule holds for every value, unless `Exists` binds it.
 
-    Example:
-        f = Var("f")
-        Before(Call("read", path=f), Call("write", path=f))
+    >>> f = Var("f")
+    >>> formula = Before(Call("read", path=f), Call("write", path=f))
     """
 
     def __init__(self, name: str) -> None:

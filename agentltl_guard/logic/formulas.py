@@ -38,8 +38,7 @@ class Recall(NamedTuple):
 class Formula:
     """What a rule says. Combine formulas with `&`, `|`, `~` and `>>`; `str(formula)` is text that `parse` reads.
 
-    Example:
-        Globally(Call("push") >> Once(Succeeded("test")))
+    >>> formula = Globally(Call("push") >> Once(Succeeded("test")))
     """
 
     operands: "tuple[Formula, ...]" = ()
@@ -218,9 +217,8 @@ class Call(Pattern):
     `that` is an expression that must hold too, `unless` names calls that do not count, and `optional` lists tested
     arguments that a call may leave out. Arguments with those three names, and dotted paths, go in a mapping.
 
-    Example:
-        Call("pay", currency="EUR", amount={"gt": 100}, invoice=Var("i"))
-        Call("book", {"flights.number": Var("n")}, that="len(args.passengers) <= 5")
+    >>> formula = Call("pay", currency="EUR", amount={"gt": 100}, invoice=Var("i"))
+    >>> formula = Call("book", {"flights.number": Var("n")}, that="len(args.passengers) <= 5")
     """
 
     @property
@@ -242,8 +240,7 @@ def _reads_result(expression: Expression | None) -> bool:
 class State(Pattern):
     """The application reports a state. Keywords test its data, as those of `Call` test arguments.
 
-    Example:
-        State("approved", invoice=Var("i"))
+    >>> formula = State("approved", invoice=Var("i"))
     """
 
     def __repr__(self) -> str:
@@ -253,8 +250,7 @@ class State(Pattern):
 def that(text: str) -> Formula:
     """A call begins for which the expression holds. If it reads `result`, a call succeeds; if `data`, a state comes.
 
-    Example:
-        Globally(Call("refund") >> that("args.amount <= order[args.id].total"))
+    >>> formula = Globally(Call("refund") >> that("args.amount <= order[args.id].total"))
     """
     expression = Expression(text)
     kind = State if "data" in expression.names else Call
@@ -264,8 +260,7 @@ def that(text: str) -> Formula:
 class Predicate(Formula):
     """A call begins for which `test(tool, arguments)` is true. If it raises, the answer counts against the call.
 
-    Example:
-        Never(Predicate(lambda tool, arguments: tool == "deploy" and is_frozen(arguments["region"])))
+    >>> formula = Never(Predicate(lambda tool, arguments: tool == "deploy" and arguments["day"] == "sun"))
     """
 
     def __init__(self, test: Callable[[str, Mapping[str, Any]], object], name: str | None = None) -> None:
@@ -289,8 +284,7 @@ def _as_call(call: Formula | str | Sequence[str]) -> Call | Predicate:
 class Ended(Atom):
     """A call ends, well or not. `result` is a mapping of paths, or one value or test for the whole result.
 
-    Example:
-        Ended(Call("job", id=Var("j")))
+    >>> formula = Ended(Call("job", id=Var("j")))
     """
 
     function = "ended"
@@ -330,9 +324,8 @@ class Ended(Atom):
 class Succeeded(Ended):
     """A call ends well. Keywords and `that` test its result.
 
-    Example:
-        Succeeded(Call("get_order", id=Var("o")), status="pending")
-        Succeeded("test", that="result.passed > 0 and result.failed == 0")
+    >>> formula = Succeeded(Call("get_order", id=Var("o")), status="pending")
+    >>> formula = Succeeded("test", that="result.passed > 0 and result.failed == 0")
     """
 
     function = "succeeded"
@@ -422,8 +415,7 @@ class Not(Prefix):
 class Globally(Prefix):
     """The operand holds at this step and at every later one.
 
-    Example:
-        Globally(Call("answer") >> ~Running("search"))
+    >>> formula = Globally(Call("answer") >> ~Running("search"))
     """
 
     symbol = "G"
@@ -450,8 +442,7 @@ class Previous(Prefix):
 class Once(PastPrefix):
     """The operand holds now or held earlier. `within` is how long ago at most, or a pair: at least and at most.
 
-    Example:
-        Globally(Call("pay") >> Once(Succeeded("login"), within="10m"))
+    >>> formula = Globally(Call("pay") >> Once(Succeeded("login"), within="10m"))
     """
 
     symbol = "O"
@@ -556,9 +547,8 @@ class ForAll(Quantifier):
 class Exists(Quantifier):
     """The body holds for some value of the variable.
 
-    Example:
-        u = Var("u")
-        Exists(u, Once(Succeeded(Call("review", by=u))) & Once(Succeeded(Call("approve", by=u))))
+    >>> u = Var("u")
+    >>> formula = Exists(u, Once(Succeeded(Call("review", by=u))) & Once(Succeeded(Call("approve", by=u))))
     """
 
     symbol = "exists"

@@ -35,8 +35,9 @@ class Remember:
         sum: An expression to add up, in place of `value`. `count=True` adds 1.
         text: An expression whose strings are kept for searching with `in`, in place of `value`.
 
-    Example:
-        Policy(rules, remember={"order": Remember("get_order", key="args.id", forget="modify_order")})
+    >>> order = Remember("get_order", key="args.id", forget="modify_order")
+    >>> rule = Rule("pending", Require(Call("cancel", that='order[args.id].status == "pending"')))
+    >>> policy = Policy([rule], remember={"order": order})
     """
 
     def __init__(

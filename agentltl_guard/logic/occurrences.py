@@ -62,8 +62,7 @@ class CalledWithResult(Called):
 class CalledNTimes(Shorthand):
     """Compares the number of calls with `n`. An upper bound counts beginnings, and a lower one successes.
 
-    Example:
-        CalledNTimes("search", 3, "<=")
+    >>> formula = CalledNTimes("search", 3, "<=")
     """
 
     function = "called_n"

@@ -120,9 +120,8 @@ class Never(Shorthand):
 
     With `after`, the ban starts when such a call begins, and lasts until an `until` succeeds or `within` has passed.
 
-    Example:
-        Never("drop_database")
-        Never("send_email", after="fetch_page", until=State("user"))
+    >>> formula = Never("drop_database")
+    >>> formula = Never("send_email", after="fetch_page", until=State("user"))
     """
 
     function = "never"
@@ -164,8 +163,7 @@ class Never(Shorthand):
 class Require(Shorthand):
     """Every call of the target's tools matches it; of a list, every element does. Calls under `unless` are exempt.
 
-    Example:
-        Require(Call("refund", currency="EUR", that="args.amount <= order[args.id].total"))
+    >>> formula = Require(Call("refund", currency="EUR", that="args.amount <= order[args.id].total"))
     """
 
     function = "require"
@@ -198,8 +196,7 @@ def _conforms(atom: Atom) -> Formula:
 class Only(Shorthand):
     """Every call matches one of the targets; of a list, every element does.
 
-    Example:
-        Only(["get_*", Call("write", path={"glob": "docs/*"})])
+    >>> formula = Only(["get_*", Call("write", path={"glob": "docs/*"})])
     """
 
     function = "only"
@@ -220,8 +217,7 @@ class Only(Shorthand):
 class Before(Shorthand):
     """Each `then` needs a `first` that succeeded, began after every `since` had ended, and is at most `within` old.
 
-    Example:
-        Before("test", "push", since="edit")
+    >>> formula = Before("test", "push", since="edit")
     """
 
     function = "before"
@@ -284,9 +280,8 @@ class AtMost(Shorthand):
     A variable in `call` makes it a limit for each value, and `identical` one for each tool and set of arguments. It
     counts only what is at most `within` old, and came after the last successful `since`.
 
-    Example:
-        AtMost("deploy", 1)
-        AtMost(Call("refund", customer=Var("c")), sum="amount", total=500, within="1h")
+    >>> formula = AtMost("deploy", 1)
+    >>> formula = AtMost(Call("refund", customer=Var("c")), sum="amount", total=500, within="1h")
     """
 
     function = "at_most"
@@ -354,8 +349,7 @@ class AtMost(Shorthand):
 class Finally(Shorthand):
     """A `call` has succeeded before the run completes. With `since`, each such call is owed one that begins later.
 
-    Example:
-        Finally(Call("close", id=Var("t")), since=Call("open", id=Var("t")), within="1h")
+    >>> formula = Finally(Call("close", id=Var("t")), since=Call("open", id=Var("t")), within="1h")
     """
 
     function = "finally"

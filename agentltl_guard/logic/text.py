@@ -64,8 +64,7 @@ _TARGET_OPTIONS = ("since", "after", "until")
 def parse(text: str, predicates: Mapping[str, Callable[..., object]] | None = None) -> f.Formula:
     """The formula that the text spells. `predicate("name")` in it stands for that entry of `predicates`.
 
-    Example:
-        parse('G(deploy(env="prod") -> O[1h] succeeded(test))')
+    >>> formula = parse('G(deploy(env="prod") -> O[1h] succeeded(test))')
     """
     reader = FormulaReader(text, predicates or {})
     return reader.formula(reader.tree)

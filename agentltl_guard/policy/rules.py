@@ -52,8 +52,7 @@ class Rule:
         scope: Whether it reads the events of one session, or of all in a project.
         retries: The refusals in the mode `retry`, if not as many as the policy says.
 
-    Example:
-        Rule("tested", Before("test", "push", since="edit"), why="What is pushed should be what was tested.")
+    >>> rule = Rule("tested", Before("test", "push", since="edit"), why="Push only what was tested.")
     """
 
     def __init__(
@@ -112,11 +111,10 @@ class Policy:
 
     The options are the keys and settings of a policy file, which `from_file` reads.
 
-    Example:
-        Policy(
-            [Rule("pending", Require(Call("cancel", that='order[args.id].status == "pending"')))],
-            remember={"order": Remember("get_order", key="args.id")},
-        )
+    >>> policy = Policy(
+    ...     [Rule("pending", Require(Call("cancel", that='order[args.id].status == "pending"')))],
+    ...     remember={"order": Remember("get_order", key="args.id")},
+    ... )
     """
 
     def __init__(

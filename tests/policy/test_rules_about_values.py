@@ -6,22 +6,23 @@ import pytest
 
 from agentltl_guard import (
     AtMost,
+    Before,
     Call,
     Globally,
     Guard,
     Never,
     Once,
+    Only,
     Policy,
+    Remember,
     Require,
     Rule,
     State,
     Succeeded,
     Var,
     parse,
+    that,
 )
-from agentltl_guard.logic.formulas import that
-from agentltl_guard.logic.memory import Remember
-from agentltl_guard.logic.shorthands import Before, Only
 from agentltl_guard.policy.placeholders import with_options
 from tests.support import broken, call, policy, session_of
 
