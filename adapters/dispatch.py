@@ -24,13 +24,13 @@ from agentltl_guard.integration import (
     hosted_names,
     refusal_text,
 )
+from agentltl_guard.policy.namespaces import name_for_rules
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 
 from .functions import Function
 from .histories import field, follow
-from .namespaces import name_for_rules
 
 Message = dict[str, Any]
 Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]

@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage, convert_to_messages
 from langgraph.errors import ParentCommand
-from langgraph.types import Command
+from langgraph.types import Command, Overwrite
 
 from agentltl_guard.integration import NEVER_RAN, Outcome, Said, StructuredResult
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
@@ -144,8 +144,10 @@ def marked_as_tools(result: Any, key: str, known: Collection[str | None]) -> Any
 
 
 def _marked(added: Any, known: Collection[str | None]) -> Any:
+    if isinstance(added, Overwrite):
+        return Overwrite(_marked(added.value, known))
     if not isinstance(added, list | tuple | dict | str | BaseMessage):
-        return added  # such as `Overwrite`, which replaces the whole list
+        return added
     messages = convert_to_messages(added if isinstance(added, list) else [added])
     for position, message in enumerate(messages):
         if is_users(message) and (message.id is None or message.id not in known):

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from agentltl_guard.errors import LimitError, PolicyError, PolicyWarning
 from agentltl_guard.integration import Integration, as_received
 from agentltl_guard.logs import log
+from agentltl_guard.policy.namespaces import name_for_rules
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.guard import Guard
 
-from ..namespaces import name_for_rules
 from .wire import METHOD_NOT_FOUND, RESERVED, Json, Request, mapping
 
 _MAX_PAGES, _MAX_SECONDS = 100, 30

@@ -122,11 +122,13 @@ class _Middleware:
             return self.conversations.find(name, _dispatcher_of(ctx))
         connection = connection_of(ctx.request, request.is_stateless)
         principal = authenticated_principal(ctx) or ""
+        if connection is not None and ctx.session.client_params is not None:  # the server keeps the HTTP session
+            return self.conversations.find(name, _dispatcher_of(ctx), principal)
         return self.conversations.find(name, connection and principal + connection, principal)
 
 
 def _dispatcher_of(ctx: Context) -> object:
-    """On stdio and in memory, the one object that stands for a connection. Nothing public in a request does."""
+    """The object that lasts exactly as long as a connection. Nothing public in a request does."""
     channel: Any = ctx.session._request_outbound
     channel = getattr(channel, "_inner", channel)
     return getattr(channel, "_dispatcher", None) or channel._back_notify.__self__

@@ -8,9 +8,8 @@ from agents.function_schema import function_schema
 from pydantic import BaseModel
 
 from agentltl_guard.integration import as_received, json_object
+from agentltl_guard.policy.namespaces import name_for_rules
 from agentltl_guard.policy.rules import Policy
-
-from ..namespaces import name_for_rules
 
 Usable = FunctionTool | Handoff[Any, Any]
 

@@ -73,16 +73,16 @@ def _guarded_copies(run: Run, tools: list[Tool]) -> list[Tool]:
         tools = [tool for tool in tools if not isinstance(tool, FunctionTool) or run.name_of(tool) in allowed]
     may_ask = run.is_resuming and bool(agent.waiting_ids())
     copies = [guarded_copy(tool, may_ask) if isinstance(tool, FunctionTool) else tool for tool in tools]
-    run.offered[agent.agent] = [tool for tool in copies if isinstance(tool, FunctionTool)]
+    run.offered[agent.agent] = {tool.qualified_name: tool for tool in copies if isinstance(tool, FunctionTool)}
     return copies
 
 
 def _after_model(run: Run, agent: Agent[Any], response: Any) -> None:
-    copies = run.offered.pop(run.agent().agent, [])
+    copies = run.offered.pop(run.agent().agent, {})
     offered: dict[str, Any] = {item.tool_name: item for item in agent.handoffs if isinstance(item, Handoff)}
-    offered |= {tool.qualified_name: original_of(tool) for tool in copies}
+    offered |= {name: original_of(tool) for name, tool in copies.items()}
     if run.after_model(response.output, offered).waiting_ids():
-        for tool in copies:
+        for tool in copies.values():
             let_ask(tool)
     if response.response_id:
         chains.remember(run.integration.guard, response.response_id, run.session)

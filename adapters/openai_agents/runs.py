@@ -49,7 +49,7 @@ class Run:
         self.debt: Debt | None = None
         self.tools: dict[str, Usable] = {}  # of all its agents, by the name that rules use
         self.unreachable: list[str] = []  # tools that cannot be intercepted
-        self.offered: dict[str, list[Any]] = {}  # the guarded copies that each agent's model was last shown
+        self.offered: dict[str, dict[str, Any]] = {}  # the guarded copies that each agent's model was last shown
         self.has_begun = self.is_resuming = False
         self._has_read_input = False  # that of the coming request to the model
         self._last_words = ""
@@ -65,7 +65,9 @@ class Run:
         return self._agents[caller]
 
     def add_tool(self, tool: Usable) -> None:
-        self.tools[self.name_of(tool)] = tool
+        name = tool.tool_name if isinstance(tool, Handoff) else tool.name
+        if self.tools.get(name) is not tool:  # a turn nearly always has the tools of the one before
+            self.tools[self.name_of(tool)] = tool
 
     def name_of(self, tool: Usable) -> str:
         return name_of(tool, self.session.policy)

@@ -1,9 +1,9 @@
 """The protocol that every adapter and hook is built on. docs/integration.md shows how to use it."""
 
-from agentltl_guard.integration.callbacks import OpenCall, OpenCalls
+from agentltl_guard.integration.callbacks import OpenCalls
 from agentltl_guard.integration.executions import Execution
 from agentltl_guard.integration.integrations import SEND_BACKS, Integration
-from agentltl_guard.integration.records import ApprovalRequest, Debt, Finish, Said, StructuredResult, ToolCall
+from agentltl_guard.integration.records import ApprovalRequest, Debt, Finish, OpenCall, Said, StructuredResult, ToolCall
 from agentltl_guard.integration.refusals import CUT_OFF, NEVER_RAN, cannot_run, refusal_text
 from agentltl_guard.integration.runs import AgentRun
 from agentltl_guard.integration.schemas import as_received, json_object

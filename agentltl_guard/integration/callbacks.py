@@ -1,31 +1,15 @@
 """Calls that are between a before-callback and an after-callback, which may come to different processes."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from agentltl_guard.integration.executions import Execution
-from agentltl_guard.integration.notes import Notes, Table
+from agentltl_guard.integration.notes import Notes
+from agentltl_guard.integration.records import OpenCall
 from agentltl_guard.runtime.decision import Decision, admitted
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.wrappers.calls import AdmittedCall
 from agentltl_guard.runtime.wrappers.layers import Layers
-
-
-class OpenCall(NamedTuple):
-    """A tool use that has been let through, and whose ending has not been reported."""
-
-    id: str
-    tool: str
-    agent: str
-    calls: list[int]  # the numbers of the calls that it stands for; a patch, for example, is several
-    details: Mapping[str, Any]  # the integration's own JSON data
-
-
-def _from_json(data: Mapping[str, Any], session: Session) -> OpenCall:
-    return OpenCall(**data)
-
-
-_OPEN = Table("open_calls", OpenCall._asdict, _from_json)
 
 
 class OpenCalls:
@@ -34,20 +18,20 @@ class OpenCalls:
     Each of `end`, `never_ran` and `outcome_unknown` closes one, and does nothing for an id that is not open.
     """
 
-    __slots__ = ("_layers", "_notes")
+    __slots__ = ("_layers", "_notes", "_session")
 
-    def __init__(self, notes: Notes, layers: Layers) -> None:
-        self._notes, self._layers = notes, layers
+    def __init__(self, session: Session, notes: Notes, layers: Layers) -> None:
+        self._session, self._notes, self._layers = session, notes, layers
 
     def all(self) -> dict[str, OpenCall]:
-        return _OPEN.all(self._notes)
+        return self._notes.open_calls.copy()
 
     def put(self, call: OpenCall, execution: Execution | None = None) -> None:
         """Add one, or replace it to change its `details`."""
         with self._notes.lock:
-            _OPEN.put(self._notes, call.id, call)
+            self._notes.open_calls[call.id] = call
             if execution is not None:
-                self._notes.memory.executions[call.id] = execution
+                self._notes.executions[call.id] = execution
 
     def end(self, id: str, result: Any = None, error: object = None) -> list[Decision]:
         """The tool has returned `result`, or has failed with `error`. Returns what that broke."""
@@ -66,12 +50,12 @@ class OpenCalls:
 
     def _close(self, id: str) -> Sequence[Execution]:
         with self._notes.lock:
-            execution: Execution | None = self._notes.memory.executions.pop(id, None)
-            call = _OPEN.get(self._notes, id)
+            execution: Execution | None = self._notes.executions.pop(id, None)
+            call = self._notes.open_calls.get(id)
             if call is None:
                 return []
-            _OPEN.put(self._notes, id, None)
+            del self._notes.open_calls[id]
         if execution is not None:
             return [execution]
-        session, current = self._notes.session, self._layers.current_call
+        session, current = self._session, self._layers.current_call
         return [Execution(AdmittedCall(session, admitted(call.tool, number), current, None)) for number in call.calls]

@@ -7,60 +7,61 @@ from agentltl_guard.errors import StoreError
 from agentltl_guard.integration.notes import Notes
 from agentltl_guard.integration.records import Debt, Finish, Said
 from agentltl_guard.runtime.decision import Decision
+from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.wrappers.edits import Bind
 
 # The names of the notes. They are stored, so they never change.
 _HAS_JOINED, _LAST_REPORTED, _SEND_BACKS_USED = "joined", "heard", "sent_back"
 
 
-def catch_up(notes: Notes, past: Callable[[], Sequence[Any]], bind: Bind) -> bool:
+def catch_up(session: Session, notes: Notes, past: Callable[[], Sequence[Any]], bind: Bind) -> bool:
     """The first time that an integration meets a session, and only then, record the past."""
     with notes.lock:
-        if notes.get(_HAS_JOINED):
+        if notes.values.get(_HAS_JOINED):
             return False
         if messages := past():
             from agentltl_guard.integration.past import record_past  # the readers are slow to import
 
-            record_past(notes.session, messages, bind)
-        notes.set(_HAS_JOINED, True)
+            record_past(session, messages, bind)
+        notes.values[_HAS_JOINED] = True
         return True
 
 
 def not_yet_reported(notes: Notes, latest: Sequence[Said]) -> Sequence[Said]:
     """Those after the last one reported. All of them, if that is not among them."""
     keys = [said.key for said in latest]
-    last = notes.get(_LAST_REPORTED) if any(keys) else None
+    last = notes.values.get(_LAST_REPORTED) if any(keys) else None
     return latest[keys.index(last) + 1 :] if last and last in keys else latest
 
 
-def report(notes: Notes, said: Said) -> Decision | None:
+def report(session: Session, notes: Notes, said: Said) -> Decision | None:
     """None for a model's message without text, which only marks the place."""
     decision = None
     if said.text or said.by == "user":
-        decision = notes.session.observe(said.by, {"text": said.text})
+        decision = session.observe(said.by, {"text": said.text})
         if decision.obstacle == "store" and not decision.allowed:
             # Going on without it could keep alive what the message revokes.
             raise StoreError(f"The {said.by}'s message was not recorded. {decision.reason}")
     if said.by == "user":
-        notes.set(_SEND_BACKS_USED, None)
+        notes.values[_SEND_BACKS_USED] = None
     if said.key is not None:
-        notes.set(_LAST_REPORTED, said.key)
+        notes.values[_LAST_REPORTED] = said.key
     return decision
 
 
-def finish(notes: Notes, objection: Decision | None, send_backs: int) -> Finish:
+def finish(session: Session, notes: Notes, objection: Decision | None, send_backs: int) -> Finish:
     """`objection` is the refusal of the model's last words, if a rule refused them."""
-    decision = objection if objection is not None else notes.session.end_turn()
+    decision = objection if objection is not None else session.end_turn()
     rules = [violation.rule for violation in decision.violations]
     debt = Debt(rules=rules, message=decision.message) if rules or not decision.allowed else None
     if not decision.allowed and use_send_back(notes, send_backs):
         return Finish(decision.message, debt)
-    notes.set(_SEND_BACKS_USED, None)
+    notes.values[_SEND_BACKS_USED] = None
     return Finish(None, debt)
 
 
 def use_send_back(notes: Notes, send_backs: int) -> bool:
     """False if all have been used since the user last spoke."""
-    used: int = notes.get(_SEND_BACKS_USED) or 0
-    notes.set(_SEND_BACKS_USED, used + 1)
+    used: int = notes.values.get(_SEND_BACKS_USED) or 0
+    notes.values[_SEND_BACKS_USED] = used + 1
     return used < send_backs

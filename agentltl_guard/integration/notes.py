@@ -2,75 +2,81 @@
 
 from collections.abc import Callable
 from threading import Lock, RLock
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
+from agentltl_guard.integration.entries import Turn
+from agentltl_guard.integration.records import OpenCall
 from agentltl_guard.runtime.session import Session
 
 T = TypeVar("T")
 
 
-class Memory:
-    """What this process holds for one session."""
+class Notes(NamedTuple):
+    """For a session that is not stored, these are plain dicts. Change them only while holding the lock."""
 
-    __slots__ = ("executions", "lock", "notes", "outcomes")
+    lock: "RLock"
+    values: "dict[str, Any] | _StoredValues"  # small JSON values, by name
+    turns: "dict[str, Turn] | _StoredTable[Turn]"  # the latest, by agent. To store a change, assign the turn again
+    open_calls: "dict[str, OpenCall] | _StoredTable[OpenCall]"  # by id
+    # These two are never stored.
+    executions: dict[str, Any]  # of the open calls that began in this process, by id
+    outcomes: dict[str, Any]  # of the calls of the latest turn, by agent
+    is_stored: bool = False
 
-    def __init__(self) -> None:
-        self.lock = RLock()
-        self.notes: dict[str, Any] = {}  # of a session that is not stored
-        self.outcomes: dict[str, Any] = {}  # by agent: how the calls of its present turn ended
-        self.executions: dict[str, Any] = {}  # by id: calls between their two callbacks
 
-
-_memories: WeakKeyDictionary[Session, Memory] = WeakKeyDictionary()
+_in_memory: WeakKeyDictionary[Session, Notes] = WeakKeyDictionary()
 _creating = Lock()
 
 
-class Notes:
-    """Small named values. Without a store they stay Python objects, which spares turning them into JSON."""
-
-    __slots__ = ("is_stored", "lock", "memory", "session")
-
-    def __init__(self, session: Session, *, is_private: bool = False) -> None:
-        """Private notes are seen by nobody else, and last only as long as this object."""
-        memory = Memory() if is_private else _memories.get(session)
-        if memory is None:
-            with _creating:
-                memory = _memories.setdefault(session, Memory())
-        self.session, self.memory, self.lock = session, memory, memory.lock
-        # No other process can find a session that has no id.
-        self.is_stored = not is_private and session.id is not None and session._shared.store is not None
-
-    def get(self, name: str) -> Any:
-        return self.session.note(name) if self.is_stored else self.memory.notes.get(name)
-
-    def set(self, name: str, value: Any) -> None:
-        """None deletes the note."""
-        if self.is_stored:
-            self.session.note(name, value)
-        else:
-            self.memory.notes[name] = value
+def blank_notes() -> Notes:
+    return Notes(RLock(), {}, {}, {}, {}, {})
 
 
-class Table(Generic[T]):
-    """A note that holds records by key. Change it only while holding the notes' lock."""
+def notes_of(session: Session) -> Notes:
+    notes = _in_memory.get(session)
+    if notes is None:
+        with _creating:
+            notes = _in_memory.setdefault(session, blank_notes())
+    if session._shared.store is None or session.id is None:  # no other process can find a session without an id
+        return notes
+    return notes._replace(
+        values=_StoredValues(session),
+        turns=_StoredTable(session, "turns", Turn.to_json, lambda data: Turn.from_json(data, session)),
+        open_calls=_StoredTable(session, "open_calls", OpenCall._asdict, lambda data: OpenCall(**data)),
+        is_stored=True,
+    )
 
-    def __init__(self, name: str, to_json: Callable[[T], Any], from_json: Callable[[Any, Session], T]) -> None:
-        self._name, self._to_json, self._from_json = name, to_json, from_json
 
-    def get(self, notes: Notes, key: str) -> T | None:
-        row = (notes.get(self._name) or {}).get(key)
-        return self._from_json(row, notes.session) if notes.is_stored and row is not None else row
+class _StoredValues:
+    """Each is a note of the session."""
 
-    def all(self, notes: Notes) -> dict[str, T]:
-        rows = notes.get(self._name) or {}
-        return {key: self._from_json(row, notes.session) if notes.is_stored else row for key, row in rows.items()}
+    def __init__(self, session: Session) -> None:
+        self.get = session.note
+        self._session = session
 
-    def put(self, notes: Notes, key: str, record: T | None) -> None:
-        """None deletes the record."""
-        rows = notes.get(self._name) or {}
-        if record is None:
-            rows.pop(key, None)
-        else:
-            rows[key] = self._to_json(record) if notes.is_stored else record
-        notes.set(self._name, rows or None)
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._session.note(name, value)
+
+
+class _StoredTable(Generic[T]):
+    """Records that are kept together, as JSON, in one note of the session. It has the methods of a dict."""
+
+    def __init__(self, session: Session, name: str, to_json: Callable[[T], Any], from_json: Callable[[Any], T]) -> None:
+        self._session, self._name, self._to_json, self._from_json = session, name, to_json, from_json
+
+    def _rows(self) -> dict[str, Any]:
+        return self._session.note(self._name) or {}
+
+    def get(self, key: str) -> T | None:
+        row = self._rows().get(key)
+        return None if row is None else self._from_json(row)
+
+    def copy(self) -> dict[str, T]:
+        return {key: self._from_json(row) for key, row in self._rows().items()}
+
+    def __setitem__(self, key: str, record: T) -> None:
+        self._session.note(self._name, {**self._rows(), key: self._to_json(record)})
+
+    def __delitem__(self, key: str) -> None:
+        self._session.note(self._name, {other: row for other, row in self._rows().items() if other != key} or None)

@@ -1,6 +1,6 @@
 """The plain records that pass between an integration and the guard."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from agentltl_guard.runtime.decision import Decision
@@ -41,6 +41,16 @@ class ApprovalRequest(NamedTuple):
     @classmethod
     def about(cls, call: ToolCall, refusal: Decision) -> "ApprovalRequest":
         return cls(call, [violation.rule for violation in refusal.violations], refusal.prompt, refusal.approval)
+
+
+class OpenCall(NamedTuple):
+    """A tool use that has been let through, and whose ending has not been reported."""
+
+    id: str
+    tool: str
+    agent: str
+    calls: list[int]  # the numbers of the calls that it stands for; a patch, for example, is several
+    details: Mapping[str, Any]  # the integration's own JSON data
 
 
 class Debt(TypedDict):

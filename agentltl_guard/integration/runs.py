@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from agentltl_guard.integration import dialogue
 from agentltl_guard.integration.approvals import decided_by_person
-from agentltl_guard.integration.callbacks import OpenCall, OpenCalls
+from agentltl_guard.integration.callbacks import OpenCalls
 from agentltl_guard.integration.executions import Execution
-from agentltl_guard.integration.notes import Notes
-from agentltl_guard.integration.records import ApprovalRequest, Ask, Finish, Said, ToolCall
+from agentltl_guard.integration.notes import blank_notes, notes_of
+from agentltl_guard.integration.records import ApprovalRequest, Ask, Finish, OpenCall, Said, ToolCall
 from agentltl_guard.integration.turns import Fate, ToCall, Turns
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.questions import Answer
@@ -56,7 +56,7 @@ class AgentRun:
     __slots__ = ("_has_caught_up", "_notes", "_settings", "_turns", "agent", "is_nested", "session")
 
     def __init__(self, settings: Settings, session: Session, agent: str | None, can_pause: bool) -> None:
-        self._settings, self._notes = settings, Notes(session)
+        self._settings, self._notes = settings, notes_of(session)
         self.session = session
         self._has_caught_up = False
         caller = settings.layers.current_call.get()
@@ -65,7 +65,7 @@ class AgentRun:
         if agent is None:
             agent = str(caller.decision.call) if caller is not None and self.is_nested else ""
         self.agent = agent
-        self._turns = Turns(self._notes if can_pause else Notes(session, is_private=True), agent)
+        self._turns = Turns(session, self._notes if can_pause else blank_notes(), agent)
 
     # What is said
 
@@ -74,8 +74,10 @@ class AgentRun:
 
         `past` is called only the first time that a session is met, and then the result is True.
         """
-        self._has_caught_up = not self.is_nested and dialogue.catch_up(self._notes, past, bind or self._settings.bind)
-        return self._has_caught_up
+        if self.is_nested or not dialogue.catch_up(self.session, self._notes, past, bind or self._settings.bind):
+            return False
+        self._has_caught_up = True
+        return True
 
     def report(self, *latest: Said) -> Decision | None:
         """Report messages, in their order. Returns the decision on the last that was new.
@@ -87,9 +89,9 @@ class AgentRun:
             with self._notes.lock:
                 for said in dialogue.not_yet_reported(self._notes, latest):
                     if said.by == "user":  # so a run that was paused will not be resumed
-                        Turns(self._notes, self.agent).close_all()
+                        Turns(self.session, self._notes, self.agent).close_all()
                         self._give_up_open_calls()
-                    decision = dialogue.report(self._notes, said)
+                    decision = dialogue.report(self.session, self._notes, said)
         return decision
 
     def allowed_tools(self, names: Iterable[str]) -> list[str]:
@@ -207,7 +209,7 @@ class AgentRun:
     @property
     def open_calls(self) -> OpenCalls:
         """The calls that `before` has let through and `after` has not ended, of all the session's agents."""
-        return OpenCalls(self._notes, self._settings.layers)
+        return OpenCalls(self.session, self._notes, self._settings.layers)
 
     def before(self, call: ToolCall, *, ask: Ask | None = None, bind: Bind | None = None) -> Execution:
         """As `admit`, for a framework that runs the tool itself. Report the ending to `after`, under the call's id."""
@@ -256,7 +258,7 @@ class AgentRun:
                 return Finish()
             said = self.report(last_words) if last_words is not None else None
             objection = said if said is not None and not said.allowed else None
-            return dialogue.finish(self._notes, objection, self._settings.send_backs)
+            return dialogue.finish(self.session, self._notes, objection, self._settings.send_backs)
 
     def use_send_back(self) -> bool:
         """For sending the agent back for a reason of your own. False if its send-backs are used up, or in shadow."""
@@ -268,6 +270,6 @@ class AgentRun:
     def note(self, name: str, value: Any = ...) -> Any:
         """Read, set, or with None delete a small JSON value of your own, which is kept with the session."""
         if value is ...:
-            return self._notes.get(name)
-        self._notes.set(name, value)
+            return self._notes.values.get(name)
+        self._notes.values[name] = value
         return value

@@ -8,7 +8,7 @@ from typing import TypeVar
 from agentltl_guard.errors import StoreError
 from agentltl_guard.integration.approvals import decided_by_person
 from agentltl_guard.integration.entries import Entry, Turn, digest_of
-from agentltl_guard.integration.notes import Notes, Table
+from agentltl_guard.integration.notes import Notes
 from agentltl_guard.integration.records import ApprovalRequest, ToolCall
 from agentltl_guard.integration.repeats import as_text, refused_repeat
 from agentltl_guard.policy.rules import Policy
@@ -23,7 +23,6 @@ ToCall = Callable[[T], ToolCall]  # raises ValueError or `Refused` for a call th
 # What a framework's messages say about a call, by its id: how it ended, that a person declined it, or nothing.
 Fate = Callable[[str | None], Outcome | Answer | None]
 
-_TURNS = Table("turns", Turn.to_json, Turn.from_json)
 _MAX_IDLE_AGENTS = 64
 
 
@@ -32,11 +31,11 @@ class Turns:
 
     __slots__ = ("agent", "notes", "session")
 
-    def __init__(self, notes: Notes, agent: str) -> None:
-        self.notes, self.session, self.agent = notes, notes.session, agent
+    def __init__(self, session: Session, notes: Notes, agent: str) -> None:
+        self.session, self.notes, self.agent = session, notes, agent
 
     def latest(self) -> Turn | None:
-        return _TURNS.get(self.notes, self.agent)
+        return self.notes.turns.get(self.agent)
 
     def reserve(self, requested: Sequence[T], to_call: ToCall[T], key: str, is_inherited: bool) -> None:
         """A lone call has no rival for its place. It waits until it is about to run, unless a person may be asked."""
@@ -46,7 +45,7 @@ class Turns:
                 turn = Turn(key, [], is_inherited, has_begun=False)
             else:
                 turn = Turn(key, self._begin_together(_runnable(requested, to_call)), is_inherited)
-            _TURNS.put(self.notes, self.agent, turn)
+            self.notes.turns[self.agent] = turn
 
     def _begin_together(self, calls: list[ToolCall]) -> list[Entry]:
         ids = [call.id for call in calls]
@@ -126,8 +125,8 @@ class Turns:
             for entry in turn.entries:
                 if entry.state != "used":
                     self._close_entry(entry, turn, fate_of(entry.id) if fate_of else None)
-            _TURNS.put(self.notes, self.agent, None)
-            self.notes.memory.outcomes.pop(self.agent, None)
+            del self.notes.turns[self.agent]
+            self.notes.outcomes.pop(self.agent, None)
 
     def _close_entry(self, entry: Entry, turn: Turn, fate: Outcome | Answer | None) -> None:
         ran_elsewhere = entry.state == "paused" or (entry.state == "held" and turn.is_inherited)
@@ -142,14 +141,14 @@ class Turns:
         """For every agent. Another may still be at work, so its key stays, or it would reserve its calls again."""
         with self.notes.lock:
             self.close()
-            turns = _TURNS.all(self.notes)
-            for age, (agent, turn) in enumerate(reversed(turns.items())):
-                is_kept = age < _MAX_IDLE_AGENTS
-                if turn.entries or not is_kept:
-                    for entry in turn.entries:
-                        self._give_up(entry)
-                    self.notes.memory.outcomes.pop(agent, None)
-                    _TURNS.put(self.notes, agent, Turn(turn.key, [], turn.is_inherited) if is_kept else None)
+            for age, (agent, turn) in enumerate(reversed(self.notes.turns.copy().items())):
+                for entry in turn.entries:
+                    self._give_up(entry)
+                self.notes.outcomes.pop(agent, None)
+                if age >= _MAX_IDLE_AGENTS:
+                    del self.notes.turns[agent]
+                elif turn.entries:
+                    self.notes.turns[agent] = Turn(turn.key, [], turn.is_inherited)
 
     def keep_outcome(self, number: int, outcome: Outcome) -> bool:
         """For telling the model, if a repeat of the call is refused. True if `store_outcomes` is due."""
@@ -179,7 +178,7 @@ class Turns:
             self._save(turn)
 
     def _outcomes(self) -> "_Outcomes":
-        outcomes: _Outcomes = self.notes.memory.outcomes.setdefault(self.agent, _Outcomes())
+        outcomes: _Outcomes = self.notes.outcomes.setdefault(self.agent, _Outcomes())
         return outcomes
 
     def _outcome_of(self, entry: Entry) -> Outcome | None:
@@ -198,7 +197,7 @@ class Turns:
         if self._outcomes().may_repeat:
             for entry in turn.entries:
                 entry.outcome = self._outcome_of(entry)
-        _TURNS.put(self.notes, self.agent, turn)
+        self.notes.turns[self.agent] = turn
 
 
 def _runnable(requested: Sequence[T], to_call: ToCall[T]) -> list[ToolCall]:
