@@ -6,7 +6,7 @@ A rule's state is filed under what the rule says, so an unchanged rule keeps its
 
 from collections.abc import Collection, Mapping
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.errors import SessionError, did_you_mean
@@ -16,13 +16,15 @@ from agentltl_guard.stores.missed import Revision as Revision
 from agentltl_guard.stores.missed import note_event as note_event
 from agentltl_guard.stores.records import POLICY, RULES, policy_digest, state_behind
 from agentltl_guard.stores.records import policy_cells as policy_cells
-from agentltl_guard.stores.succession import Fate
+
+if TYPE_CHECKING:
+    from agentltl_guard.stores.succession import Fate
 
 
 class Adoption(NamedTuple):
     unsettled: tuple[str, ...] = ()  # the ids of the rules that a person must decide on
     has_absent_rules: bool = False  # whether `note_event` must be told of events
-    fates: Mapping[str, Mapping[str, Fate]] = MappingProxyType({})  # by scope and rule id, if the policy has changed
+    fates: "Mapping[str, Mapping[str, Fate]]" = MappingProxyType({})  # by scope and rule id, after an edit
 
 
 def adopt_policy(policy: Policy, session: Monitor, project: Monitor | None, revise_running: ReviseRunning) -> Adoption:
@@ -56,5 +58,5 @@ def _adopt(
             fates[scope] = Transition(policy, scope, monitor, revise_running).make(restarted)
         monitor.keep()
     has_absent_rules = any(monitor.data.get(WATCHED) for monitor in monitors.values())
-    unsettled = [rule for by_rule in fates.values() for rule, fate in by_rule.items() if fate is Fate.UNSETTLED]
+    unsettled = [rule for by_rule in fates.values() for rule, fate in by_rule.items() if fate.needs_a_person]
     return Adoption(tuple(dict.fromkeys(unsettled)), has_absent_rules, fates)

@@ -6,7 +6,6 @@ again on fresh cells. So a step is atomic across processes, and durable before i
 
 import json
 import os
-import random
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -100,7 +99,7 @@ class Store:
                 for cells in scopes:
                     cells.is_stale = True
             if losses >= 2:
-                time.sleep(self._next_pause() if losses == 2 else random.uniform(0, _SHORTEST_PAUSE))
+                time.sleep(self._next_pause() if losses == 2 else _about(_SHORTEST_PAUSE))
         raise StoreError("Too many workers write to this session or project at once.")
 
     def _next_pause(self) -> float:
@@ -109,7 +108,7 @@ class Store:
         has_lasted = now - self._paused_at < 3 * _LONGEST_PAUSE
         self._pause = min(4 * self._pause, _LONGEST_PAUSE) if has_lasted else _SHORTEST_PAUSE
         self._paused_at = now
-        return random.uniform(self._pause / 2, self._pause)
+        return _about(self._pause)
 
     def _attempt(self, scopes: Sequence[StoredCells], step: Callable[[], R], commits: bool) -> R:
         try:
@@ -176,6 +175,11 @@ class Store:
         if project is not None and calls:
             self.transact(scope_name("project", project), partial(abandon, calls))
         return True
+
+
+def _about(seconds: float) -> float:
+    """Between half and all of it, so that workers do not wake together. Importing `random` would slow every hook."""
+    return seconds * (1 + int.from_bytes(os.urandom(1)) / 255) / 2
 
 
 def abandon(calls: Collection[int], project_cells: Any) -> None:

@@ -19,6 +19,10 @@ class Fate(StrEnum):
     AFRESH = "afresh"  # it starts from now, which only means that prerequisites are needed again
     UNSETTLED = "unsettled"  # starting from now would hand something back, so a person must decide
 
+    @property
+    def needs_a_person(self) -> bool:
+        return self is Fate.UNSETTLED
+
 
 class Succession(NamedTuple):
     fate: Fate
