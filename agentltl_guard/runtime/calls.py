@@ -6,6 +6,7 @@ from typing import Any
 from agentltl_guard.automata.cells import SWEEP_AT
 from agentltl_guard.automata.events import FAILURE, RETURNED, UNKNOWN_OUTCOME, Event
 from agentltl_guard.automata.machine import Breach
+from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.errors import LimitError, SessionError, StoreError
 from agentltl_guard.logic.core import CALL, END
 from agentltl_guard.runtime.attempts import Attempt, read_call
@@ -163,7 +164,8 @@ def end(state: SessionState, call: int, result: Any = None, failed: bool = False
             return ENDED
         raise SessionError("That call is not running in this session: it was refused, or has already ended.")
     monitor = state.history.session
-    if state.fast and running.commands is None and running.turn == state.turn and monitor.can_skip_events():
+    is_routine = state.fast and running.commands is None and running.turn == state.turn
+    if is_routine and (monitor.can_skip_events() or _can_skip_once_confirmed(monitor, call)):
         # The fast path: only rules that name this ending can tell it from none, and most endings have no such rule.
         del state.running[call]
         plan = state.program.calls[running.tool]
@@ -181,6 +183,13 @@ def end(state: SessionState, call: int, result: Any = None, failed: bool = False
     if call in state.running:  # unless its lease has just run out
         violations += _end(state, call, now, FAILURE if failed else RETURNED, result)
     return _ending(running.tool, violations)
+
+
+def _can_skip_once_confirmed(monitor: Monitor, call: int) -> bool:
+    """A call that ends can no longer be taken back. If it was the only held one, no journal is left to keep."""
+    monitor.confirm(call)
+    monitor.keep()
+    return monitor.can_skip_events()
 
 
 def _ending(tool: str, violations: Violations) -> Decision:

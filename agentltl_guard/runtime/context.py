@@ -6,6 +6,7 @@ from typing import Any
 
 from agentltl_guard.errors import SessionError, did_you_mean
 from agentltl_guard.runtime.encoding import to_json
+from agentltl_guard.values import canonical
 
 Context = Mapping[str, Any]
 
@@ -18,10 +19,12 @@ def checked_context(given: object, declared: Collection[str]) -> Context:
     for name in given:
         if name not in declared and (hint := did_you_mean(name, missing)):
             raise SessionError(f"The policy declares no context {name!r}.{hint}")
-    try:
-        copy: Context = json.loads(to_json(dict(given)))
-    except (ValueError, RecursionError) as error:
-        raise SessionError(f"A context must be data that JSON can hold: {error}.") from None
+    for name, value in given.items():
+        if canonical(value) is None:
+            raise SessionError(
+                f"The context {name!r} must be data, such as text or a number; got {type(value).__name__}."
+            )
+    copy: Context = json.loads(to_json(dict(given)))
     return copy
 
 

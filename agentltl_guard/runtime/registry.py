@@ -75,6 +75,7 @@ class Sessions:
                 session._runner.transact(lambda state: state.set_status(outcome=finished.outcome))
             elif self._shared.store is None:
                 self._kept[id] = session
+        session._runner.active_at = time.time()
         if project not in (None, session.project):
             raise SessionError(f"Session {id!r} belongs to the project {session.project!r}, not to {project!r}.")
         return session
@@ -102,6 +103,7 @@ class Sessions:
         return [session for reference in list(self._live) if (session := reference()) is not None]
 
     def wrap(self, execute: F, session: Session) -> F:
+        self._shared.tools.has_unlisted = True
         guarded: F = self._wrap(execute, session)
         return guarded
 

@@ -56,7 +56,10 @@ def test_a_context_travels_in_a_snapshot_and_can_gain_a_name_with_the_policy():
         guard.session("chat", context={"user_id": "u2", "role": "agent"})
 
 
-@pytest.mark.parametrize("context, problem", [({"userid": "u1"}, "Did you mean 'user_id'"), ("u1", "a mapping")])
+@pytest.mark.parametrize(
+    "context, problem",
+    [({"userid": "u1"}, "Did you mean 'user_id'"), ("u1", "a mapping"), ({"user_id": object()}, "must be data")],
+)
 def test_a_bad_context_is_an_error(context, problem):
     with pytest.raises(SessionError, match=problem):
         Guard(with_context("user_id")).session(context=context)
