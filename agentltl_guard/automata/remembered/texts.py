@@ -1,6 +1,6 @@
 """Texts for each key, with an index by word, so that a search does not read them all."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from agentltl_guard.automata.cells import Cells
@@ -12,6 +12,9 @@ from agentltl_guard.logic.memory import Entry
 from agentltl_guard.values.judges import Verdict, any_of
 
 MAX_REMEMBERED_TEXT = 4_000_000  # characters from one source under one key
+# A few short texts are quicker to read than to index, so the newest wait until there are so many or they are so long.
+_MAX_UNINDEXED_TEXTS = 16
+_MAX_UNINDEXED_CHARACTERS = 16_000
 _POSITIONS_PER_CELL = 32
 _BETWEEN_TEXTS = "\n\0\n"  # the strings of one event are kept as one text, and nothing is found across two of them
 
@@ -23,7 +26,13 @@ class Collection(NamedTuple):
     characters: int = 0
     head: int = 0  # the position of the oldest text that has not expired
     tail: int = 0
+    indexed: int = 0  # the position of the first text that is not in the index
+    unindexed_characters: int = 0
     missed_at: float | None = None  # when a text last came that could not be kept
+
+    def with_text(self, length: int) -> "Collection":
+        serial, characters, head, tail, indexed, unindexed, missed_at = self
+        return Collection(serial, characters + length, head, tail + 1, indexed, unindexed + length, missed_at)
 
 
 class Text(NamedTuple):
@@ -50,13 +59,22 @@ class TextShelf(Shelf):
             return
         is_certain = certain and (entry.key is not None or not self._keyed)
         cells.put((self._texts, collection.serial, collection.tail), Text(now, is_certain, content))
-        for word in sorted(words(content)):
-            self._index(cells, (self._words, collection.serial, word), collection.tail)
-        cells.put(cell, collection._replace(characters=collection.characters + len(content), tail=collection.tail + 1))
+        collection = collection.with_text(len(content))
+        is_many = collection.tail - collection.indexed > _MAX_UNINDEXED_TEXTS
+        if is_many or collection.unindexed_characters > _MAX_UNINDEXED_CHARACTERS:
+            collection = self._index(cells, collection)
+        cells.put(cell, collection)
         if self.lifetimes[source] is not None:
             cells.schedule_sweep()
 
-    def _index(self, cells: Cells, word: Key, position: int) -> None:
+    def _index(self, cells: Cells, collection: Collection) -> Collection:
+        for position in range(max(collection.indexed, collection.head), collection.tail):
+            text = Text(*cells.data[self._texts, collection.serial, position])
+            for word in words(text.content):
+                self._add_position(cells, (self._words, collection.serial, word), position)
+        return collection._replace(indexed=collection.tail, unindexed_characters=0)
+
+    def _add_position(self, cells: Cells, word: Key, position: int) -> None:
         count, latest = cells.data.get(word, (0, ()))
         if len(latest) == _POSITIONS_PER_CELL:
             cells.put((*word, count), (count, latest))
@@ -114,22 +132,26 @@ class TextShelf(Shelf):
         for position in self._candidates(cells, collection, needle):
             if position < collection.head:
                 break
-            text = Text(*cells.data[self._texts, collection.serial, position])
-            if occurs(needle, text.content):
-                if text.certain:
+            _, certain, content = cells.data[self._texts, collection.serial, position]
+            if needle in content and occurs(needle, content):
+                if certain:
                     return True
                 verdict = None
         return verdict
 
-    def _candidates(self, cells: Cells, collection: Collection, needle: str) -> Iterable[int]:
-        """The positions of the texts that have the needle's rarest word, newest first."""
+    def _candidates(self, cells: Cells, collection: Collection, needle: str) -> Iterator[int]:
+        """The positions of the texts that may have the needle, newest first."""
+        yield from reversed(range(collection.indexed, collection.tail))
+        if not collection.indexed:
+            return
         counts = {}
         for word in words(needle):
             cell = (self._words, collection.serial, word)
             counts[cell], _ = cells.data.get(cell, (0, ()))
-        if not counts:
-            return reversed(range(collection.head, collection.tail))
-        return self._positions(cells, min(counts, key=counts.__getitem__))
+        if counts:
+            yield from self._positions(cells, min(counts, key=counts.__getitem__))
+        else:
+            yield from reversed(range(collection.indexed))
 
     def sweep(self, cells: Cells, now: float) -> None:
         heads = {}
