@@ -25,7 +25,7 @@ from agentltl_guard.automata.sensors import (
 )
 from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic import measures
-from agentltl_guard.logic.core import FIRST_ATOM
+from agentltl_guard.logic.core import FIRST_ATOM, certainly
 from agentltl_guard.logic.definitions import Definitions
 from agentltl_guard.logic.formulas import Ended, Failed, Formula, Pattern, Predicate, State, free_variables
 from agentltl_guard.logic.matching import MEASURE
@@ -63,6 +63,7 @@ class Atoms:
         self.registers: list[Register] = []
         self.readings: dict[int, str] = {}  # what each atom of a register says, in words
         self.levels: list[int] = []  # the atoms that can hold at an event that does not concern the rule
+        self.asking = 0  # at an event with one of these bits, the rule may read a time window
         self.next_bit = FIRST_ATOM
         self._sensors_by_identity: dict[Hashable, Sensor] = {}
         self._bits_by_identity: dict[Hashable, int] = {}
@@ -209,7 +210,7 @@ class Atoms:
         overlap = 0 if atom.overlap is None else self.bits(atom.overlap, variables, not helps)
         askers = self.bits(atom.asker, variables, not helps)
         bit = self._new_bit()
-        shapes = set(map(self.shape, sources))
+        shapes = set(map(self._shape, sources))
         self.registers.append(
             Stopwatch(
                 self._table(), bit, atom.seconds, shapes, askers=askers, sources=bits_of(sources), overlap=overlap
@@ -223,7 +224,7 @@ class Atoms:
         overdue = self._new_bit()
         lapsed = self._new_bit()
         atoms = DeadlineAtoms(overdue, lapsed, _call_bits(answers), bits_of(answers), triggers)
-        shapes = set(map(self.shape, answers))
+        shapes = set(map(self._shape, answers))
         self.registers.append(Deadlines(self._table(), self.root, atoms, atom.seconds, shapes))
         return overdue
 
@@ -247,7 +248,7 @@ class Atoms:
                     endings += self.sensors_for(Ended(call), variables, not helps, purpose)
                     upheld += self.sensors_for(target if reserves else Ended(call), variables, helps, purpose)
 
-        shape = tuple(map(any, zip(*map(self.shape, counted), strict=True)))
+        shape = tuple(map(any, zip(*map(self._shape, counted), strict=True)))
         anyone = self._blank(variables) if free_variables(limit.counted) else self.root
         table = self._table()
         counting = Counting(self._new_bit(), limit.limit, bits_of(counted), helps, anyone, shape, limit.identical)
@@ -277,7 +278,11 @@ class Atoms:
         """The name for the cells of the next register."""
         return f"{self.name}/{len(self.registers)}"
 
-    def shape(self, sensor: Sensor) -> Shape:
+    def shapes(self, bits: int) -> set[Shape]:
+        """Which of the variables each sensor with one of these bits binds."""
+        return {self._shape(sensor)[1:] for sensor in self.sensors if certainly(sensor.bit) & bits}
+
+    def _shape(self, sensor: Sensor) -> Shape:
         """The slots that a sensor's keys fill, where all values are known."""
         blank = sensor.blank[: len(self.root)]
         return tuple(value is not None or slot in sensor.slots.values() for slot, value in enumerate(blank))

@@ -21,14 +21,14 @@ class Replay(NamedTuple):
     holder: int | None
 
 
-class _Entry(NamedTuple):
-    event: tuple[Any, ...]  # the fields of the Event
-    writes: tuple[tuple[Key, Any], ...]  # each written key, with the value that it had
-    holder: int | None
-
-
 class Journal:
-    """A view of the journal's cells as they are now."""
+    """A view of the journal's cells as they are now.
+
+    An entry holds the fields of an event, each key that it wrote with the value before, and the held call that it
+    belongs to.
+    """
+
+    __slots__ = ("_cells", "_end", "_first", "holds")
 
     def __init__(self, cells: Cells) -> None:
         self._cells = cells
@@ -39,7 +39,10 @@ class Journal:
 
     def add(self, event: Event, writes: list[tuple[Key, Any]], holder: int | None) -> None:
         fields = (event.kind, event.call, event.time, event.facts)
-        self._cells.put((*JOURNAL, self._end), _Entry(fields, tuple(writes), holder))
+        self._cells.put((*JOURNAL, self._end), (fields, tuple(writes), holder))
+        if holder is not None and not self.holds:  # most often, one call is held and then ends
+            self._cells.put(JOURNAL, (self._end, self._end + 1, {holder: self._end}))
+            return
         holds = self.holds
         if holder is not None and holder not in holds:
             holds = {**holds, holder: self._end}
@@ -49,7 +52,8 @@ class Journal:
 
     def is_latest(self, call: int) -> bool:
         """Whether nothing has happened since the held call."""
-        return all(self._entry(position).holder == call for position in range(self.holds[call], self._end))
+        entries = (self._cells.data[*JOURNAL, position] for position in range(self.holds[call], self._end))
+        return all(holder == call for _, _, holder in entries)
 
     def confirm(self, call: int) -> None:
         if call in self.holds:
@@ -62,12 +66,12 @@ class Journal:
         start = self.holds[call]
         later = []
         for position in reversed(range(start, self._end)):
-            entry = self._entry(position)
-            for key, old in reversed(entry.writes):
+            fields, writes, holder = self._cells.data[*JOURNAL, position]
+            for key, old in reversed(writes):
                 self._cells.put(key, old)
             self._cells.put((*JOURNAL, position), None)
-            if entry.holder != call:
-                later.append(Replay(Event(*entry.event), entry.holder if entry.holder in self.holds else None))
+            if holder != call:
+                later.append(Replay(Event(*fields), holder if holder in self.holds else None))
         self._save(start, {other: position for other, position in self.holds.items() if position < start})
         return later[::-1]
 
@@ -75,12 +79,9 @@ class Journal:
         """The held calls stay recorded, and can no longer be withdrawn."""
         self._save(self._end, {})
 
-    def _entry(self, position: int) -> _Entry:
-        return _Entry(*self._cells.data[*JOURNAL, position])
-
     def _save(self, end: int, holds: dict[int, int]) -> None:
         """Entries from before the oldest held call are deleted."""
-        first = min(holds.values(), default=end)
+        first = min(holds.values()) if holds else end
         for position in range(self._first, first):
             self._cells.put((*JOURNAL, position), None)
         self._cells.put(JOURNAL, (first, end, holds) if holds else None)

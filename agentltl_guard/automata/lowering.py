@@ -8,7 +8,7 @@ from agentltl_guard.automata.registers.window import Sought
 from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic import measures
-from agentltl_guard.logic.core import CALL, END, STATE, TICK, Node, Op, possibly
+from agentltl_guard.logic.core import CALL, END, STATE, TICK, Node, Op, certainly, possibly
 from agentltl_guard.logic.definitions import Definitions
 from agentltl_guard.logic.occurrences import CountBefore
 from agentltl_guard.logic.shorthands import Shorthand
@@ -122,6 +122,7 @@ class _Lowering:
             return self.lower(others if at.beside_call else atom.call | others, at)
         bits = self.atoms.bits(atom, at.variables, at.positive)
         must_be_certain = at.positive and not isinstance(atom, measures.Possibly)
+        self.atoms.asking |= certainly(bits)
         return self.node(Op.LITERAL, number=bits if must_be_certain else possibly(bits), weak=not at.positive)
 
     def _connective(self, formula: f.Formula, at: _Place) -> Node:
@@ -218,11 +219,20 @@ class _Lowering:
             sought = Sought(self.lower(goal, inside), not inside.positive, kinds, with_present=since is f.Since)
             node = self.lower(measures.Given(self.atoms.window(sought, low, high, reading=str(formula))), inside)
             if keep is not f.TRUE:  # if any goal will do, the latest one does
-                unbounded = self._until_or_since(since(keep, goal), kinds, inside)
+                unbounded = self._beside_a_window(since(keep, goal), kinds, inside)
                 node = self.node(Op.AND if inside.positive else Op.OR, unbounded, node)
         else:
             node = self._at_some_time(since(keep, goal), low, high, kinds, inside)
         return self.node(Op.AT, node, kinds=kinds, weak=not inside.positive, number=1) if at.at_start else node
+
+    def _beside_a_window(self, since: f.Infix, kinds: int, at: _Place) -> Node:
+        """An event that only interrupts the `since` has no need to ask the window, which might mean all its values."""
+        asking = self.atoms.asking
+        node = self._until_or_since(since, kinds, at)
+        reads_levels = node.bits & certainly(sum(self.atoms.levels))
+        if not reads_levels and all(child.is_propositional for child in node.children):
+            self.atoms.asking = asking
+        return node
 
     def _at_some_time(self, since: f.Infix, low: float, high: float, kinds: int, at: _Place) -> Node:
         """Any bounded `since`, as: there is a time within the bounds at which the goal came.

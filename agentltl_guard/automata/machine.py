@@ -2,8 +2,6 @@
 
 from collections.abc import Hashable
 from functools import cached_property
-from itertools import combinations
-from operator import gt
 from typing import Any, NamedTuple, Protocol
 
 from agentltl_guard.automata.answers import Answer, Answers
@@ -11,7 +9,8 @@ from agentltl_guard.automata.automaton import Automaton, State
 from agentltl_guard.automata.cells import SEES_ALL_CHANGED, SWEEP_AT, Cells
 from agentltl_guard.automata.checks import Checks
 from agentltl_guard.automata.events import Event, Facts
-from agentltl_guard.automata.keys import Key, Shape
+from agentltl_guard.automata.growth import growth_of
+from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.lowering import Lowered
 from agentltl_guard.automata.past.rules import past_rule
 from agentltl_guard.automata.progression import InnerFacts
@@ -52,49 +51,54 @@ class Machine:
         self.root: Key = atoms.root[: atoms.width]  # the key for all values
         self.some_key = (self.name, *(f"\0some{slot}" for slot in range(1, atoms.width)))  # values that nobody named
         self.nested = len(atoms.root) > atoms.width  # the automaton's own states hold values
-        self.visible = lowered.root.bits  # those that the automaton reads
+        self.visible = lowered.root.bits  # the bits that the automaton reads
 
         self.may_owe = any(node.op in (Op.UNTIL, Op.AT) and not node.weak for node in self.nodes)
         self.may_doom = self.may_owe and not (formula.self_evident or formula.debts_are_payable or self.nested)
         # Whether letting calls overlap can achieve what making them one by one cannot.
         self.rewards_overlap = bool(atoms.endings or atoms.in_flight.levels) and not formula.overlap_is_useless
 
-        if self.may_owe:  # a running call may yet pay a debt
-            for ending in atoms.endings:
-                atoms.in_flight.track(ending.call.bit)
-        self.tracks_running_calls = bool(atoms.in_flight.tracked)
-        self.running_key = atoms.in_flight.key
-        self.registers: list[Register] = [atoms.in_flight] if self.tracks_running_calls else []
-        self.registers += atoms.registers
-        self.has_deadlines = any(register.needs_ticks for register in self.registers)
-        for sensor in atoms.calls:
-            is_read = self.visible & certainly(sensor.bit)
-            is_tracked = atoms.in_flight.tracked & possibly(sensor.bit)
-            sensor.minds_beginning = bool(is_read or self.registers or self.may_doom)
-            sensor.minds_ending = bool(is_tracked or (sensor.endings and self.registers))
+        self._connect_registers()
+        self._build_automaton(lowered)
         self.checks = Checks(atoms)
         self.answer_log = Answers(self.name)
         self.keys_with_bits = [self.running_key, self.answer_log.key]  # cells that mean nothing to other sensors
 
+    def _connect_registers(self) -> None:
+        in_flight = self.atoms.in_flight
+        if self.may_owe:  # a running call may yet pay a debt
+            for ending in self.atoms.endings:
+                in_flight.track(ending.call.bit)
+        self.tracks_running_calls = bool(in_flight.tracked)
+        self.running_key = in_flight.key
+        self.registers: list[Register] = [in_flight] if self.tracks_running_calls else []
+        self.registers += self.atoms.registers
+        self.has_deadlines = any(register.needs_ticks for register in self.registers)
+        for sensor in self.atoms.calls:
+            is_read = self.visible & certainly(sensor.bit)
+            is_tracked = in_flight.tracked & possibly(sensor.bit)
+            sensor.minds_beginning = bool(is_read or self.registers or self.may_doom)
+            sensor.minds_ending = bool(is_tracked or (sensor.endings and self.registers))
+
+    def _build_automaton(self, lowered: Lowered) -> None:
+        atoms = self.atoms
         needs_all_events = any(register.needs_all_events for register in self.registers)
         self.automaton = Automaton(self.name, lowered.root, atoms.levels, needs_all_events)
         self.initial = self.automaton.initial
+        # Whether the rule can ever mind an event that matches none of its atoms.
+        self.stepwise = self.initial.sees_all_events or any(map(_minds_other_events, self.nodes))
+
         keys_are_alike = all(len(sensor.blank) == atoms.width for sensor in self.sensors)
-        host = Host(self.name, atoms.width, self.visible, self.initial.sees_all_events, keys_are_alike)
+        host = Host(self.name, atoms.width, atoms.asking, self.initial.sees_all_events, keys_are_alike)
         for register in self.registers:
             register.host = host
         self.mask_for = host.mask_for
-        # Whether the rule can ever mind an event that matches none of its atoms.
-        self.stepwise = self.initial.sees_all_events or any(map(_minds_other_events, self.nodes))
+
         # With this, the cell `root` stays empty. A session that has one was stored without, and goes on as it began.
         self.past = None
-        binds_apart = any(any(shape) and not all(shape) for shape in self._shapes_read())
+        binds_apart = any(any(shape) and not all(shape) for shape in atoms.shapes(self.visible))
         if self.looks_up_the_past and (self.nested or binds_apart):
             self.past = past_rule(lowered, self.automaton)
-
-    def _shapes_read(self) -> set[Shape]:
-        """Which of the variables each atom binds that the automaton reads."""
-        return {self.atoms.shape(sensor)[1:] for sensor in self.sensors if certainly(sensor.bit) & self.visible}
 
     def step(self, cells: Cells, event: Event, facts: Facts) -> list[Key] | None:
         """Record an event. Returns the values for which it broke the rule, which is then forgiven."""
@@ -228,23 +232,11 @@ class Machine:
     @property
     def growth(self) -> str | None:
         """Why the cost of a call grows with what the session has done, and how to avoid that. None if it does not."""
-        if walked := sorted(self.definitions.walks):
-            return f"it runs through all of `{walked[0]}`. Look one key up, or keep a `sum` or `count` in its place"
-        if self.past is not None:
-            return self.past.growth
-        for register in self.registers:
-            if register.growth:
-                return register.growth
-        if self.nested:
-            return (
-                "it nests quantifiers or compares an argument with a variable, so each event goes through all values. "
-                "Keep the values under `remember`, and compare them in `that`"
-            )
-        if _cross(self._shapes_read()):
-            return "its events bind different variables, so it keeps their pairs. Make it one rule for each variable"
-        if self.variables and self.may_doom and self.doom.depends_on_values and not all(map(any, self._shapes_read())):
+        reason = growth_of(self.atoms, self.visible, self.past)
+        has_event_for_all = not all(map(any, self.atoms.shapes(self.visible)))
+        if reason is None and self.variables and has_event_for_all and self.may_doom and self.doom.depends_on_values:
             return "an event without its variable makes it check each value for a way out. Write it as a `finally`"
-        return None
+        return reason
 
     @cached_property
     def temporal_nodes(self) -> list[Node]:
@@ -277,11 +269,6 @@ class Breach(NamedTuple):
             if named := {name: value for name, value in pairs if value and not value.startswith("\0")}:
                 bindings.append(named)
         return bindings
-
-
-def _cross(shapes: set[Shape]) -> bool:
-    """Whether two of the shapes each bind a variable that the other does not."""
-    return any(any(map(gt, one, other)) and any(map(gt, other, one)) for one, other in combinations(shapes, 2))
 
 
 def _minds_other_events(node: Node) -> bool:

@@ -115,9 +115,13 @@ class Program:
     def limits_counting(self, facts: EventFacts) -> list[Breach]:
         """The limits that a call with these facts could exceed, if it were repeated any number of times."""
         breaches = []
+        tables = [*self.session.tables, *self.project.tables]
+        totals = [table.name for table in tables if table.is_total and table.name in facts]
         for name in [name for name in facts if name in self.machines]:
             machine = self.machines[name]
             for register in machine.registers:
                 if keys := register.limited_keys(facts[name]):
                     breaches.append(Breach(machine, [key[: len(machine.root)] for key in keys]))
+            if not machine.inputs.isdisjoint(totals):  # no bound is known on what the total comes to
+                breaches.append(Breach(machine, [machine.root]))
         return breaches

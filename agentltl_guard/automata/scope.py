@@ -12,6 +12,7 @@ from agentltl_guard.automata.keys import INPUTS
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.remembered.recorder import Recorder
 from agentltl_guard.expressions import Environment, Fields
+from agentltl_guard.logic.core import CALL
 
 _NO_CONTEXT: Mapping[str, Any] = MappingProxyType({})
 
@@ -39,6 +40,10 @@ class Scope:
         self._recorders = {recorder.name: recorder for recorder in self.tables}
         owners: list[Machine | Recorder] = [*machines, *self.tables]
         self._checks = {owner.name: owner.checks for owner in owners if owner.checks.exist}
+        self._minding_beginnings = {
+            *self._checks,
+            *(recorder.name for recorder in self.tables if any(call.minds_beginning for call in recorder.atoms.calls)),
+        }
         self.atoms = [owner.atoms for owner in owners]
         readers = [reader for atoms in self.atoms for sensor in atoms.sensors for reader in sensor.readers]
         self._read_of_results = Fields.union(reader.result for reader in readers)
@@ -55,6 +60,8 @@ class Scope:
 
     def evaluate(self, cells: Cells, event: Event, context: Mapping[str, Any] | None) -> EventFacts:
         """Run an event's expressions: remember what it gives, and return its facts with their checks applied."""
+        if event.kind == CALL and self._minding_beginnings.isdisjoint(event.facts):
+            return event.facts  # the inputs are there for the ending
         env = self.environment(cells, inputs_in(event.facts), event.time, context)
         facts = event.facts.copy()
         changes = []

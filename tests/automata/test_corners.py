@@ -106,3 +106,22 @@ def test_any_order_of_layers_counts_once_and_sees_the_defaults():
     session = guard.session()
     assert session.wrap(guard.wrap(lambda name, arguments: tool(**arguments)))("a", {}) == "ran"
     assert broken(session.check("a", {"dry": True})) == ["once"]
+
+
+def test_a_reset_that_names_one_of_two_variables_hands_back_only_its_own():
+    session = session_of(r="at_most(get(u=$u, d=$d), times=1, since=pay(u=$u))")
+    pairs = [{"u": u, "d": d} for u in "ab" for d in "xy"]
+    assert all(call(session, "get", **pair).allowed for pair in pairs)
+    call(session, "pay", u="a")
+    assert [call(session, "get", **pair).allowed for pair in pairs * 2] == [True, True] + [False] * 6
+
+
+def test_a_call_that_names_one_of_two_variables_pays_all_their_debts():
+    session = session_of(r="finally(save(u=$u), since=edit(u=$u, d=$d))")
+    for _ in range(2):
+        for u, d in ("ax", "ay", "bx"):
+            call(session, "edit", u=u, d=d)
+        call(session, "save", u="a")
+        assert [dict(values) for values in session.end_turn().violations[0].values] == [{"u": "b", "d": "x"}]
+        call(session, "save", u="b")
+        assert session.end_turn().allowed

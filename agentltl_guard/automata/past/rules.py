@@ -150,11 +150,9 @@ class PastRule:
         return self._automaton.state(initial.owed, tuple(HOLDS if each.holds(cells, key) else FAILS for each in tables))
 
     @property
-    def growth(self) -> str | None:
+    def joins_tables(self) -> bool:
         """A quantifier over one table stops at the first value that it finds there. Over several, it may try all."""
-        if any(len(body) > 1 for body in self._quantified):
-            return "a quantifier looks for a value that several past events share, and may have to try every value"
-        return None
+        return any(len(asking) > 1 for asking in self._quantified)
 
     def sweep(self, cells: Cells) -> None:
         for table in self._tables.values():

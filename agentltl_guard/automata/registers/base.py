@@ -27,7 +27,7 @@ class Host(NamedTuple):
 
     name: str
     width: int  # of the part of a key that names a slice
-    visible: int  # the bits that its automaton reads
+    asking: int  # at an event with one of these bits, its automaton may read a time window
     sees_all_at_first: bool
     keys_are_alike: bool  # no key of its facts has entries past that width
 
@@ -54,7 +54,8 @@ class Register:
     permits = False  # it is a total that the rule wants to see reached
     is_plain_limit = False  # it is a count that only restricts, and never goes down
     summary_is_exact = True  # a search that simulates it finds neither more nor fewer runs than there are
-    growth: str | None = None  # why it makes the cost of a call grow, if it does
+    sought_bits = 0  # the events whose values it must go through, if it is asked without them
+    makes_cost_grow = False
     reset_atoms = 0  # the atoms that hand a limit back
 
     def __init__(self, table: str) -> None:

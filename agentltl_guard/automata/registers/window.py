@@ -42,6 +42,7 @@ class Window(Register):
         super().__init__(table)
         self.root = root
         self.sought = sought
+        self.sought_bits = sought.node.bits
         self.low = low
         self.high = high
         self.needs_all_events = any(sought.matches(kind) for kind in (CALL, END, STATE))
@@ -85,7 +86,7 @@ class Window(Register):
         if host.sees_all_events(cells):
             return [self.root]
         any_nested_value = self.root[host.width :]
-        return list(dict.fromkeys(key[: host.width] + any_nested_value for key in keys_with(facts, host.visible)))
+        return list(dict.fromkeys(key[: host.width] + any_nested_value for key in keys_with(facts, host.asking)))
 
     def _holding(self, cells: Cells, asker: Key, now: float) -> list[Key]:
         """The values among the asker's for which the atom holds."""
@@ -139,10 +140,7 @@ class Clock(Register):
     timed = True
     summary_is_exact = False
     needs_all_events = True
-    growth = (
-        "a time-bounded operator goes through all the events in its window. "
-        "It is one look-up if its operand speaks of one event, and `S` has no lower bound"
-    )
+    makes_cost_grow = True
 
     def __init__(self, table: str, root: Key, slot: int, atoms: ClockAtoms, low: float, high: float) -> None:
         super().__init__(table)

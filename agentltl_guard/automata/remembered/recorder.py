@@ -30,19 +30,18 @@ class _SourceAtoms(NamedTuple):
     stays: int  # it has ended so that what it reserved still counts
     forgets: int
     reserves: bool  # its amount is known when it begins, and may count from then on
+    possible: int  # the mask that any of its events has some of
 
 
-class Addition(NamedTuple):
-    source: _SourceAtoms
-    entry: Entry
-
-
-class Changes(NamedTuple):
+class Changes:
     """What one event does to an entry. All of an event's changes are worked out before any is made."""
 
-    mask: int
-    forgotten: list[str | None]  # None stands for all keys
-    additions: list[Addition]
+    __slots__ = ("additions", "forgotten", "mask")
+
+    def __init__(self, mask: int) -> None:
+        self.mask = mask
+        self.forgotten: list[str | None] = []  # None stands for all keys
+        self.additions: list[tuple[_SourceAtoms, Entry]] = []
 
 
 class _Running(NamedTuple):
@@ -85,15 +84,18 @@ class Recorder:
             for sensor in begins:
                 sensor.minds_beginning = sensor.minds_ending = True
                 sensor.readers.append(source)
-        return _SourceAtoms(source, number, bits_of(begins), bits_of(gives), bits_of(stays), bits_of(forgets), reserves)
+        atoms = (bits_of(begins), bits_of(gives), bits_of(stays), bits_of(forgets))
+        return _SourceAtoms(source, number, *atoms, reserves, possibly(bits_of([*begins, *gives, *forgets])))
 
     def read(self, cells: Cells, now: float) -> Any:
         """What the entry's name stands for in an expression."""
         return ShelfTable(self._shelf, cells, now) if self._keyed else self._shelf.value(cells, None, now)
 
     def changes(self, event: Event, mask: int, env: Environment) -> Changes:
-        changes = Changes(mask, [], [])
+        changes = Changes(mask)
         for atoms in self._sources:
+            if not mask & atoms.possible:
+                continue
             # A record that may be out of date is dropped. A total or a text that may still count is not.
             if mask & (possibly(atoms.forgets) if self._keeps_records else atoms.forgets):
                 changes.forgotten.append(atoms.source.forgotten_key(env))
@@ -107,18 +109,18 @@ class Recorder:
 
     def _add_entries(self, changes: Changes, atoms: _SourceAtoms, event: Event, env: Environment) -> None:
         # A result that reports a failure may count with what it does give, but lacks the rest for a good reason.
-        has_failed = outcome_in(event.facts) == REPORTED_FAILURE and not changes.mask & atoms.gives
+        has_failed = not changes.mask & atoms.gives and outcome_in(event.facts) == REPORTED_FAILURE
         unreadable = env.unreadable
         for entry in atoms.source.entries(env):
             if self._keeps_records and self._keyed and entry.key is None:
                 if env.unreadable > unreadable:  # it may be a newer record for any key
                     changes.forgotten.append(None)
             elif entry.value is not None or not has_failed:
-                changes.additions.append(Addition(atoms, entry))
+                changes.additions.append((atoms, entry))
 
     def make(self, cells: Cells, event: Event, changes: Changes) -> None:
         shelf, mask = self._shelf, changes.mask
-        outdated = self._note_overlap(cells, event, changes) if self._tracks_overlap else frozenset()
+        outdated = self._note_overlap(cells, event, changes) if self._tracks_overlap else ()
         if event.kind == END and isinstance(shelf, Totals):
             shelf.settle(cells, event.call, [_counts(atoms, mask) for atoms in self._sources])
         for key in changes.forgotten:

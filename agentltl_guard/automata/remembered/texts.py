@@ -51,6 +51,8 @@ class TextShelf(Shelf):
         self._words = f"{name}/words"
 
     def add(self, cells: Cells, source: int, entry: Entry, now: float, certain: bool) -> None:
+        if entry.value == []:
+            return
         cell = (self.name, source, entry.key)
         collection = self._current(cells, cell, now) or Collection(self._new_serial(cells))
         content = _BETWEEN_TEXTS.join(entry.value or ())
