@@ -12,7 +12,6 @@ from agentltl_guard.automata.events import Event, Facts
 from agentltl_guard.automata.growth import growth_of
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.lowering import Lowered
-from agentltl_guard.automata.past.rules import past_rule
 from agentltl_guard.automata.progression import InnerFacts
 from agentltl_guard.automata.registers.base import Host, Register, Usage
 from agentltl_guard.logic.core import Node, Op, certainly, digest, possibly
@@ -98,6 +97,8 @@ class Machine:
         self.past = None
         binds_apart = any(any(shape) and not all(shape) for shape in atoms.shapes(self.visible))
         if self.looks_up_the_past and (self.nested or binds_apart):
+            from agentltl_guard.automata.past.rules import past_rule  # few rules need it, and a hook starts faster
+
             self.past = past_rule(lowered, self.automaton)
 
     def step(self, cells: Cells, event: Event, facts: Facts) -> list[Key] | None:
@@ -232,11 +233,9 @@ class Machine:
     @property
     def growth(self) -> str | None:
         """Why the cost of a call grows with what the session has done, and how to avoid that. None if it does not."""
-        reason = growth_of(self.atoms, self.visible, self.past)
-        has_event_for_all = not all(map(any, self.atoms.shapes(self.visible)))
-        if reason is None and self.variables and has_event_for_all and self.may_doom and self.doom.depends_on_values:
-            return "an event without its variable makes it check each value for a way out. Write it as a `finally`"
-        return reason
+        searches_each_value = bool(self.variables) and self.may_doom and self.doom.depends_on_values
+        joins_tables = None if self.past is None else self.past.joins_tables
+        return growth_of(self.atoms, self.visible, joins_tables, searches_each_value)
 
     @cached_property
     def temporal_nodes(self) -> list[Node]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentltl_guard.automata.answers import Answers
 from agentltl_guard.automata.cells import Cells
@@ -10,9 +10,11 @@ from agentltl_guard.automata.checks import without_bits
 from agentltl_guard.automata.events import Event, EventFacts, Inputs, as_facts, inputs_in, outcome_in
 from agentltl_guard.automata.keys import INPUTS
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.remembered.recorder import Recorder
 from agentltl_guard.expressions import Environment, Fields
 from agentltl_guard.logic.core import CALL
+
+if TYPE_CHECKING:
+    from agentltl_guard.automata.remembered.recorder import Recorder
 
 _NO_CONTEXT: Mapping[str, Any] = MappingProxyType({})
 
@@ -31,11 +33,7 @@ class Scope:
             **{machine.answer_log.name: machine.answer_log for machine in machines},
         }
 
-        self._by_label: dict[str, Recorder] = {}
-        for machine in machines:
-            for label, memory in machine.memories.items():
-                if label not in self._by_label:
-                    self._by_label[label] = Recorder(memory, name, machine.atoms.states)
+        self._by_label = _recorders_for(name, machines)
         self.tables = list(self._by_label.values())
         self._recorders = {recorder.name: recorder for recorder in self.tables}
         owners: list[Machine | Recorder] = [*machines, *self.tables]
@@ -89,3 +87,13 @@ class Scope:
         """The facts of a running call's beginning, less the atoms whose checks failed then."""
         checked = self._checks.keys() & facts.keys()
         return facts | {name: without_bits(facts[name], self._checks[name].ruled_out(cells, call)) for name in checked}
+
+
+def _recorders_for(scope: str, machines: list[Machine]) -> "dict[str, Recorder]":
+    """One for each entry under `remember` that these machines read, by the entry's name."""
+    readers = {label: machine for machine in machines for label in machine.memories}
+    if not readers:
+        return {}
+    from agentltl_guard.automata.remembered.recorder import Recorder  # a hook starts faster without it
+
+    return {label: Recorder(each.memories[label], scope, each.atoms.states) for label, each in readers.items()}

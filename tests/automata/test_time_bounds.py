@@ -102,3 +102,13 @@ def test_a_rule_says_whether_its_cost_grows():
         "pairs",
         "two_tables",
     ]
+
+
+def test_a_call_that_is_judged_again_later_starts_its_ban_then():
+    clock = Clock()
+    session = Guard(policy(r={"never": {"call": "send", "after": "fetch", "within": 10}}), clock=clock).session()
+    first, _ = session.begin_turn([("fetch", {}), ("fetch", {})])
+    clock.now += 8
+    assert session.claim(first, {}).allowed
+    clock.now += 8
+    assert not session.check("send").allowed

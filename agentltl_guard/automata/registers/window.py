@@ -68,13 +68,15 @@ class Window(Register):
 
     def _with_time(self, times: tuple[float, ...], now: float) -> tuple[float, ...]:
         """Only the times that make a difference are kept, so their number does not depend on how many events came."""
+        # A held call that is judged again keeps its place but takes the time of that, so times may come out of order.
+        *older, latest = sorted([*times, now])
         if not self.low:
-            return (now,)
-        kept = [time for time in times if now - time <= self.high]
-        # Whenever the last of these is in the window, so is the one before it or the new one.
-        if len(kept) > 1 and now - kept[-2] <= self.high - self.low:
+            return (latest,)
+        kept = [time for time in older if now - time <= self.high]
+        # Whenever the last of these is in the window, so is the one before it or the latest.
+        if len(kept) > 1 and latest - kept[-2] <= self.high - self.low:
             kept.pop()
-        return (*kept, now)
+        return (*kept, latest)
 
     def _known_shapes(self, cells: Cells) -> tuple[Shape, ...]:
         shapes: tuple[Shape, ...] = cells.data.get(self._shapes, ())
@@ -103,7 +105,7 @@ class Window(Register):
         return [cells.data.get(cell_in(self.table, projected(key, shape)), ()) for shape in self._known_shapes(cells)]
 
     def _is_in_window(self, times: tuple[float, ...], now: float) -> bool:
-        return any(self.low <= now - time <= self.high for time in times)
+        return any(self.low <= max(now - time, 0) <= self.high for time in times)
 
     def sweep(self, cells: Cells, now: float) -> None:
         cells.delete([cell for cell, times in cells.scan(self.table) if now - max(times) > self.high])
