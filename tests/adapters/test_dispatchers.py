@@ -190,6 +190,7 @@ def test_decorated_tools_work_in_anthropics_own_runner(shop):
     assert shop.ran == [("check", True), ("deploy", "prod")] and "Nothing unchecked goes out." in model.answer(0)
 
 
+@pytest.mark.slow
 def test_only_the_adapter_of_a_missing_framework_needs_it():
     script = """
 import importlib, sys

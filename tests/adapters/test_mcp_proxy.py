@@ -50,6 +50,7 @@ def installed(program, how):
     return shutil.which(program, path=os.pathsep.join(map(str, folders))) or pytest.skip(f"{program} is absent: {how}")
 
 
+@pytest.mark.slow
 async def test_the_filesystem_server(proxy, tmp_path):
     server = installed("mcp-server-filesystem", "npm install -g @modelcontextprotocol/server-filesystem")
     read, write = ({"tool": tool, "with": {"path": "$p"}} for tool in ("read_text_file", "write_file"))
@@ -70,6 +71,7 @@ async def test_the_filesystem_server(proxy, tmp_path):
 
 
 @pytest.mark.parametrize("mode", [CURRENT, PREVIOUS])
+@pytest.mark.slow
 async def test_the_git_server(proxy, tmp_path, mode):
     server = installed("mcp-server-git", "pip install mcp-server-git")
 
@@ -93,6 +95,7 @@ async def test_the_git_server(proxy, tmp_path, mode):
     assert git("log", "--format=%s").split() == ["seen", "start"] and len(user.questions) == 1
 
 
+@pytest.mark.slow
 async def test_a_url_is_served_on_loopback(proxy):
     async with listening(shop(ran := []).streamable_http_app()) as url:
         command = proxy([{"before": ["login", "pay"]}], [url], "--port", 0, "--conversation", "one")

@@ -7,7 +7,9 @@ import gc
 import inspect
 import pickle
 import threading
+from collections import namedtuple
 from concurrent.futures import Future, ThreadPoolExecutor
+from types import MappingProxyType
 
 import pytest
 
@@ -224,3 +226,8 @@ async def test_an_approvers_edit_is_what_runs():
     async with guard.session() as session:
         assert guard.tool(pay)(300) == (90, "EUR") and await guard.wrap(execute)("pay", {"amount": 300}) == (90, "EUR")
         assert not session.running()
+
+
+@pytest.mark.parametrize("arguments", [None, MappingProxyType({"env": "dev"}), namedtuple("Given", "env")("dev")])
+def test_an_executor_takes_any_kind_of_arguments_and_gets_them_unchanged(arguments):
+    assert Guard(policy(r=NOT_PROD)).session().wrap(lambda name, given: given)("deploy", arguments) is arguments

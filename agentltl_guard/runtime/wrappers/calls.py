@@ -29,7 +29,11 @@ class AdmittedCall:
     call is *announced* in a context variable. A layer further in finds it there and takes it over, so it counts once.
     """
 
-    __slots__ = ("block", "current", "decision", "edited", "is_over", "layers", "outcome", "pauses", "read", "session")
+    is_over = False  # it has ended, or a layer further in has taken it over
+    edited: dict[str, Any] | None = None  # a person's edit: what to call the tool with instead
+    read: Callable[[Any], Outcome] | None = None  # finds the outcome in what a framework's tool returns
+    outcome: Outcome | None = None  # as `read` found it
+    pauses: tuple[type[BaseException], ...] = ()  # exceptions after which the call is still running
 
     def __init__(
         self,
@@ -44,11 +48,6 @@ class AdmittedCall:
         self.current = current  # where the call is announced
         self.block = block  # the innermost `with guard.session()` around the call, if any
         self.layers = layers  # those that it has passed; to meet one of them again is a new, recursive call
-        self.is_over = False  # it has ended, or a layer further in has taken it over
-        self.edited: dict[str, Any] | None = None  # a person's edit: what to call the tool with instead
-        self.outcome: Outcome | None = None  # as `read` found it
-        self.read: Callable[[Any], Outcome] | None = None  # finds the outcome in what a framework's tool returns
-        self.pauses: tuple[type[BaseException], ...] = ()  # exceptions after which the call is still running
 
     def hand_over(self, arguments: Mapping[str, Any], layer: object, block: object) -> "AdmittedCall | None":
         """Let `layer` go on with this call, judged again by the arguments it has. None if the call is already over."""

@@ -40,11 +40,19 @@ class _Executor:
         return result
 
     async def arun(self, execute: Any, instance: object, args: Any, kwargs: Any) -> Any:
+        layers = self.layers
         tool, arguments = self._read(args, kwargs)
-        call = await self.layers.aadmit(self.session, tool, arguments, self, tool in self.layers.defaults)
+        if may_wait := layers.shared.may_wait:
+            call = await layers.admit_in_thread(self.session, tool, arguments, self)
+        else:
+            call = layers.admit(self.session, tool, arguments, self, tool in layers.defaults)
         if call.edited is not None:
             args, kwargs = self._with_arguments(args, kwargs, call.edited)
-        return await aend_when_done(call, await call.ainvoke(execute, args, kwargs))
+        result = await call.ainvoke(execute, args, kwargs)
+        if may_wait or type(result) not in FINISHED:
+            return await aend_when_done(call, result)
+        call.end(result)
+        return result
 
     def bind_edit(self, tool: str, edited: dict[str, Any]) -> Any:
         return {**self.layers.defaults.get(tool, {}), **edited}
@@ -66,7 +74,9 @@ class _Executor:
             tool = args[0] if args else keywords.pop(self.name_parameter, None)
             # Without a mapping of arguments, the other keywords are the arguments.
             arguments = keywords.get(self.arguments_parameter, keywords)
-        if defaults := self.layers.defaults.get(tool):
-            arguments = {**defaults, **as_arguments(arguments)}
+        if type(arguments) is not dict:
+            arguments = as_arguments(arguments)
+        if (defaults := self.layers.defaults.get(tool)) and type(arguments) is dict:  # else some are unknown
+            arguments = defaults | arguments
         self.layers.shared.tools.notice(tool, arguments)
         return tool, arguments

@@ -1,6 +1,5 @@
 """What all the layers of one guard share: the session and the call that the present code runs inside."""
 
-from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, Protocol
@@ -27,7 +26,7 @@ class Layers:
     def __init__(self, shared: Shared) -> None:
         self.shared = shared
         self.current_call: ContextVar[AdmittedCall | None] = ContextVar("agentltl_guard_call", default=None)
-        self.defaults: dict[str, Mapping[str, Any]] = {}  # of each decorated tool
+        self.defaults: dict[str, dict[str, Any]] = {}  # of each decorated tool
         # Announcing a call costs time, so a decorated tool does it only if there is another kind of layer.
         self.has_other_layers = False
 
@@ -70,12 +69,7 @@ class Layers:
                 raise Refused(call.decision)
         return call
 
-    async def aadmit(
-        self, session: Session | None, tool: str, arguments: Any, layer: Layer, hold: bool
-    ) -> AdmittedCall:
-        """As `admit`, off the event loop if the guard may wait for a store or a person."""
-        if not self.shared.may_wait:
-            return self.admit(session, tool, arguments, layer, hold)
-        # The call is held, so that its place can be handed back if the caller is cancelled meanwhile.
+    async def admit_in_thread(self, session: Session | None, tool: str, arguments: Any, layer: Layer) -> AdmittedCall:
+        """As `admit`, off the event loop. The call is held, so that a caller who is cancelled can hand it back."""
         admit = partial(self.admit, session, tool, arguments, layer, True)
         return await in_thread(admit, AdmittedCall.never_ran, may_wait_long=self.shared.approver is not None)

@@ -60,11 +60,18 @@ class _Tool:
         return result
 
     async def arun(self, function: Any, instance: object, args: Any, kwargs: Any) -> Any:
-        layers = self.layers
-        call = await layers.aadmit(None, self.name, self.bind(instance, args, kwargs), self, False)
+        layers, arguments = self.layers, self.bind(instance, args, kwargs)
+        if may_wait := layers.shared.may_wait:
+            call = await layers.admit_in_thread(None, self.name, arguments, self)
+        else:
+            call = layers.admit(None, self.name, arguments, self, False)
         if call.edited is not None:
             args, kwargs = (), call.edited
-        return await aend_when_done(call, await call.ainvoke(function, args, kwargs, layers.has_other_layers))
+        result = await call.ainvoke(function, args, kwargs, layers.has_other_layers)
+        if may_wait or type(result) not in FINISHED:
+            return await aend_when_done(call, result)
+        call.end(result)
+        return result
 
     def generate(self, function: Any, instance: object, args: Any, kwargs: Any) -> Generator[Any, Any, Any]:
         """A generator's call begins at its first step."""
@@ -73,7 +80,11 @@ class _Tool:
 
     def agenerate(self, function: Any, instance: object, args: Any, kwargs: Any) -> AsyncGenerator[Any, Any]:
         async def start() -> Started:
-            call = await self.layers.aadmit(None, self.name, self.bind(instance, args, kwargs), self, False)
+            layers, arguments = self.layers, self.bind(instance, args, kwargs)
+            if layers.shared.may_wait:
+                call = await layers.admit_in_thread(None, self.name, arguments, self)
+            else:
+                call = layers.admit(None, self.name, arguments, self, False)
             return call, _new_generator(call, function, args, kwargs)
 
         return follow_async_generator(start)
