@@ -7,8 +7,9 @@ from fnmatch import fnmatchcase
 from math import inf
 from typing import Any
 
-from agentltl_guard.logic.values import canonical, message_text, plain, result_data
 from agentltl_guard.traces.events import Began, Ended, Run
+from agentltl_guard.values import canonical, plain
+from agentltl_guard.values.results import message_text, result_data
 
 Values = dict[str, list[str]]  # by dotted path, in canonical spelling
 

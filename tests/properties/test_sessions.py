@@ -1,6 +1,7 @@
 """Live sessions against the specification: modes, turns, and calls that are claimed and released."""
 
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -12,6 +13,8 @@ from tests.specification.kinds import may_be_stricter_on_unknowns
 from tests.specification.sessions import Answer, Rule, Session
 from tests.specification.values import FAMILIES, Defined
 from tests.support import Clock
+
+pytestmark = pytest.mark.filterwarnings("ignore::agentltl_guard.PolicyWarning")
 
 MODES = ["stop", "block", "ask", "retry", "warn", "log"]
 RETRIES = 2
@@ -38,6 +41,7 @@ class Trial:
         if families and defined[0].remember:
             self.written["remember"] = defined[0].remember
         self.policy = Policy.from_dict(self.written)
+        self.tools = [tool for tool in TOOLS if re.search(rf"\b{tool}\b", str(self.written))] or TOOLS
         self.name = f"trial{rng.random()}"
         self.clock = Clock()
         self.clock.now = 0
@@ -52,15 +56,19 @@ class Trial:
         return Guard(self.policy, clock=self.clock, store=self.store)
 
     def run(self, length, *more_steps):
-        steps = [self.begin, self.check, self.observe, self.wait, self.release, *more_steps]
-        steps += [self.begin_turn, self.claim, self.end] * 3
+        """Mostly as an agent works: a turn, and then what becomes of each of its calls."""
+        seldom = [self.begin, self.begin_turn, self.observe, self.wait, *more_steps]
         for _ in range(length):
-            self.rng.choice(steps)()
+            usual = [self.claim] * 3 + [self.release] if self.held else [self.begin_turn]
+            usual += [self.end] * 2 if self.running else []
+            self.rng.choice(seldom if self.rng.random() < len(seldom) / 20 else usual)()
+            assert len(self.real.running()) == len(self.held) + len(self.running)
+            self.check()
         return self.actions
 
     def new_call(self):
         """Often one that was tried before, since approvals and warnings are for exactly that call."""
-        call = Event("call", self.rng.choice(TOOLS), self.data(self.rng))
+        call = Event("call", self.rng.choice(self.tools), self.data(self.rng))
         if self.calls and self.rng.random() < 0.4:
             call = self.rng.choice(self.calls[-2:])
         self.calls.append(call._replace(call=len(self.calls) + 1))
@@ -87,7 +95,7 @@ class Trial:
             self.specified.approve(call)
 
     def check(self):
-        call = self.new_call()
+        call = Event("call", self.rng.choice(self.tools), self.data(self.rng))
         self.compare("check", call, self.real.check(call.name, call.data), self.specified.check(call))
 
     def begin_turn(self):
@@ -155,7 +163,7 @@ class Trial:
 
 @pytest.mark.parametrize("data", [plain_data, data_with_unknowns, data_with_lists])
 def test_held_calls(data):
-    actions = sum((Trial(random.Random(seed), ["block"], data).run(30) for seed in range(SEEDS)), Counter())
+    actions = sum((Trial(random.Random(seed), ["block"], data).run(20) for seed in range(SEEDS)), Counter())
     assert actions.keys() == {"allow", "block"}
 
 
@@ -163,7 +171,7 @@ def test_modes():
     actions = Counter()
     for seed in range(SEEDS * 2):
         trial = Trial(random.Random(seed), MODES)
-        actions += trial.run(30, trial.resume, trial.begin, trial.begin)
+        actions += trial.run(20, trial.resume, trial.begin, trial.begin)
     assert actions.keys() == {"allow", *MODES} - {"log"}
 
 
@@ -171,7 +179,7 @@ def test_modes():
 def test_rules_about_values(family):
     actions = Counter()
     for seed in range(SEEDS):
-        actions += Trial(random.Random(seed), ["block", "block", "log"], families=[family]).run(40)
+        actions += Trial(random.Random(seed), ["block", "block", "log"], families=[family]).run(25)
     assert actions.keys() == {"allow", "block"}
 
 
@@ -180,11 +188,11 @@ def test_rules_about_values(family):
 def test_a_restart_changes_nothing_with_a_store(store, scope, families):
     for seed in range(SEEDS // 10):
         trial = Trial(random.Random(seed), MODES, plain_data, scope, store, families)
-        assert trial.run(30, trial.resume, trial.restart, trial.restart)
+        assert trial.run(20, trial.resume, trial.restart, trial.restart)
 
 
 @pytest.mark.parametrize("families", [(), FAMILIES], ids=["order", "values"])
 def test_a_restart_changes_nothing_with_a_snapshot(families):
     for seed in range(SEEDS // 2):
         trial = Trial(random.Random(seed), MODES, families=families)
-        assert trial.run(30, trial.resume, trial.restart, trial.restart)
+        assert trial.run(20, trial.resume, trial.restart, trial.restart)
