@@ -82,8 +82,8 @@ def on_raw(work: Callable[[Run], Result], defaults: Defaults, raw: RawRun | BadR
         return BadRun(run.source, run.name, str(error), unknown_format=isinstance(error, UnknownFormat))
 
 
-def replayed(policy: Policy, run: Run) -> Replayed:
-    replay = replay_trace(run, policy)
+def replayed(policy: Policy, run: Run, *, ask_when_unknown: bool) -> Replayed:
+    replay = replay_trace(run, policy, ask_when_unknown=ask_when_unknown)
     return Replayed(run.source, run.name, replay.calls, replay.refused, replay.unjudged)
 
 

@@ -32,8 +32,17 @@ class Logged(NamedTuple):
     by: str | None  # the person who answered
 
 
+class _Questions:
+    """What the lines so far say of approvals, by their id."""
+
+    def __init__(self) -> None:
+        self.rules: dict[str | None, tuple[str, ...]] = {}
+        self.declined: set[str | None] = set()
+
+
 def logged_in(source: str, items: Iterable[Item]) -> Iterator[Logged | BadRun]:
-    """Each line stands alone, so a log may begin in the middle of a session."""
+    """The lines of one log, which may begin in the middle of a session."""
+    questions = _Questions()
     for item in items:
         if isinstance(item.data, InputError):
             yield BadRun(source, "", item.problem)
@@ -42,29 +51,39 @@ def logged_in(source: str, items: Iterable[Item]) -> Iterator[Logged | BadRun]:
             return
         else:
             try:
-                yield _logged(source, item.data)
+                yield _logged(source, item.data, questions)
             except InputError as error:
                 yield BadRun(source, "", f"line {item.line}: {error}")
 
 
-def _logged(source: str, line: Record) -> Logged:
+def _logged(source: str, line: Record, questions: _Questions) -> Logged:
     audit.check_line(line)
+    verdict = _verdict(line)
+    rules = audit.broken_rules(line)
+    approval = label(line.get("approval"))
+    if verdict == "asked":
+        questions.rules[approval] = rules
+    elif verdict == "declined":
+        # A decline shows on a line of its own, on the call's next attempt, or on both. It counts once.
+        verdict = None if approval in questions.declined else verdict
+        questions.declined.add(approval)
+        rules = rules or questions.rules.get(approval, ())
     return Logged(
         source=source,
         session=label(line.get("session")) or "",
         time=fields.time_of(line.get("time")),
         event=label(line.get("event")) or "",
-        verdict=_verdict(line),
+        verdict=verdict,
         name=label(first(line, "tool", "name", "outcome", "event")) or "",
         arguments=fields.arguments_of(audit.with_unknowns(first(line, "args", "data"))),
-        rules=audit.broken_rules(line),
+        rules=rules,
         message=label(first(line, "message", "reason", "note")) or "",
         by=label(line.get("by")),
     )
 
 
 def _verdict(line: Record) -> LoggedVerdict | None:
-    if line.get("obstacle") == "declined":
+    if line.get("event") == "decline" or line.get("obstacle") == "declined":
         return "declined"
     if line.get("allowed") is False:
         return "asked" if line.get("action") in _QUESTIONS else "refused"

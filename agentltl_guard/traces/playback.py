@@ -39,11 +39,12 @@ def reads_as_refused(event: Event) -> TypeGuard[Ended]:
     return type(event) is Ended and not event.refused and refusal_in(None, event.error) is not None
 
 
-def session_for(run: Run, policy: Policy, *, enforces: bool) -> SessionState:
+def session_for(run: Run, policy: Policy, *, enforces: bool, ask_when_unknown: bool = False) -> SessionState:
     """A new session with the run's context, whose clock stands still until an event moves it."""
     now = run.now or 0.0
     context = {name: run.context.get(name) for name in policy.context} if run.context else None
-    return SessionState(policy, Options(lambda: now, enforces, directory=run.directory), context=context)
+    options = Options(lambda: now, enforces, directory=run.directory, ask_when_unknown=ask_when_unknown)
+    return SessionState(policy, options, context=context)
 
 
 def play(state: SessionState, events: Sequence[Event], skipped: Collection[int] = ()) -> list[Noted]:

@@ -94,7 +94,12 @@ class Replay(NamedTuple):
 
 
 def replay_trace(
-    trace: Any, policy: Rules, *, now: Moment | None = None, context: Mapping[str, Any] | None = None
+    trace: Any,
+    policy: Rules,
+    *,
+    now: Moment | None = None,
+    context: Mapping[str, Any] | None = None,
+    ask_when_unknown: bool = False,
 ) -> Replay:
     """What a live guard would have refused. Each refused call is dropped, with its result.
 
@@ -102,11 +107,14 @@ def replay_trace(
     >>> replay = replay_trace([{"tool": "deploy"}], [Rule("tested", Before("test", "deploy"))])
     >>> [(refusal.index, refusal.tool, refusal.rules) for refusal in replay.refused]
     [(0, 'deploy', ['tested'])]
+
+    `now` and `context` are as for `verify_trace`, and `ask_when_unknown` as for `Guard`.
     """
     run = _read(trace, now, context)
     rules = judgeable(policy, run)
     refused = []
-    for position, decision in play(session_for(run, rules.judged, enforces=True), run.events):
+    state = session_for(run, rules.judged, enforces=True, ask_when_unknown=ask_when_unknown)
+    for position, decision in play(state, run.events):
         event = run.events[position]
         if isinstance(event, Began) and not decision.allowed:
             broken = [violation.rule for violation in decision.violations]

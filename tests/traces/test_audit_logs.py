@@ -73,3 +73,13 @@ def test_the_report_takes_only_audit_logs(log):
     log.write_text('[{"tool": "a"}]\n' * 3)
     printed = command("audit", log)
     assert printed.status == 2 and printed.err.count("no audit log") == 1
+
+
+def test_a_decline_counts_once_whether_or_not_the_call_is_tried_again(log):
+    session = Guard(policy(**RULES), audit=log).session("s")
+    for amount in (1, 2):
+        session.decline(call(session, "pay", amount=amount), note="Too much.")
+    assert not call(session, "pay", amount=2)
+    decisions = map(json.loads, command("audit", log, "--json").out.splitlines())
+    declined = [(each["rules"], each["message"]) for each in decisions if each["verdict"] == "declined"]
+    assert declined == [(["sign"], "Too much.")] * 2

@@ -42,6 +42,7 @@ LAYOUTS = {
     "indented": json.dumps([{"trace": run} for run in RUNS], indent=2),
     "documents": "".join(json.dumps(run, indent=2) for run in RUNS),
     "member": json.dumps({"info": {}, "runs": RUNS, "more": 1}),
+    "own lists": lines({"trace": run, "samples": [1]} for run in RUNS),
     "gzip": gzip.compress(lines(RUNS).encode()),
     "bom": lines(RUNS).encode("utf-8-sig"),
     "utf-16": lines(RUNS).encode("utf-16"),

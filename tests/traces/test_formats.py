@@ -171,7 +171,8 @@ def test_malformed_arguments_count_against_the_call():
 
 
 @pytest.mark.parametrize(
-    "time", [1709287200, 1709287200000, "1709287200", "2024-03-01T11:00:00+01:00", "2024-03-01 10:00"]
+    "time",
+    [1709287200, 1709287200000, 1709287200 * 10**9, "1709287200", "2024-03-01T11:00:00+01:00", "2024-03-01 10:00"],
 )
 def test_times(time):
     assert read_run([{"tool": "a", "time": time}]).events[0].time == 1709287200

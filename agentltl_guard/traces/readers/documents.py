@@ -108,10 +108,15 @@ def _object(scanner: Scanner) -> Iterator[Item]:
     if not isinstance(item.data, dict):
         raise InputError(f"a run must be an object or a list, not {describe(item.data)}")
     for key in _RUN_LISTS:
-        if isinstance(item.data.get(key), list):
+        if isinstance(item.data.get(key), list) and not _is_one_run(item.data):
             yield from _under(item.data, (Item(item.line, run) for run in item.data[key]))
             return
     yield item
+
+
+def _is_one_run(members: Record) -> bool:
+    """Whether the object is a run or a step itself, so that a list such as `samples` is just some of its data."""
+    return not members.keys().isdisjoint(("tool", "role", "messages", "trace"))
 
 
 def _under(header: Record, runs: Iterator[Item]) -> Iterator[Item]:
@@ -137,7 +142,7 @@ def _members(scanner: Scanner) -> Iterator[Item]:
         start = _Start(scanner.offset, scanner.values)
         key = scanner.value()
         scanner.take(":")
-        if key in _RUN_LISTS and scanner.peek() == "[":
+        if key in _RUN_LISTS and scanner.peek() == "[" and not _is_one_run(members):
             holds_runs = True
             members[key] = None
             yield from _under(members, _elements(scanner))

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -137,9 +136,10 @@ def time_of(value: Any) -> float | None:
             moment = datetime.fromisoformat(moment)
         if isinstance(moment, datetime):
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-        if not isinstance(moment, bool) and math.isfinite(moment):
-            # Seconds would reach 1e11 in the year 5138, so such a number is JavaScript's milliseconds.
-            return float(moment / (1000 if moment > 1e11 else 1))
+        # Seconds would reach 1e11 in the year 5138, so a larger number counts milli-, micro- or nanoseconds.
+        for per_second in (1, 10**3, 10**6, 10**9) if not isinstance(moment, bool) else ():
+            if -1e10 < moment / per_second <= 1e11:
+                return float(moment / per_second)
     except (ValueError, TypeError, OverflowError):
         pass
     raise InputError(f"a time must be epoch seconds or ISO 8601, not {describe(value)}")

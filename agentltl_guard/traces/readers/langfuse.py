@@ -5,13 +5,13 @@ from typing import Any
 
 from agentltl_guard.traces.readers.fields import Record, UnknownFormat, dig, first, parsed, records
 
-_TRACE_KEYS = ("observations", "htmlPath", "projectId", "project_id", "bookmarked")
+_TRACE_KEYS = ("observations", "htmlPath", "projectId", "bookmarked")
 _TYPES = ("TOOL", "GENERATION", "SPAN", "EVENT", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL")
 
 
 def is_export(item: Any) -> bool:
     """Whether it is a trace or an observation."""
-    if not isinstance(item, dict):
+    if not isinstance(item, dict) or isinstance(item.get("trace"), list):
         return False
     return _is_observation(item) or (any(key in item for key in _TRACE_KEYS) and ("input" in item or _has_list(item)))
 

@@ -19,7 +19,7 @@ _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,9})</returncode>")
 _FOREIGN_CALL = re.compile(
     r"</tool_call>|<function=\w|<function_?calls?>|<invoke name=|<tool_use>|<execute_bash>|<TOOLCALL>|\[TOOL_CALLS\]"
     r"|<\|python_tag\|>|<\|tool_calls?[\w|]|tool▁call|\bto=functions\.|```tool_(?:code|call)|^Action Input:"
-    r"""|\A\s*(?:```json\s*)?\[?\s*\{\s*"(?:name|tool)"\s*:\s*"[^"\n]*",\s*"(?:arguments|parameters|args)"\s*:""",
+    r"""|\A\s*+(?:```json)?[\s\[]*+\{\s*"(?:name|tool)"\s*:\s*"[^"\n]*",\s*"(?:arguments|parameters|args)"\s*:""",
     re.MULTILINE,
 )
 
