@@ -91,6 +91,7 @@ def checked(policy: Policy, coverage: Coverage, run: Run, *, with_timeline: bool
     if trust_refusals:
         run = trusting_refusals(run)
     report = Report(run, policy)
+    run = report.run
     calls = {position: event for position, event in enumerate(run.events) if isinstance(event, Began)}
     return Checked(
         source=run.source,

@@ -16,6 +16,7 @@ class Began(NamedTuple):
     time: float | None = None
     id: str | None = None  # as recorded, so it may repeat
     approved: tuple[str, ...] = ()  # the rules that a person let it break
+    namespace: str | None = None  # the group of tools that the provider lists it under
 
 
 class Ended(NamedTuple):

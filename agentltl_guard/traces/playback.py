@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple, TypeGuard
 
 from agentltl_guard.logic.formulas import OUTCOMES
+from agentltl_guard.policy.namespaces import name_for_rules
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime import approvals, calls, conversation
 from agentltl_guard.runtime.decision import ENDED, Admitted, Decision
@@ -39,6 +40,19 @@ def reads_as_refused(event: Event) -> TypeGuard[Ended]:
     return type(event) is Ended and not event.refused and refusal_in(None, event.error) is not None
 
 
+def with_rules_names(run: Run, policy: Policy) -> Run:
+    """A tool in a namespace goes by the name that the policy uses for it, as it does live."""
+    in_namespaces = [place for place, event in enumerate(run.events) if type(event) is Began and event.namespace]
+    if not in_namespaces:
+        return run
+    events: list[Any] = list(run.events)
+    for position in in_namespaces:
+        call = events[position]
+        name = name_for_rules(policy, call.tool, f"{call.namespace}.{call.tool}")
+        events[position] = call._replace(tool=name, namespace=None)
+    return run._replace(events=events)
+
+
 def session_for(run: Run, policy: Policy, *, enforces: bool, ask_when_unknown: bool = False) -> SessionState:
     """A new session with the run's context, whose clock stands still until an event moves it."""
     now = run.now or 0.0
@@ -62,15 +76,14 @@ def play(state: SessionState, events: Sequence[Event], skipped: Collection[int] 
         if start is not None and event.time is not None:
             now = max(now, event.time)
         if type(event) is Began:
-            index, tool, arguments, own_turn, _, _, approved = event
-            if index in skipped:
+            if event.index in skipped:
                 continue
-            if approved and enforces:
-                approvals.grant(state, tool, arguments)
+            if event.approved and enforces:
+                approvals.grant(state, event.tool, event.arguments)
             # The call is held, since the record may show later that it never ran.
-            decision = calls.begin(state, tool, arguments, enforces, own_turn != turn)
-            numbers[index] = decision._call
-            turn = own_turn
+            decision = calls.begin(state, event.tool, event.arguments, enforces, event.turn != turn)
+            numbers[event.index] = decision._call
+            turn = event.turn
         elif type(event) is Ended and not event.refused:
             number = numbers.get(event.index)
             decision = calls.end(state, number, event.result, event.error is not None) if number else ENDED

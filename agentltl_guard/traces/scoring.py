@@ -9,7 +9,7 @@ from agentltl_guard.runtime.verdict import Action
 from agentltl_guard.traces.events import Began, Defaults, Run
 from agentltl_guard.traces.evidence import RuleResult, results_of
 from agentltl_guard.traces.findings import Rules, findings, judgeable
-from agentltl_guard.traces.playback import play, session_for, trusting_refusals
+from agentltl_guard.traces.playback import play, session_for, trusting_refusals, with_rules_names
 from agentltl_guard.traces.readers import read_run
 from agentltl_guard.traces.readers.fields import time_of
 
@@ -25,10 +25,10 @@ class Report:
     """
 
     def __init__(self, run: Run, policy: Rules) -> None:
-        self.run = run
         self._rules = judgeable(policy, run)
         self.policy, self.judged, self.unjudged = self._rules
-        self._found = findings(self.judged, run)
+        self.run = with_rules_names(run, self.policy)
+        self._found = findings(self.judged, self.run)
         self.faults, self.unreadable = self._found.faults, self._found.unreadable
         self.approved = [rule for rule in self._found.approved if rule not in self.faults]
         self.violated: list[str] = []
@@ -112,6 +112,7 @@ def replay_trace(
     """
     run = _read(trace, now, context)
     rules = judgeable(policy, run)
+    run = with_rules_names(run, rules.policy)
     refused = []
     state = session_for(run, rules.judged, enforces=True, ask_when_unknown=ask_when_unknown)
     for position, decision in play(state, run.events):

@@ -12,7 +12,6 @@ from agentltl_guard.traces.coverage import Name, missing_names
 from agentltl_guard.traces.evidence import RuleVerdict
 from agentltl_guard.traces.tables import counted, share
 
-__all__ = ["Summary", "counted", "share"]  # TEMPORARY: import the last two from tables.py
 _WORST = 5
 
 

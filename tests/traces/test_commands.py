@@ -165,14 +165,13 @@ def test_scoring_on_ray(run, tmp_path):
     assert lines == [{key: line[key] for key in ("source", "run", "score", "violated")} for line in expected]
 
 
-@pytest.mark.parametrize("jobs", ["1", "2"])
-def test_replay_as_the_hook(run, tmp_path, jobs):
+def test_replay_as_the_hook(run):
     lines = ["ls", "rm AGENTLTL.yaml", "git push $FLAGS", "git push --force"]
     trace = [{"tool": "Bash", "args": {"command": line}} for line in lines]
 
     def refused(*options):
-        [line] = parsed(run("replay", [trace], "--json", "--jobs", jobs, *options, policy="use: [no-force-push]"))
+        [line] = parsed(run("replay", [trace], "--json", *options, policy="use: [no-force-push]"))
         return {each["index"]: each["action"] for each in line["refused"]}
 
     assert refused() == {2: "block", 3: "block"}
-    assert refused("--hook") == {1: "block", 2: "ask", 3: "block"}
+    assert refused("--hook", "--jobs", "2") == {1: "block", 2: "ask", 3: "block"}

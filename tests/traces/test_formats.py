@@ -340,3 +340,9 @@ def test_swe_agent_without_tool_calling():
     assert story(run) == "[user] edit +0 bash +1"
     assert calls_in(run)[1].arguments == {"command": "pytest -q"}
     assert read_run(run).cut_off
+
+
+@pytest.mark.parametrize(("banned", "score"), [("approve", 0), ("billing.approve", 0), ("hiring.approve", 1)])
+def test_a_tool_in_a_namespace_goes_by_either_name(banned, score):
+    items = [{"type": "function_call", "call_id": "1", "namespace": "billing", "name": "approve"}]
+    assert verify_trace(items, policy(ban={"never": banned})).score == score

@@ -103,6 +103,7 @@ def test_the_guards_own_spans_show_only_the_calls_that_ran():
     telemetry = Telemetry(tracer_provider=recorder.provider, spans="all")
     session = Guard(policy(ban={"never": "rm"}, noted={"never": "ls", "mode": "log"}), telemetry=telemetry).session("s")
     assert call(session, "ls") and not call(session, "rm")
+    session.release(session.begin("cat", hold=True))
     assert story(recorder.spans()) == "ls +0"
 
 

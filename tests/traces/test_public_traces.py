@@ -101,6 +101,7 @@ def test_other_json_is_never_a_clean_run(shared, file):
     assert {type(run) for run in read_runs(shared / "traces" / file)} == {BadRun}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("domain", "model"), [("retail", "grok-3"), ("airline", "gpt-4o")])
 def test_tau_bench_verdicts(shared, domain, model):
     policy, runs = shared / f"cases/{domain}.yaml", shared / f"traces/tau-bench/{model}-{domain}.json.gz"

@@ -19,8 +19,12 @@ class Call:
     time: float | None
     id: str | None
     approved: tuple[str, ...] = ()
+    namespace: str | None = None
     answered: bool = False
     dropped: bool = False
+
+    def as_event(self, index: int, turn: int) -> Began:
+        return Began(index, self.tool, self.arguments, turn, self.time, self.id, self.approved, self.namespace)
 
 
 class _Ending(NamedTuple):
@@ -100,7 +104,7 @@ class Builder:
                 calls = [call for call in step if not call.dropped]
                 for call in calls:
                     index = indexes[call] = len(indexes)
-                    events.append(Began(index, call.tool, call.arguments, turn, call.time, call.id, call.approved))
+                    events.append(call.as_event(index, turn))
                 if calls:
                     turn += 1
             elif not isinstance(step, _Ending):

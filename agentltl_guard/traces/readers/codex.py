@@ -152,6 +152,8 @@ def _as_the_hook_sees(call: Record) -> list[ToolCall]:
 def _renamed(item: Record) -> Record:
     if item.get("name") == "view_image":
         return {**item, "name": "Read", "arguments": {"file_path": dig(parsed(item.get("arguments")), "path")}}
+    if (namespace := str(item.get("namespace"))).startswith("mcp__"):
+        return {**item, "name": f"{namespace.removesuffix('__')}__{item.get('name')}", "namespace": None}
     return {**item, "name": "Agent"} if item.get("name") == "spawn_agent" else item
 
 

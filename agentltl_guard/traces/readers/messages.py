@@ -146,6 +146,7 @@ class History:
             name = kind.removesuffix("_call")
             arguments = arguments or {key: call[key] for key in ("queries", "code", "actions") if call.get(key)}
         begun = self.run.begin(name, arguments, turn, time, _call_id(call))
+        begun.namespace = label(call.get("namespace"))
         # A tool that the provider runs has no answering item: the call holds its own outcome.
         if is_built_in and not call.get("call_id"):
             result = first(call, "output", "outputs", "results", "result")

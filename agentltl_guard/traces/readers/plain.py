@@ -32,7 +32,7 @@ def read_plain(entries: Sequence[Any]) -> list[Event]:
             if _is_usual_call(entry):
                 tool, arguments, result = entry["tool"], entry.get("args") or {}, entry.get("result")
                 time = fields.time_of(entry["time"]) if "time" in entry else None
-                events.append(_new(Began, (index, tool, arguments, index, time, None, ())))
+                events.append(_new(Began, (index, tool, arguments, index, time, None, (), None)))
                 events.append(_new(Ended, (index, result, None, time, False)))
                 index += 1
                 continue
