@@ -5,13 +5,14 @@ It decides as the rule's automaton does. Each `since` has a table, and a trigger
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 
 from agentltl_guard.automata.automaton import Automaton, State
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import Event, Facts, mask_for, masks_by_key
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.lowering import Lowered
-from agentltl_guard.automata.past.tables import SinceTable, completions, values_in
+from agentltl_guard.automata.past.tables import SinceTable, completions
 from agentltl_guard.automata.residual import FAILS, HOLDS
 from agentltl_guard.logic.core import CONNECTIVES, QUANTIFIERS, Node, Op, certainly, holds_now
 
@@ -41,7 +42,8 @@ class _Quantified:
         self.tables: tuple[SinceTable, ...] = body.tables
 
     def holds(self, cells: Cells, key: Key) -> bool:
-        for special in values_in(cells, key, self.slot, self.tables):
+        # With the slot left open, the key stands for a value that no event has named.
+        for special in chain([key], completions(cells, key, self.tables, self.slot, self.slot + 1)):
             if self.body.holds(cells, special) != self.every:
                 return not self.every
         return self.every
@@ -133,9 +135,7 @@ class PastRule:
         """Values under the key for which the demand is not met, if there are any."""
         if not demand.holds(cells, key):
             return key
-        if None not in key[: self._width]:
-            return None
-        for special in completions(cells, key, demand.tables, self._width):
+        for special in completions(cells, key, demand.tables, 1, self._width):
             # Where the event says more of these values, they have a key and a demand of their own.
             if not demand.holds(cells, special) and mask_for(masks, special) == masks[key]:
                 return special

@@ -11,7 +11,7 @@ from functools import cache
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import Facts, mask_for, masks_by_key
 from agentltl_guard.automata.indexes import IndexedTable, cell_picker
-from agentltl_guard.automata.keys import Key, KeySet, Shape, shape_of
+from agentltl_guard.automata.keys import Key, KeySet, shape_of
 from agentltl_guard.logic.core import Node, holds_now
 
 
@@ -27,10 +27,6 @@ class SinceTable:
         self._at_first = since.weak
         self._keep, self._goal = since.children
         self.verdict_after = cache(self._verdict_after)
-
-    def _shapes(self, cells: Cells) -> tuple[Shape, ...]:
-        _, shapes = cells.data.get(self._head, (0, ()))
-        return tuple(shapes)
 
     def _verdict_after(self, mask: int) -> bool | None:
         """None if an event with this mask leaves the verdict as it was."""
@@ -68,7 +64,7 @@ class SinceTable:
         # Values that the event leaves as they were must not fall under its note for a more general key.
         changed = KeySet(verdicts)
         for key in [key for key in masks if key not in verdicts and changed.covers(key)]:
-            for special in list(completions(cells, key, self.tables, len(key))):
+            for special in [key, *completions(cells, key, self.tables, 1, len(key))]:
                 if mask_for(masks, special) == masks[key]:
                     verdicts[special] = self.holds(cells, special)
         # A more specific note must be the newer one.
@@ -91,48 +87,30 @@ class SinceTable:
         says_nothing = verdict == self._at_first and len(shapes) == 1
         self._notes.put(cells, cell, None if says_nothing else (serial, verdict))
 
-    def values(self, cells: Cells, key: Key, slot: int) -> Iterator[str]:
-        """The values in an open slot of the key for which the verdict may differ from that for a new value."""
+    def with_values(self, cells: Cells, key: Key, slot: int) -> Iterator[Key]:
+        """The key with each value in an open slot for which the verdict may differ from that for a new value."""
         _, shapes = cells.data.get(self._head, (0, ()))
         for shape in shapes:
             if shape[slot]:
                 for cell in self._notes.agreeing(cells, key, shape):
                     if cell[slot] is not None:
-                        yield cell[slot]
-
-    def open_slots(self, cells: Cells, key: Key) -> set[int]:
-        """The slots that the key leaves open, although some note binds them."""
-        return {
-            slot for shape in self._shapes(cells) for slot, value in enumerate(key) if value is None and shape[slot]
-        }
+                        yield (*key[:slot], cell[slot], *key[slot + 1 :])
 
     def sweep(self, cells: Cells) -> None:
         """Delete the notes that a newer and more general one overrides."""
-        pickers = [cell_picker(shape) for shape in self._shapes(cells)]
+        _, shapes = cells.data.get(self._head, (0, ()))
+        pickers = [cell_picker(shape) for shape in shapes]
         for cell, (serial, _) in list(cells.scan(self._notes.name)):
             covering = (cells.data.get(picker((*cell, None, self._notes.name))) for picker in pickers)
             if any(other > serial for other, _ in filter(None, covering)):
                 self._notes.put(cells, cell, None)
 
 
-def values_in(cells: Cells, key: Key, slot: int, tables: tuple[SinceTable, ...]) -> Iterator[Key]:
-    """The key with each value in one open slot that these tables could tell apart, starting with a new one."""
-    yield key
-    before, after = key[:slot], key[slot + 1 :]
-    for table in tables:
-        for value in table.values(cells, key, slot):
-            yield (*before, value, *after)
-
-
-def completions(cells: Cells, key: Key, tables: tuple[SinceTable, ...], width: int) -> Iterator[Key]:
-    """`values_in`, for all open slots among the first `width`."""
-    slots = sorted({slot for table in tables for slot in table.open_slots(cells, key) if slot < width})
-
-    def from_slot(key: Key, position: int) -> Iterator[Key]:
-        if position == len(slots):
-            yield key
-        else:
-            for special in values_in(cells, key, slots[position], tables):
-                yield from from_slot(special, position + 1)
-
-    return from_slot(key, 0)
+def completions(cells: Cells, key: Key, tables: tuple[SinceTable, ...], start: int, end: int) -> Iterator[Key]:
+    """The keys that fill open slots of this one, from `start` up to `end`, with values that the tables tell apart."""
+    for slot in range(start, end):
+        if key[slot] is None:
+            for table in tables:
+                for special in table.with_values(cells, key, slot):
+                    yield special
+                    yield from completions(cells, special, tables, slot + 1, end)
