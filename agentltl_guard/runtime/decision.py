@@ -119,10 +119,6 @@ class Decision:
             self._way_out: list[Instruction] | None = [] if search is None else search.steps()
         return self._way_out
 
-    # TEMPORARY
-    fingerprint = property(lambda self: self._verdict.fingerprint)
-    approvable = property(lambda self: self._verdict.approvable)
-
     def __bool__(self) -> bool:
         return self.allowed
 
@@ -154,10 +150,6 @@ def admitted(tool: str, call: int) -> Decision:
 
 
 ENDED = Decision(Verdict("ending", ""))  # an ending that broke nothing
-
-
-def decided(subject: Subject, tool: str, action: Action = "allow", **details: Any) -> Decision:  # TEMPORARY
-    return Decision(Verdict(subject, tool, action, **details))
 
 
 class Refused(GuardError):
