@@ -52,8 +52,9 @@ class AuditLog:
             {"rule": each.rule, "mode": each.mode, "cause": each.cause, "values": each.values}
             for each in verdict.violations
         ]
-        # In shadow, what matters is what the model would have read.
-        message = Decision(verdict._replace(action=verdict.would)).message if verdict.would else decision.message
+        # The model reads only refusals. In shadow, what matters is the one that it would have read.
+        refusal = Decision(verdict._replace(action=verdict.would)) if verdict.would else decision
+        message = "" if refusal.allowed else refusal.message
         if self._omissions and self._omissions.concern(policy, [each.definition for each in verdict.violations]):
             message, violations = "", [each | {"values": ()} for each in violations]
         return {

@@ -97,8 +97,8 @@ def answered(question: Question, answer: Answer, now: float) -> Question:
     """The answer holds for as long as the question could wait."""
     question = question._replace(
         status="approved" if answer.approved else "declined",
-        by=answer.by,
-        note=answer.note,
+        by=None if answer.by is None else str(answer.by),
+        note=str(answer.note or ""),
         expires_at=now + question.expires_at - question.asked_at,
     )
     if answer.arguments is None or not answer.approved:
