@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -227,3 +228,27 @@ def test_a_refusal_that_rests_only_on_an_unknown_value_can_be_a_question(line, a
         [held] = session.begin_turn([("Bash", {"command": line})])
         session.observe("user", {"text": "Go on."})
         assert session.claim(held, {"command": line}).allowed
+
+
+def test_of_eight_workers_that_answer_at_once_exactly_one_is_heard(store):
+    id = Workers(store).refund().approval
+
+    def answer(number):
+        desk = Workers(store).desk
+        try:
+            (desk.approve if number % 2 else desk.decline)(id)
+        except ApprovalError:
+            return False
+        return True
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(answer, range(8))) == 1
+
+
+def test_lapsed_approvals_do_not_pile_up_in_the_store(tmp_path):
+    workers = Workers(f"sqlite:///{tmp_path / 'guard.db'}")
+    for amount in range(100, 250):
+        workers.refund(str(amount))
+        workers.clock.now += 1000
+    assert len(workers.desk.pending()) == 3
+    assert workers.desk.store.read("approvals", len) <= 64

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentltl_guard import Guard, PolicyError, PolicyWarning, Refused, SessionError
+from agentltl_guard import Guard, PolicyError, PolicyWarning, Refused, SessionError, StoreError
 from tests.support import Clock, broken, call, policy, session_of
 
 TWICE = {"at_most": {"call": "deploy", "times": 2}}
@@ -381,3 +381,18 @@ def test_a_claim_that_is_too_large_hands_its_place_back():
         nested = [nested]
     assert not session.claim(held, {"env": "prod", "data": nested}).allowed
     assert session.running() == [] and session.begin("pay").allowed
+
+
+def test_a_claim_that_the_store_cannot_take_is_refused_and_its_place_is_handed_back_later(tmp_path, monkeypatch):
+    guard = Guard(policy(once={"at_most": {"call": "pay", "times": 1}}), store=f"sqlite:///{tmp_path / 'guard.db'}")
+    session = guard.session("chat")
+    [held] = session.begin_turn([("pay", {})])
+
+    def fail(changes):
+        raise StoreError("The disk is full.")
+
+    with monkeypatch.context() as outage:
+        outage.setattr(guard.store.backend, "commit", fail)
+        refusal = session.claim(held, {})
+    assert (refusal.allowed, refusal.obstacle) == (False, "store")
+    assert session.begin("pay").allowed
