@@ -115,8 +115,8 @@ class Decision:
     def way_out(self) -> "list[Instruction] | None":
         """The shortest steps that make this legal. None: there are none. Empty: they could not be worked out."""
         if not hasattr(self, "_way_out"):
-            search = self._verdict.search
-            self._way_out: list[Instruction] | None = [] if search is None else search.steps()
+            evidence = self._verdict.evidence
+            self._way_out: list[Instruction] | None = [] if evidence is None else evidence.steps()
         return self._way_out
 
     def __bool__(self) -> bool:
@@ -126,8 +126,8 @@ class Decision:
         return f"<Decision {self.action} {self.tool!r} {[violation.rule for violation in self.violations]}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The search holds automata, which stay in this process, so its results travel in its place."""
-        worded = self._verdict._replace(message=self.message, prompt=self.prompt, search=None)
+        """The evidence holds automata, which stay in this process, so its results travel in its place."""
+        worded = self._verdict._replace(message=self.message, prompt=self.prompt, evidence=None)
         portable = worded._replace(tool=self._tool, call=self._call, arguments=dict(self.arguments))
         return Decision, (portable,), (None, {"_way_out": self.way_out})
 

@@ -5,6 +5,7 @@ This is imported at the first refusal: the searches behind it take time to load,
 
 from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
 from agentltl_guard.automata.events import EventFacts
 from agentltl_guard.automata.machine import Breach
@@ -16,7 +17,12 @@ from agentltl_guard.runtime.trials import Terms, Trial
 from agentltl_guard.runtime.verdict import Verdict, Violation
 
 
-def refused_call(state: SessionState, verdict: Verdict, trial: Trial, attempt: Attempt, terms: Terms) -> Verdict:
+class ExplainedCall(NamedTuple):
+    verdict: Verdict
+    doubtful: list[str]  # the rules that it breaks only because some of its own arguments are unknown
+
+
+def refused_call(state: SessionState, verdict: Verdict, trial: Trial, attempt: Attempt, terms: Terms) -> ExplainedCall:
     """For a shell line, the message is about the first command that breaks a rule."""
 
     @cache
@@ -52,11 +58,18 @@ def refused_call(state: SessionState, verdict: Verdict, trial: Trial, attempt: A
             names += unknown
         return violation._replace(unknown=tuple(dict.fromkeys(names)))
 
-    return verdict._replace(
+    def is_doubtful(violation: Violation) -> bool:
+        """A missing record or context is no reason to ask a person: the model or the application must supply it."""
+        evidence = (evidence_on(command).by_rule[violation.rule] for command in culprits(violation))
+        return bool(violation.unknown) and all(each.unknown_arguments for each in evidence)
+
+    explained = verdict._replace(
         violations=tuple(map(with_unknown, verdict.violations)),
-        search=evidence_on(trial.in_line[0].command if trial.in_line else None),
+        evidence=evidence_on(trial.in_line[0].command if trial.in_line else None),
         rewritten=_line_with_pipefail(state, attempt, terms) if trial.in_line else None,
     )
+    refusing = (each for each in explained.violations if each.mode in ("stop", "block", "retry"))
+    return ExplainedCall(explained, [each.rule for each in refusing if is_doubtful(each)])
 
 
 def refused_state(
@@ -64,11 +77,11 @@ def refused_state(
 ) -> Verdict:
     evidence = _gather(state, now, breaches, RefusedEvent(STATE, verdict.tool, verdict.arguments, facts))
     violations = (each._replace(unknown=evidence.unknown_values(each.rule)) for each in verdict.violations)
-    return verdict._replace(violations=tuple(violations), search=evidence)
+    return verdict._replace(violations=tuple(violations), evidence=evidence)
 
 
 def refused_finish(state: SessionState, verdict: Verdict, now: float, breaches: list[Breach]) -> Verdict:
-    return verdict._replace(search=_gather(state, now, breaches, None))
+    return verdict._replace(evidence=_gather(state, now, breaches, None))
 
 
 def _gather(state: SessionState, now: float, breaches: list[Breach], event: RefusedEvent | None) -> Evidence:

@@ -72,7 +72,7 @@ class Guard:
         approver: a function, sync or async, that is given each `ask` decision. It returns True, False or an `Answer`.
         approval_ttl: how long an approval waits for its answer, and how long the answer then holds.
         confirms: a function, sync or async, that says whether a user's message is a yes, for `mode: confirm`.
-        ask_when_unknown: where a call would be refused only because a value is unknown, ask a person instead.
+        ask_when_unknown: where a call would be refused only because an argument is unknown, ask a person instead.
         shadow: refuse nothing and ask nobody, but report what would have been done.
         project: the project of sessions that name none. Rules with `scope: project` read all its sessions.
         lease: a call that has run for longer than this is settled.

@@ -52,8 +52,8 @@ def judge_call(state: SessionState, attempt: Attempt, terms: Terms) -> Verdict:
     if not verdict.allowed and terms.advises:
         from agentltl_guard.runtime.explaining import refused_call
 
-        verdict = refused_call(state, verdict, trial, attempt, terms)
-        if doubtful := _doubtful_rules(state, verdict):
+        verdict, doubtful = refused_call(state, verdict, trial, attempt, terms)
+        if doubtful and state.options.ask_when_unknown:
             return judge_call(state, attempt, terms._replace(doubtful=doubtful))
     state.history.revert()
     if not verdict.allowed and terms.commit:
@@ -160,13 +160,6 @@ def _violations_in(policy: Policy, trial: Trial, attempt: Attempt, terms: Terms)
         found += violations_of(policy, [breach], part=attempt.line.texts[command])
     found = tuple(each._replace(mode="ask") if each.rule in terms.doubtful else each for each in found)
     return one_per_rule(found + violations_of(policy, trial.conflict, "conflict") + terms.overdue)
-
-
-def _doubtful_rules(state: SessionState, refusal: Verdict) -> list[str]:
-    """Where an unknown value is to be a question and not an accusation, the rules that refuse only because of one."""
-    if not state.options.ask_when_unknown:
-        return []
-    return [each.rule for each in refusal.violations if each.unknown and each.mode in ("stop", "block", "retry")]
 
 
 def _with_waiver(running: RunningCall, verdict: Verdict, attempt: Attempt) -> RunningCall:

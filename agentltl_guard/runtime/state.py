@@ -36,7 +36,7 @@ class Options(NamedTuple):
     lease: float | None = None  # a call that has run for this many seconds is settled
     approval_ttl: float = APPROVAL_TTL
     has_approver: bool = False
-    ask_when_unknown: bool = False  # ask a person where only an unknown value would have a call refused
+    ask_when_unknown: bool = False  # ask a person where only an unknown argument would have a call refused
     tools: KnownTools | None = None  # for the advice in refusals
     sees_user: bool = True  # whether the user's messages can reach the session
     directory: str | None = None  # where shell lines start

@@ -59,9 +59,13 @@ class Verdict(NamedTuple):
     approval: str | None = None  # the id of the request to a person
     edited: Mapping[str, Any] | None = None  # the arguments that a person approved instead
     rewritten: str | None = None  # a shell line that says the same without hiding an exit status
-    search: Any = None  # the `Evidence` from which the message and the way out are worked out
+    evidence: Any = None  # from which the message and the way out are worked out
     message: str | None = None  # if it was worded earlier, as in a stored decision
     prompt: str | None = None  # likewise
+
+    @property
+    def search(self) -> Any:  # TEMPORARY
+        return self.evidence
 
     @property
     def allowed(self) -> bool:

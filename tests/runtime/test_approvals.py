@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from agentltl_guard import Answer, ApprovalError, Guard, SessionError
+from agentltl_guard import Answer, ApprovalError, Guard, Policy, SessionError
 from tests.support import Clock, call, command, policy
 
 RULES = policy(
@@ -252,3 +252,9 @@ def test_lapsed_approvals_do_not_pile_up_in_the_store(tmp_path):
         workers.clock.now += 1000
     assert len(workers.desk.pending()) == 3
     assert workers.desk.store.read("approvals", len) <= 64
+
+
+def test_a_record_that_was_never_looked_up_is_no_question_for_a_person():
+    fits = {"id": "fits", "require": {"tool": "refund", "that": "args.amount <= order[args.id].total"}}
+    rules = Policy.from_dict({"remember": {"order": {"from": "get_order", "key": "args.id"}}, "rules": [fits]})
+    assert call(Guard(rules, ask_when_unknown=True).session(), "refund", id="A", amount=5).action == "block"
