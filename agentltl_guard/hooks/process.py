@@ -1,6 +1,5 @@
 """One hook event as a process of its own. Hosts run the call when a hook crashes, so nothing here may."""
 
-import gc
 import io
 import json
 import os
@@ -56,7 +55,6 @@ def _read_payload() -> Payload:
 def _answer(argv: list[str], payload: Payload) -> Reply:
     from agentltl_guard.hooks.project import answer_in_project
 
-    gc.freeze()  # searching the modules for garbage, now and at exit, would take a tenth of the time
     name, *options = argv
     return answer_in_project(host_named(name), payload, HookOptions.from_words(options))
 

@@ -4,7 +4,7 @@ import os
 import pickle
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from agentltl_guard.errors import PolicyError, PolicyWarning
@@ -20,6 +20,7 @@ from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.shell import git
+from agentltl_guard.stores.sqlite import SQLite
 
 LEASE = "6h"  # frees a project's rules from the calls of an agent that was killed
 
@@ -141,8 +142,8 @@ def answer_in_project(host: Host, payload: Payload, options: HookOptions) -> Rep
         return notice([warning]) if moment == "session_start" else {}
     policy, policy_warnings = project.load(options)
     guard = project.guard(policy, options)
-    assert guard.store is not None
-    with guard.store.one_transaction():  # hooks run in parallel
+    assert guard.store is not None and isinstance(guard.store.backend, SQLite)
+    with closing(guard.store.backend), guard.store.one_transaction():  # hooks run in parallel
         session = guard.session(text(payload, "session_id"), context=options.context or None)
         reply = answer(host, payload, Integration(guard, send_backs=policy.finish_retries), session)
     if moment == "session_start":

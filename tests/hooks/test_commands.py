@@ -46,6 +46,23 @@ def test_a_missing_program_refuses(tmp_path):
     assert result.returncode == 2 and "could not be run" in result.stderr and not settings(agent).exists()
 
 
+def test_hooks_in_shadow_let_a_call_run_even_if_the_program_is_missing(tmp_path):
+    agent = Agent(tmp_path, None)
+    assert "audit.jsonl" in install(agent, "--shadow").stdout
+    assert installed_hook(agent, ".claude/settings.json", "git push -f").stdout == ""
+    install(agent, "--shadow", "--program", "/nowhere/agentltl-guard")
+    assert installed_hook(agent, ".claude/settings.json", "ls").returncode == 0
+    install(agent)
+    assert "--shadow" not in settings(agent).read_text()
+
+
+def test_gemini_gets_its_own_events_and_milliseconds(tmp_path):
+    agent = Agent(tmp_path, None)
+    install(agent, "gemini")
+    hooks = json.loads((agent.project / ".gemini/settings.json").read_text())["hooks"]
+    assert hooks["BeforeTool"][0]["hooks"][0]["timeout"] == 50_000 and "PreToolUse" not in hooks
+
+
 def test_installing_keeps_all_else_and_can_be_repeated(tmp_path):
     agent = Agent(tmp_path, "rules: []")
     file = settings(agent, json.dumps({"model": "é", "hooks": {"PreToolUse": [THEIRS], "Other": []}}, indent=4))

@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from agentltl_guard.logic.conditions import any_of
+from agentltl_guard.values.judges import any_of
 from agentltl_guard.shell import Splitter
 from agentltl_guard.shell.shapes import ANY, NAME, ONE, VISIBLE, match
 
