@@ -2,6 +2,10 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -9,6 +13,7 @@ from agentltl_guard import Guard, Policy
 from agentltl_guard.hooks.claude_code import ClaudeCode
 from agentltl_guard.hooks.events import answer
 from agentltl_guard.integration import Integration
+from agentltl_guard.logic.core import digest
 from tests.hooks.driving import Agent
 
 ONCE = "rules: [{id: once, at_most: {call: deploy, times: 1}}]"
@@ -158,3 +163,22 @@ def test_geminis_tools_go_by_claude_codes_names(tmp_path):
     assert gemini_call(agent, "mcp_mail_send", {}, **mail) == "pass"
     agent.write_policy("rules: [{id: broken}]")
     assert gemini_call(agent, "glob", {"pattern": "*"}) == "deny"
+
+
+def test_a_session_that_version_1_stored_goes_on(tmp_path):
+    """It has deployed once, been refused `wipe` with a code, and is running `tox`."""
+    policy = """rules:
+      - {id: once, at_most: {call: deploy, times: 1}}
+      - {id: asks, never: wipe, mode: ask}
+      - {id: tested, before: [tox, git_push]}
+    """
+    agent = Agent(tmp_path, policy)
+    state = agent.home / ".local/state/agentltl-guard" / digest(str(agent.project))
+    state.mkdir(0o700, parents=True)
+    dump = Path(__file__).with_name("fixtures").joinpath("version-1.sql").read_text()
+    with closing(sqlite3.connect(state / "sessions.db")) as database:
+        database.executescript(dump.replace("/example", str(tmp_path)))
+    with patch("agentltl_guard.hooks.project.LEASE", None):  # the call began long ago
+        agent.send("PostToolUse", tool_name="Bash", tool_input={"command": "tox"}, tool_use_id="tox", tool_response={})
+    agent.say("approve 4dfb4d")
+    assert [agent.run(line) for line in ("git push", "deploy", "wipe", "wipe")] == ["pass", "deny", "pass", "ask"]

@@ -6,9 +6,9 @@ from itertools import product
 
 import pytest
 
-from agentltl_guard.values.judges import any_of
 from agentltl_guard.shell import Splitter
 from agentltl_guard.shell.shapes import ANY, NAME, ONE, VISIBLE, match
+from agentltl_guard.values.judges import any_of
 
 SPLITTER = Splitter()
 
