@@ -1,7 +1,7 @@
 """What a database must do for a store: keep rows of text in scopes, and change them only if they are as last read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -10,6 +10,9 @@ from agentltl_guard.errors import StoreError
 FORMAT = 2
 VERSION = ""  # the name of the row that changes with every write to its scope
 TIMEOUT = 10  # seconds to wait for a busy or silent database
+
+Wanted = Mapping[str, Sequence[str] | None]  # the names of rows by scope; None asks for every row
+Found = Mapping[str, dict[str, str]]  # by scope, those of the rows that exist
 
 
 class Change(NamedTuple):
@@ -44,16 +47,16 @@ class Backend(ABC):
     """Every method raises StoreError when it fails."""
 
     @abstractmethod
-    def read(self, scope: str, rows: Sequence[str] | None) -> dict[str, str]:
-        """Those of the rows that exist, all at one instant. None asks for every row."""
+    def read(self, wanted: Wanted) -> Found:
+        """All at one instant."""
 
     @abstractmethod
     def commit(self, changes: Sequence[Change]) -> None:
         """Make all the changes durably, or none. Raises Outdated if a version is not as expected."""
 
     @abstractmethod
-    def reserved(self, scopes: Sequence[str], seconds: float) -> AbstractContextManager[object]:
-        """Keep other writers out, for a step of about this length that keeps losing to them. May raise Outdated."""
+    def reserved(self, wanted: Wanted, seconds: float) -> AbstractContextManager[Found]:
+        """Read, and keep other writers out of those scopes for a step of about this length. May raise Outdated."""
 
     @abstractmethod
     def versions(self) -> dict[str, str]:

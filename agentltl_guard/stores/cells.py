@@ -14,16 +14,15 @@ _UNREAD: Any = object()
 # When one machine takes over another's cells, they stay where they are, so that this costs the same for any number.
 _FILED_UNDER = '["filed-under"]'  # the name that each such machine has in the rows
 _MAX_CACHED_CELLS = 250_000
-_MAX_LIKELY_ROWS = 16
 
 
 class StoredCells:
     """Stands in for a monitor's dict. A step's writes stay here until they are committed or reverted."""
 
     def __init__(self, backend: Backend | None, scope: str, machines: Mapping[str, Machine]) -> None:
-        """Without a backend, the cells are only in this process. Call `open` before each step."""
+        """Without a backend, the cells are only in this process."""
         self.backend, self.scope, self.machines = backend, scope, machines
-        self.pages = Pages(None, scope)
+        self.pages = Pages(None, scope, {})
         self.is_stale = True
         self.times_read = 0
         self._start_afresh()
@@ -48,15 +47,18 @@ class StoredCells:
         content = decode(text, self.machines)
         return renamed(content, self._own_names) if self._own_names else content
 
-    def open(self) -> None:
-        """Read the scope again if it is stale."""
-        if self.backend is not None and (self.is_stale or len(self._values) > _MAX_CACHED_CELLS):
-            self.pages = Pages(self.backend, self.scope, self.pages.rows_read[-_MAX_LIKELY_ROWS:])
-            self.times_read += 1
-            self._start_afresh()
-            if self.pages.is_format_1:
-                self._take_over_format_1()
-            self.is_stale = False
+    @property
+    def must_be_read(self) -> bool:
+        return self.backend is not None and (self.is_stale or len(self._values) > _MAX_CACHED_CELLS)
+
+    def start_from(self, rows: dict[str, str]) -> None:
+        """The scope has been read again."""
+        self.pages = Pages(self.backend, self.scope, rows)
+        self.times_read += 1
+        self._start_afresh()
+        if self.pages.is_format_1:
+            self._take_over_format_1()
+        self.is_stale = False
 
     def use_machines(self, machines: Mapping[str, Machine]) -> None:
         """From now on, states are read as those of these machines."""

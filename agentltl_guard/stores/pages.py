@@ -13,7 +13,8 @@ are added one at a time as the scope grows, by linear hashing.
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 from zlib import crc32
 
@@ -25,6 +26,7 @@ MAIN = "main"
 CELLS_PER_PAGE = 16
 _LONG_TEXT = 1000
 _FIRST_ROWS = [VERSION, MAIN, "0", "1", '["head"]']  # all of a short session, and a sign of one in format 1
+_MAX_LIKELY_ROWS = 12
 _COUNTS = "counts"  # a line of the main row
 
 
@@ -37,11 +39,10 @@ class Counts(NamedTuple):
 class Pages:
     """The texts of one scope's cells as of one version. Rows are read when they are first needed."""
 
-    def __init__(self, backend: Backend | None, scope: str, likely_rows: Iterable[str] = ()) -> None:
-        """Without a backend, the scope lives only here. The `likely_rows` are read along with the version."""
+    def __init__(self, backend: Backend | None, scope: str, rows: dict[str, str]) -> None:
+        """`rows` have been read as `likely_rows` asks. Without a backend, the scope lives only here."""
         self._backend, self.scope = backend, scope
-        self.rows_read = list(dict.fromkeys([*_FIRST_ROWS, *likely_rows]))
-        self._rows = backend.read(scope, self.rows_read) if backend else {}
+        self._rows = rows
         self._pages: dict[str, Page] = {}
         self.version = self._rows.get(VERSION, "")
         self.counts = Counts()
@@ -52,6 +53,10 @@ class Pages:
     @property
     def is_format_1(self) -> bool:
         return bool(self.version) and not str(self.version).startswith("v")
+
+    def likely_rows(self) -> list[str]:
+        """The rows to read along with the next version: those that every step needs, and the latest that any did."""
+        return list(dict.fromkeys([*_FIRST_ROWS, *islice(reversed(self._rows), _MAX_LIKELY_ROWS)]))
 
     def get(self, name: str, is_main: bool) -> str | None:
         if not self.counts.cells:
@@ -74,11 +79,10 @@ class Pages:
     def read_rows(self, rows: list[str] | None) -> dict[str, str]:
         """Read more rows of this version. None asks for all."""
         assert self._backend is not None
-        found = self._backend.read(self.scope, None if rows is None else [VERSION, *rows])
+        found = self._backend.read({self.scope: None if rows is None else [VERSION, *rows]})[self.scope]
         if found.get(VERSION, "") != self.version:
             raise Outdated
         self._rows |= found
-        self.rows_read += rows or []
         return found
 
     def accept(self, draft: "Draft") -> None:

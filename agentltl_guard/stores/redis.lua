@@ -61,24 +61,30 @@ local function write(scope, change)
   end
 end
 
+local function read(scope, names)
+  local rows = {}
+  if names == cjson.null then
+    local names_and_texts = redis.call('HGETALL', hash(scope))
+    for index = 1, #names_and_texts, 2 do rows[names_and_texts[index]] = names_and_texts[index + 1] end
+  else
+    for index, text in ipairs(redis.call('HMGET', hash(scope), unpack(names))) do rows[names[index]] = text or nil end
+  end
+  return rows
+end
+
 local actions = {}
 
 function actions.read()
-  local rows = {}
-  if request.rows == cjson.null then
-    local names_and_texts = redis.call('HGETALL', hash(1))
-    for index = 1, #names_and_texts, 2 do rows[names_and_texts[index]] = names_and_texts[index + 1] end
-  else
-    for _, name in ipairs(request.rows) do rows[name] = redis.call('HGET', hash(1), name) or nil end
-  end
-  return 'done', rows
+  local found = {}
+  for scope, names in ipairs(request.rows) do found[scope] = read(scope, names) end
+  return 'done', found
 end
 
 function actions.reserve()
   local _, is_reserved_by_another = reservations()
   if is_reserved_by_another then return 'outdated' end
   for scope = 1, scopes do redis.call('SET', reservation(scope), request.worker, 'PX', request.milliseconds) end
-  return 'done'
+  return actions.read()
 end
 
 function actions.commit()

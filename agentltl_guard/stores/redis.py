@@ -11,7 +11,17 @@ from importlib.resources import files
 from typing import Any
 
 from agentltl_guard.errors import StoreError
-from agentltl_guard.stores.backend import TIMEOUT, VERSION, Backend, Change, Outdated, Unconfirmed, check_format
+from agentltl_guard.stores.backend import (
+    TIMEOUT,
+    VERSION,
+    Backend,
+    Change,
+    Found,
+    Outdated,
+    Unconfirmed,
+    Wanted,
+    check_format,
+)
 
 try:
     import redis
@@ -58,8 +68,8 @@ class Redis(Backend):
         with suppress(redis.RedisError):
             self._check_settings()
 
-    def read(self, scope: str, rows: Sequence[str] | None) -> dict[str, str]:
-        return self._ask([scope], {"action": "read", "rows": rows})
+    def read(self, wanted: Wanted) -> Found:
+        return self._read(wanted, {"action": "read"})
 
     def commit(self, changes: Sequence[Change]) -> None:
         request = {
@@ -72,13 +82,12 @@ class Redis(Backend):
         self._ask([change.scope for change in changes], request)
 
     @contextmanager
-    def reserved(self, scopes: Sequence[str], seconds: float) -> Iterator[None]:
+    def reserved(self, wanted: Wanted, seconds: float) -> Iterator[Found]:
         """The commit ends the reservation. That of a worker who dies runs out."""
-        self._ask(scopes, {"action": "reserve", "milliseconds": round(1000 * seconds)})
-        yield
+        yield self._read(wanted, {"action": "reserve", "milliseconds": round(1000 * seconds)})
 
     def versions(self) -> dict[str, str]:
-        self.read("", [VERSION])  # checks the format
+        self.read({})  # checks the format
         try:
             keys = list(self._client.scan_iter(f"{PREFIX}*", count=1000, _type="hash"))
             pipeline = self._client.pipeline(transaction=False)
@@ -89,8 +98,12 @@ class Redis(Backend):
             raise StoreError(self._failure(error)) from None
         return {key.decode().removeprefix(PREFIX): version.decode() for key, version in found if version}
 
-    def _ask(self, scopes: Sequence[str], request: dict[str, Any]) -> dict[str, str]:
-        """Run the script. Returns the rows that it read."""
+    def _read(self, wanted: Wanted, request: dict[str, Any]) -> Found:
+        found = self._ask(list(wanted), request | {"rows": list(wanted.values())})
+        return {scope: rows or {} for scope, rows in zip(wanted, found, strict=True)}
+
+    def _ask(self, scopes: Sequence[str], request: dict[str, Any]) -> list[dict[str, str]]:
+        """Run the script. Returns the rows that it read of each scope."""
         request["seen"] = self._latest_commit
         request["worker"] = f"{self._id}:{os.getpid()}:{threading.get_ident()}"
         keys = [_FORMAT_KEY, _LOG_KEY]
@@ -136,13 +149,13 @@ class Redis(Backend):
         finally:
             idle.append(connection)  # after an error it has disconnected, and it connects again when it is used
 
-    def _take_in(self, answer: dict[str, Any]) -> dict[str, str]:
+    def _take_in(self, answer: dict[str, Any]) -> list[dict[str, str]]:
         check_format(answer["format"], self._name)
         self._clock_offset = answer["time"] - time.monotonic()
         self._latest_commit = max(self._latest_commit, answer["latest"], key=_place_in_log)  # threads overtake
         if answer["status"] != "done":
             raise Outdated
-        return answer.get("rows") or {}
+        return answer.get("rows") or []
 
     def _check_settings(self) -> None:
         memory, settings = {}, {}

@@ -16,7 +16,17 @@ from typing import TypeVar
 from weakref import WeakSet
 
 from agentltl_guard.errors import StoreError
-from agentltl_guard.stores.backend import FORMAT, TIMEOUT, VERSION, Backend, Change, Outdated, check_format
+from agentltl_guard.stores.backend import (
+    FORMAT,
+    TIMEOUT,
+    VERSION,
+    Backend,
+    Change,
+    Found,
+    Outdated,
+    Wanted,
+    check_format,
+)
 
 R = TypeVar("R")
 
@@ -64,12 +74,9 @@ class SQLite(Backend):
         with _forking:
             _stores.add(self)
 
-    def read(self, scope: str, rows: Sequence[str] | None) -> dict[str, str]:
+    def read(self, wanted: Wanted) -> Found:
         with self._transaction("BEGIN") as connection:
-            if rows is None:
-                return dict(connection.execute(_READ_SCOPE, (scope,)))
-            placeholders = ",".join("?" * len(rows))
-            return dict(connection.execute(f"{_READ_SCOPE} AND key IN ({placeholders})", (scope, *rows)))
+            return {scope: _rows(connection, scope, names) for scope, names in wanted.items()}
 
     def commit(self, changes: Sequence[Change]) -> None:
         writes = any(change.writes for change in changes)
@@ -81,9 +88,9 @@ class SQLite(Backend):
                 _write(connection, change)
 
     @contextmanager
-    def reserved(self, scopes: Sequence[str], seconds: float) -> Iterator[None]:
+    def reserved(self, wanted: Wanted, seconds: float) -> Iterator[Found]:
         with self._transaction("BEGIN IMMEDIATE"):
-            yield
+            yield self.read(wanted)
 
     def versions(self) -> dict[str, str]:
         with self._transaction("BEGIN") as connection:
@@ -204,6 +211,13 @@ class SQLite(Backend):
 def _row(connection: sqlite3.Connection, scope: str, name: str) -> str:
     found = connection.execute(_READ_ROW, (scope, name)).fetchone()
     return found[0] if found else ""
+
+
+def _rows(connection: sqlite3.Connection, scope: str, names: Sequence[str] | None) -> dict[str, str]:
+    if names is None:
+        return dict(connection.execute(_READ_SCOPE, (scope,)))
+    placeholders = ",".join("?" * len(names))
+    return dict(connection.execute(f"{_READ_SCOPE} AND key IN ({placeholders})", (scope, *names)))
 
 
 def _write(connection: sqlite3.Connection, change: Change) -> None:

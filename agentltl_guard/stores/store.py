@@ -8,13 +8,13 @@ import json
 import os
 import time
 from collections.abc import Callable, Collection, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.errors import GuardError, StoreError
-from agentltl_guard.stores.backend import TIMEOUT, Backend, Change, Corrupt, Outdated, Unconfirmed
+from agentltl_guard.stores.backend import TIMEOUT, Backend, Change, Corrupt, Found, Outdated, Unconfirmed
 from agentltl_guard.stores.cells import StoredCells
 from agentltl_guard.stores.pages import written_at
 from agentltl_guard.stores.retries import Retries
@@ -77,7 +77,7 @@ class Store:
 
     def one_transaction(self) -> AbstractContextManager[object]:
         """For SQLite alone: the steps that this thread makes in the block are committed together."""
-        return self.backend.reserved([], TIMEOUT)
+        return self.backend.reserved({}, TIMEOUT)
 
     def run_step(self, scopes: Sequence[StoredCells], step: Callable[[], R], *, commits: bool) -> R:
         """Run a step until it has had its scopes to itself.
@@ -87,12 +87,14 @@ class Store:
         worker makes a run of steps on cells that it need not read again.
         """
         deadline = time.monotonic() + 3 * TIMEOUT
-        names = [cells.scope for cells in scopes if cells.backend is not None]
         losses, longest_attempt = 0, 0.0
         while (started := time.monotonic()) < deadline:
             try:
-                with self.backend.reserved(names, 0.1 + 2 * longest_attempt) if losses >= 2 else nullcontext():
-                    return self._attempt(scopes, step, commits)
+                wanted = {cells.scope: cells.pages.likely_rows() for cells in scopes if cells.must_be_read}
+                if losses < 2:
+                    return self._attempt(scopes, self.backend.read(wanted) if wanted else {}, step, commits)
+                with self.backend.reserved(wanted, 0.1 + 2 * longest_attempt) as found:
+                    return self._attempt(scopes, found, step, commits)
             except Outdated:
                 losses += 1
                 longest_attempt = max(longest_attempt, time.monotonic() - started)
@@ -110,10 +112,11 @@ class Store:
         self._paused_at = now
         return _about(self._pause)
 
-    def _attempt(self, scopes: Sequence[StoredCells], step: Callable[[], R], commits: bool) -> R:
+    def _attempt(self, scopes: Sequence[StoredCells], found: Found, step: Callable[[], R], commits: bool) -> R:
         try:
             for cells in scopes:
-                cells.open()
+                if cells.scope in found:
+                    cells.start_from(found[cells.scope])
             try:
                 result = step()
             except GuardError as error:

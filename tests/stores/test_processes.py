@@ -150,7 +150,7 @@ def test_a_step_moves_about_as_much_text_in_a_long_session_as_in_a_short_one(sto
         guard, texts = Guard(ONCE_EACH, store=store), []
         backend = guard.store.backend
         read, commit = backend.read, backend.commit
-        backend.read = lambda *a: texts.extend((found := read(*a)).values()) or found
+        backend.read = lambda wanted: texts.extend((found := read(wanted))[f"session:of {values}"].values()) or found
         backend.commit = lambda changes: texts.extend(changes[0].rows.values()) or commit(changes)
         for number in range(20):
             assert not call(guard.session(f"of {values}"), "send", to=f"value-{number}").allowed
