@@ -1,10 +1,13 @@
-"""Loading the largest legal policies, and refusing those just past a limit: python -m benchmarks.loading"""
+"""Loading the largest legal policies, and refusing those just past a limit."""
 
 import tempfile
-import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from agentltl_guard import Policy, PolicyError
+from benchmarks.table import Row, best_seconds
 
 KINDS = [
     "never: {{tool: drop_{n}, with: {{env: prod}}}}",
@@ -29,33 +32,25 @@ def long_formula(parts: int) -> str:
     return f"rules:\n  - id: banned\n    ltl: G !({' | '.join(f't{n}' for n in range(parts))})\n"
 
 
-POLICIES = {
-    "10,000 mixed rules, 2 MB": mixed_rules(10_000),
-    "10,001 rules": mixed_rules(10_001),
-    "a list of 499,000 values": allow_list(499_000),
-    "500,001 values": allow_list(500_001),
-    "a formula of 9,900 parts": long_formula(9_900),
-    "10,001 parts": long_formula(10_001),
+# For each limit: how to write a policy of a given size, a legal size close to the limit, and one just past it.
+LIMITS = {
+    "rules": (mixed_rules, 10_000, 10_001),
+    "values": (allow_list, 499_000, 500_001),
+    "parts of a formula": (long_formula, 9_900, 10_001),
 }
 
 
-def timed_load(path: Path) -> tuple[float, str]:
-    start = time.process_time()
-    try:
+def refuse(path: Path) -> None:
+    with suppress(PolicyError):
         Policy.from_file(path)
-    except PolicyError:
-        return time.process_time() - start, "refused"
-    return time.process_time() - start, "loaded"
+        raise AssertionError(f"{path} should have been refused")
 
 
-def main() -> None:
+def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "policy.yaml")
-        for name, text in POLICIES.items():
-            path.write_text(text, "utf-8")
-            seconds, outcome = timed_load(path)
-            print(f"{name:28} {outcome:8} {seconds:6.2f} s", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        legal, past = Path(folder, "legal.yaml"), Path(folder, "past.yaml")
+        for what, (policy_text, largest, too_large) in LIMITS.items():
+            legal.write_text(policy_text(largest), "utf-8")
+            past.write_text(policy_text(too_large), "utf-8")
+            refusing, loading = best_seconds(partial(refuse, past), partial(Policy.from_file, legal), rounds=1)
+            yield Row(f"refusing a policy of {too_large:,} {what}", refusing, loading, f"loading {largest:,}", "s", 1)

@@ -14,14 +14,14 @@ from agentltl_guard.expressions.environment import Environment
 from agentltl_guard.expressions.functions import FUNCTIONS, METHODS, Function, as_set
 from agentltl_guard.expressions.operators import ARITHMETIC, COMPARISONS, add, as_number, subtract, truth
 from agentltl_guard.expressions.program import EVENT_NAMES, LITERALS, Evaluator, Names, Part, Program, within_limits
-from agentltl_guard.expressions.syntax import Expression, constant_field
-from agentltl_guard.values.judges import globbed, one_of, searched
+from agentltl_guard.expressions.syntax import Expression, constant_field, names_a_path
+from agentltl_guard.values.judges import globbed, one_of, one_of_paths, searched
 
 MAX_DEPTH = 100  # with each `let` written out
 ITEM = "item"
 
 _SPECIAL_FORMS = {"known": "known(args.cc)", "matches": 'matches(args.id, "^A")', "glob": 'glob(args.path, "src/*")'}
-RESERVED = frozenset([*EVENT_NAMES, *LITERALS, ITEM])
+RESERVED = frozenset([*EVENT_NAMES, *LITERALS])
 BUILT_IN_FUNCTIONS = frozenset([*FUNCTIONS, *_SPECIAL_FORMS])
 _GIVE_NO_TRUTH = FUNCTIONS.keys() - {"any", "all"}
 
@@ -178,11 +178,18 @@ class _Compiler:
     def _build_subscript(self, node: ast.Subscript) -> Evaluator:
         if self._is_table(node.value):
             self._part(node.value)
-            return evaluators.row(self.text_of(node.value), self.value(node.slice))
+            return evaluators.row(self.text_of(node.value), self._as_key_of(node.value, self.value(node.slice)))
         name = constant_field(node)
         if name is not None:
             return self._field(node, name)
         return evaluators.applied(item, [self.value(node.value), self.value(node.slice)])
+
+    def _as_key_of(self, table: ast.expr, key: Evaluator) -> Evaluator:
+        has_path_keys = self._is_table(table) and self._remembered(table).has_path_keys
+        return evaluators.as_path(self.names.paths, key) if has_path_keys else key
+
+    def _is_path(self, node: ast.expr) -> bool:
+        return names_a_path(node, self.names.paths)
 
     def _field(self, node: ast.Attribute | ast.Subscript, name: str) -> Evaluator:
         record = self.value(node.value)
@@ -229,9 +236,12 @@ class _Compiler:
         if not COMPARISONS.keys() >= set(symbols):
             raise self.error(node, "Write == or != here. `is` only goes with null.")
         comparisons = [COMPARISONS[symbol] for symbol in symbols]
-        if len(comparisons) == 1:
-            return evaluators.applied(comparisons[0], operands)
-        return evaluators.compared(comparisons, operands)
+        if len(comparisons) > 1:
+            return evaluators.compared(comparisons, operands)
+        left, right = node.left, node.comparators[0]
+        if symbols[0] in ("Eq", "NotEq") and (self._is_path(left) or self._is_path(right)):
+            operands = [evaluators.as_path(self.names.paths, operand) for operand in operands]
+        return evaluators.applied(comparisons[0], [self._as_key_of(right, operands[0]), operands[1]])
 
     def _against_literals(self, node: ast.Compare, symbol: str) -> Evaluator | None:
         """`x == "a"`, `x in ["a", "b"]` and `x == null`, or their negations."""
@@ -248,7 +258,8 @@ class _Compiler:
         if expected is None and symbol in ("Eq", "NotEq", "Is", "IsNot"):
             test = evaluators.negation(evaluators.known(operand))
         elif isinstance(choices, list) and all(isinstance(choice, str | int | Decimal) for choice in choices):
-            test = evaluators.among(one_of(choices), choices, operand)
+            judge = one_of_paths(choices, self.names.paths) if self._is_path(subject) else one_of(choices)
+            test = evaluators.among(judge, choices, operand)
         else:
             return None
         return evaluators.negation(test) if "Not" in symbol else test
@@ -349,7 +360,7 @@ class _Compiler:
         if clause.is_async or len(set(names)) < len(targets):
             raise self.error(clause.target, "Expected a name, or several different ones, as in `for a, b in ...`.")
         for name in names:
-            if name in RESERVED - {ITEM} or name in self.names.remembered:
+            if name in RESERVED or name in self.names.remembered:
                 raise self.error(clause.target, f"The name {name!r} is taken. Choose another.")
         # A variable changes from round to round even over a fixed list, so nothing that reads it is a constant.
         sources = self.program.parts[clause.iter].sources | {"for"}

@@ -1,9 +1,9 @@
 """What an expression can see: the present event, and what the policy remembers of earlier ones."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
 from agentltl_guard.errors import LimitError
 
@@ -12,11 +12,23 @@ MAX_STEPS = 1_000_000  # of one evaluation; a step is about one operation on one
 Number = int | Decimal
 
 
-class Interval(NamedTuple):
-    """A number that is only known to lie between two others, such as a total while a call is running."""
+class Interval:
+    """A number that is only known to lie between two others, such as a total while a call is running.
 
-    low: Number
-    high: Number
+    It is no tuple, so that nothing mistakes it for data.
+    """
+
+    __slots__ = ("high", "low")
+
+    def __init__(self, low: Number, high: Number) -> None:
+        self.low = low
+        self.high = high
+
+    def __iter__(self) -> Iterator[Number]:
+        return iter((self.low, self.high))
+
+    def __repr__(self) -> str:
+        return f"Interval({self.low}, {self.high})"
 
 
 class Table:

@@ -11,6 +11,7 @@ from agentltl_guard.expressions.operators import Operator, is_in, truth
 from agentltl_guard.expressions.program import Evaluator, Loop
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values.judges import Judge, Verdict, negated
+from agentltl_guard.values.paths import Paths
 
 _NOT_YET = object()
 
@@ -89,6 +90,24 @@ def applied(function: Callable[..., Any], operands: Sequence[Evaluator]) -> Eval
         left, right = operands
         return lambda env: function(env, left(env), right(env))
     return lambda env: function(env, *[operand(env) for operand in operands])
+
+
+def as_path(paths: Paths, operand: Evaluator) -> Evaluator:
+    """Text in the one spelling of a path. So are the texts in a list."""
+
+    def spelt(env: Environment, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        env.spend(len(value) // 100)
+        return paths.spelling(value)
+
+    def evaluate(env: Environment) -> Any:
+        value = operand(env)
+        if isinstance(value, list):
+            return as_list([spelt(env, element) for element in elements(env, value) or ()])
+        return spelt(env, value)
+
+    return evaluate
 
 
 def listed(operands: Sequence[Evaluator]) -> Evaluator:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from agentltl_guard.errors import PolicyError, TextError, underlined
 from agentltl_guard.values.data import number
+from agentltl_guard.values.paths import Paths
 
 MAX_TEXT = 100_000
 MAX_DEPTH = 50
@@ -99,3 +100,9 @@ def constant_field(node: ast.expr) -> str | None:
         return node.attr
     name = node.slice.value if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant) else None
     return name if isinstance(name, str) and number(name) is None else None
+
+
+def names_a_path(node: ast.expr, paths: Paths) -> bool:
+    """Whether the node is a field that holds a file's path, as `args.file_path` is."""
+    name = constant_field(node)
+    return name is not None and paths.holds_path(name)

@@ -10,7 +10,7 @@ from agentltl_guard.expressions import Expression, Fields, Names, Program, Templ
 from agentltl_guard.expressions.compiler import RESERVED
 from agentltl_guard.expressions.program import Remembered
 from agentltl_guard.expressions.reads import Reads, fields_read, merged
-from agentltl_guard.expressions.syntax import as_expression
+from agentltl_guard.expressions.syntax import as_expression, names_a_path
 from agentltl_guard.logic.checks import Check
 from agentltl_guard.logic.conditions import Test, judge_of
 from agentltl_guard.logic.core import digest
@@ -132,10 +132,7 @@ class Vocabulary:
     ) -> None:
         self.states = states
         declared = {name: _sources(name, given) for name, given in (remember or {}).items()}
-        remembered = {
-            name: Remembered(is_keyed=first.key is not None, is_text=first.kind == "texts")
-            for name, (first, *_) in declared.items()
-        }
+        remembered = {name: _described(sources, paths) for name, sources in declared.items()}
         self.names = with_lets(Names(tuple(context), predicates or {}, remembered, {}, paths), lets or {})
         self.memories: dict[str, Memory] = {}
         for name, sources in declared.items():
@@ -212,6 +209,15 @@ def _sources(name: str, given: Any) -> list[Remember]:
         if not sources or not all(isinstance(source, Remember) for source in sources):
             raise PolicyError(f"Expected a Remember or a list of them, got {given!r}.")
     return sources
+
+
+def _described(sources: list[Remember], paths: Paths) -> Remembered:
+    keys = [source.key for source in sources if source.key is not None]
+    return Remembered(
+        is_keyed=bool(keys),
+        is_text=sources[0].kind == "texts",
+        has_path_keys=any(names_a_path(key.tree, paths) for key in keys),
+    )
 
 
 def _check_name(name: str, *, taken: bool) -> None:

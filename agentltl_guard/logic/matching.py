@@ -8,8 +8,7 @@ from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.conditions import AnyValue, Condition, Var, judge_of
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values import canonical, check_nesting, number, plain
-from agentltl_guard.values.data import MAX_TEXT as MAX_TEXT  # TEMPORARY
-from agentltl_guard.values.data import MAX_VALUES, opened
+from agentltl_guard.values.data import MAX_TEXT, MAX_VALUES, opened
 from agentltl_guard.values.judges import ORDERINGS, Verdict, all_of
 from agentltl_guard.values.paths import WORKING_DIRECTORY, Paths
 

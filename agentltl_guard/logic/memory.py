@@ -8,6 +8,7 @@ from agentltl_guard.errors import PolicyError
 from agentltl_guard.expressions import Environment, Expression, Fields, Names, Program, compile_expression
 from agentltl_guard.expressions.access import ValueSet, elements, key_of
 from agentltl_guard.expressions.compiler import ITEM
+from agentltl_guard.expressions.evaluators import as_path
 from agentltl_guard.expressions.fields import PRESENCE, WHOLE
 from agentltl_guard.expressions.operators import as_number
 from agentltl_guard.expressions.program import within_limits
@@ -103,7 +104,7 @@ class Entry(NamedTuple):
 class Source(Reader):
     """A `Remember`, compiled."""
 
-    def __init__(self, declared: Remember, names: Names) -> None:
+    def __init__(self, declared: Remember, names: Names, has_path_keys: bool) -> None:
         self.kind = declared.kind
         self.target = declared.target
         self.forget = declared.forget
@@ -113,6 +114,8 @@ class Source(Reader):
         self.key = None if declared.key is None else compile_expression(declared.key, names, has_item=has_item)
         self.value = compile_expression(declared.value, names, has_item=has_item)
         self.programs = [program for program in (self.each, self.key, self.value) if program is not None]
+        if self.key is not None and has_path_keys:
+            self.key.run = as_path(names.paths, self.key.run)
         self.keep_only(WHOLE)
 
     def keep_only(self, kept: Fields) -> None:
@@ -187,7 +190,7 @@ class Memory:
         self.keyed = declared[0].key is not None
         if any(each.kind != self.kind or (each.key is not None) != self.keyed for each in declared):
             raise PolicyError("Its sources must agree: all with a `key` or none, and all records, totals or texts.")
-        self.sources = [Source(each, names) for each in declared]
+        self.sources = [Source(each, names, names.remembered[name].has_path_keys) for each in declared]
         self.programs: list[Program] = [program for source in self.sources for program in source.programs]
 
     def keep_only(self, read: Fields) -> None:

@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 
 from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic.formulas import Call, Ended, Failed, Formula, Or, Predicate, State, Succeeded, as_formula
-from agentltl_guard.values.times import Duration as Duration  # TEMPORARY
-from agentltl_guard.values.times import seconds as seconds  # TEMPORARY
 
 Target = Formula | str | Sequence["Target"]
 

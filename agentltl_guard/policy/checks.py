@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agentltl_guard.errors import closest, did_you_mean
 from agentltl_guard.logic.formulas import Call, Ended, Formula
 from agentltl_guard.policy.json_schemas import Reached, Schema, schemas_at, schemas_read
-from agentltl_guard.policy.mentions import NamedCall, atoms_behind
+from agentltl_guard.policy.mentions import atoms_behind
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.policy.slips import MISSPELLING
 from agentltl_guard.values.patterns import glob_matcher, is_glob, name_words
@@ -19,7 +19,6 @@ __all__ = [
     "Schema",
     "Tools",
     "as_schemas",
-    "named_calls",
     "near_misses",
     "schemas_at",
     "unknown_arguments",
@@ -39,9 +38,6 @@ class Mismatch(NamedTuple):
     message: str
     near_miss: str | None = None  # the existing name that was probably meant
 
-    def __iter__(self) -> Iterator[str]:  # TEMPORARY
-        return iter((self.rule, self.name, self.message))
-
 
 def as_schemas(tools: Tools) -> dict[str, Schema]:
     """Tools given as names, or as a mapping from name to a JSON Schema, to argument names or to None."""
@@ -54,10 +50,6 @@ def _as_schema(given: Schema | Collection[str] | None) -> Schema:
     if given is None:
         return {}
     return given if isinstance(given, Mapping) else {"properties": dict.fromkeys(given, True)}
-
-
-def named_calls(policy: Policy) -> list[NamedCall]:  # TEMPORARY: use policy.named_calls
-    return policy.named_calls
 
 
 def unknown_tools(policy: Policy, tools: Collection[str]) -> Iterator[Mismatch]:

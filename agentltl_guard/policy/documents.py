@@ -149,7 +149,7 @@ class _Reader:
             raise _not_text(self.source, error.reason, error.position) from None
         except self.yaml.MarkedYAMLError as error:
             cause = printable(", ".join(filter(None, [error.context, error.problem])))
-            hint = "Indent with spaces, and quote text that starts with * ! & { or holds a colon."
+            hint = "Indent with spaces, and quote text that starts with * ! & { or a quote, or holds a colon or [ ]."
             mark = error.problem_mark
             raise _placed(self.source, self.text, mark, mark, f"Bad YAML: {cause}. {hint}") from None
         return data

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Mapping
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -149,7 +148,3 @@ class _Loader:
                 warnings.warn(message, PolicyWarning, stacklevel=2)
             for id in [name] if name in self.rules else self.bundles.get(name, []):
                 self.rules.pop(id, None)
-
-
-def policy_from_file(*given: Any, **named: Any) -> Any:  # TEMPORARY: import it from policy.rules
-    return import_module("agentltl_guard.policy.rules").policy_from_file(*given, **named)

@@ -237,6 +237,10 @@ class Policy:
 
     def fields_read(self) -> list[FieldRead]:
         """The fields of arguments, results, states and the context that expressions read."""
+        return self._fields_read
+
+    @cached_property
+    def _fields_read(self) -> list[FieldRead]:
         fields: list[FieldRead] = []
         for rule, formula, definitions in self._linear_rules():
             fields += fields_named(rule.id, formula, definitions)

@@ -223,6 +223,8 @@ def checked(spec: type[S], data: Any, document: Document, at: Location) -> S:
             raise document.error((*at, name), f"AgentLTL's key {name!r} is not supported.", at_key=True)
         if name not in keys:
             hint = did_you_mean(str(name), keys) or f" The keys here are {', '.join(keys)}."
+            if value is None and not str(name).isidentifier():
+                hint = " Between { and }, a comma ends a value: put text or an expression that has one in quotes."
             raise document.error((*at, name), f"Unknown key {name!r}.{hint}", at_key=True)
         if value is None and spec is not File and name not in ("summary", "why", "fix", "result"):
             raise document.error((*at, name), f"The key {name!r} has no value.", at_key=True)

@@ -16,6 +16,7 @@ from agentltl_guard.policy.settings import FILE_TOOLS
 
 _ENDINGS: dict[object, type[f.Ended]] = {None: f.Succeeded, True: f.Succeeded, False: f.Failed, "any": f.Ended}
 _VARIABLE = re.compile(r"\$[A-Za-z_]\w*", re.ASCII)
+_LOOKS_LIKE_EXPRESSION = re.compile(r"^(args|result|data|context)\.|\bfor [\w, ]+ in ")
 _AMBIGUOUS_WORDS = ("yes", "no", "on", "off")
 
 
@@ -53,17 +54,28 @@ class TargetReader:
             raise self.fault(at, str(error)) from None
 
     def expression(self, given: Any, at: Location) -> Expression:
-        """A number, a list or a mapping that was written as YAML stands for itself."""
+        """YAML reads `key: [args.a, args.b]` as a list of texts, so its parts are joined into one expression again."""
         with self.placed(at):
-            return Expression(given if isinstance(given, str) else literal_text(given))
+            return Expression(_expression_text(given))
 
     def lets(self, given: Mapping[str, Any], at: Location) -> dict[str, Expression]:
+        """Under `let`, a list or a mapping that was written as YAML is a table of literals."""
         lets = {}
-        for name, text in given.items():
-            lets[name] = self.expression(text, (*at, name))
+        for name, value in given.items():
+            if not isinstance(value, str):
+                self._check_literals(value, (*at, name))
+            lets[name] = self.expression(value if isinstance(value, str) else literal_text(value), (*at, name))
             if not self.result_names.isdisjoint(lets[name].names):
                 self.result_names.add(name)
         return lets
+
+    def _check_literals(self, given: Any, at: Location) -> None:
+        if isinstance(given, list | Mapping) and len(at) < MAX_NESTING:
+            for place, item in given.items() if isinstance(given, Mapping) else enumerate(given):
+                self._check_literals(item, (*at, place))
+        elif isinstance(given, str) and _LOOKS_LIKE_EXPRESSION.search(given) and self.document.is_unquoted(at):
+            hint = "For an expression, put the whole list or mapping in quotes. For that very text, quote just it."
+            raise self.fault(at, f"YAML reads {given!r} as text here. {hint}")
 
     def target(self, given: Any, at: Location, beside: Placed | None = None) -> f.Formula:
         """`beside` are tests that stand beside the rule's id, and narrow this target too."""
@@ -170,6 +182,14 @@ class TargetReader:
         if given.lower() in _AMBIGUOUS_WORDS and self.document.is_unquoted(at):
             raise self.fault(at, f"YAML readers disagree on {given}. Write true or false, or put it in quotes.")
         return Var(given) if _VARIABLE.fullmatch(given) else given
+
+
+def _expression_text(given: Any) -> str:
+    if isinstance(given, list):
+        return f"[{', '.join(map(_expression_text, given))}]"
+    if isinstance(given, Mapping):
+        return "{" + ", ".join(f"{literal_text(key)}: {_expression_text(item)}" for key, item in given.items()) + "}"
+    return given if isinstance(given, str) else literal_text(given)
 
 
 def _listed(given: Any) -> list[Any]:

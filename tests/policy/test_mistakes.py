@@ -41,6 +41,7 @@ def load(tmp_path, text):
         ("ltl: G(a -> O[1h, 1m] b)", "the shorter first"),
         ("message: '{args.a'\n    never: a", "write it twice"),
         ("let: {x: y, y: '1'}\n    never: a", "In `let.x`: There is no name 'y'"),
+        ("let: {ids: [p.id for p in args.l]}\n    never: a", "whole list or mapping in quotes"),
         ("let: {args: '1'}\n    never: a", "is taken"),
     ],
 )

@@ -130,3 +130,29 @@ def test_a_library_files_options_fill_its_placeholders():
     assert with_options({"options": {"a": ["x", "y"]}, "fix": "Run ${a}, ${b}."}, {})["fix"] == "Run x or y, ${b}."
     assert with_options(file, {})["rules"] == [{"globs": ["*"], "times": 1}]
     assert with_options(file, {"ignore": "*.md"})["rules"][0]["globs"] == ["*", "!*.md"]
+
+
+def remembering(remember, that):
+    rule = {"id": "r", "require": {"tool": "use", "that": that}}
+    return Guard(Policy.from_dict({"remember": remember, "rules": [rule]})).session()
+
+
+def test_a_key_or_a_value_may_be_written_as_a_yaml_list_or_mapping():
+    entry = {"from": "get", "key": ["args.a", "args.b"], "value": {"n": "result.count"}}
+    session = remembering({"item": entry}, "item[args.a, args.b].n == 3")
+    call(session, "get", {"count": 3}, a="x", b=1)
+    assert call(session, "use", a="x", b="1").allowed and not call(session, "use", a="x", b=2).allowed
+
+
+def test_a_path_is_one_key_and_one_value_in_an_expression():
+    entry = {"from": "test", "key": "args.path", "forget": "edit"}
+    session = remembering({"tested": entry}, 'args.name in tested and tested[args.name].green and args.dir != "dist"')
+    call(session, "test", {"green": True}, path="a.py")
+    assert call(session, "use", name="./a.py", dir="src").allowed
+    assert not call(session, "use", name="a.py", dir="./dist/").allowed
+    call(session, "edit", path="src/../a.py")
+    assert not call(session, "use", name="a.py", dir="src").allowed
+
+
+def test_a_list_in_json_text_does_not_pass_a_ban_on_one_of_its_elements():
+    assert not call(session_of(r={"never": {"tool": "send", "with": {"to": "eve"}}}), "send", to='["eve"]').allowed
