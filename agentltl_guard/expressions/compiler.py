@@ -14,6 +14,7 @@ from agentltl_guard.expressions.environment import Environment
 from agentltl_guard.expressions.functions import FUNCTIONS, METHODS, Function, as_set
 from agentltl_guard.expressions.operators import ARITHMETIC, COMPARISONS, add, as_number, subtract, truth
 from agentltl_guard.expressions.program import EVENT_NAMES, LITERALS, Evaluator, Names, Part, Program, within_limits
+from agentltl_guard.expressions.reads import fields_read
 from agentltl_guard.expressions.syntax import Expression, constant_field, names_a_path
 from agentltl_guard.values.judges import globbed, one_of, one_of_paths, searched
 
@@ -37,6 +38,7 @@ def compile_expression(
         compiler.variables[ITEM] = _Variable(ITEM, frozenset([ITEM]))
     program = compiler.program
     program.run = (compiler.condition if is_condition else compiler.value)(expression.tree)
+    program.reads = fields_read(program)
     meaning = [expression.text, *(let.fingerprint for let in program.lets.values())]
     program.fingerprint = blake2b(ascii(meaning).encode(), digest_size=8).hexdigest()
     return program

@@ -74,6 +74,16 @@ class Fields:
 PRESENCE = Fields()
 WHOLE = Fields(whole=True)
 
+Reads = dict[str, Fields]  # by the name of the event's part or of the memory
+
+
+def merged(several: Iterable[Reads]) -> Reads:
+    union: Reads = {}
+    for reads in several:
+        for name, fields in reads.items():
+            union[name] = union.get(name, PRESENCE) | fields
+    return union
+
 
 class _Copier:
     __slots__ = ("values_left",)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from agentltl_guard.errors import LimitError
 from agentltl_guard.expressions.environment import MAX_STEPS, Environment
+from agentltl_guard.expressions.fields import Reads
 from agentltl_guard.expressions.operators import truth
 from agentltl_guard.expressions.syntax import Expression
 from agentltl_guard.values.judges import Verdict
@@ -57,6 +58,7 @@ class Program:
         self.walks: set[str] = set()  # the remembered tables that it runs through, so that its cost grows with them
         self.depth = 0  # with each `let` written out
         self.fingerprint = ""  # follows from its text and that of each `let`
+        self.reads: Reads = {}
         self.run: Evaluator = _unknown
 
     @property

@@ -2,13 +2,10 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable
 
-from agentltl_guard.expressions.fields import PRESENCE, WHOLE, Fields
+from agentltl_guard.expressions.fields import PRESENCE, WHOLE, Fields, Reads
 from agentltl_guard.expressions.program import Program
 from agentltl_guard.expressions.syntax import constant_field
-
-Reads = dict[str, Fields]  # by the name of the event's part or of the memory
 
 
 def fields_read(program: Program, wanted: Fields = WHOLE) -> Reads:
@@ -20,14 +17,6 @@ def fields_read(program: Program, wanted: Fields = WHOLE) -> Reads:
         deepest = max(pending, key=lambda each: each.depth)
         _Analysis(deepest, reads, pending).want(deepest.expression.tree, pending.pop(deepest))
     return dict(reads)
-
-
-def merged(several: Iterable[Reads]) -> Reads:
-    union: Reads = {}
-    for reads in several:
-        for name, fields in reads.items():
-            union[name] = union.get(name, PRESENCE) | fields
-    return union
 
 
 class _Analysis:
@@ -131,3 +120,6 @@ def _unpacked(parts: list[Fields], clause: ast.comprehension) -> Fields:
 
 def _at_place(pair: Fields, place: int) -> Fields:
     return pair.under(str(place))
+
+
+__all__ = ["Reads", "fields_read"]  # TEMPORARY

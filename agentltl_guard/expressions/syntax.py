@@ -90,10 +90,6 @@ class Expression:
         return Expression, (self.text,)
 
 
-def as_expression(given: "Expression | str") -> Expression:
-    return given if isinstance(given, Expression) else Expression(given)
-
-
 def constant_field(node: ast.expr) -> str | None:
     """The name in `x.name` or `x["name"]`. A numeral is none, since it may be a place in a list."""
     if isinstance(node, ast.Attribute):

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from agentltl_guard.expressions import Environment, Fields, Finding, Program, explain
-from agentltl_guard.expressions.fields import WHOLE
-from agentltl_guard.expressions.reads import Reads, fields_read, merged
+from agentltl_guard import expressions
+from agentltl_guard.expressions import Environment, Fields
+from agentltl_guard.expressions.fields import WHOLE, Reads, merged
 from agentltl_guard.logic.conditions import Condition
 from agentltl_guard.logic.formulas import Atom, Ended, Pattern
 from agentltl_guard.logic.matching import Matcher
 from agentltl_guard.values.judges import Verdict, all_of, any_of, negated
 from agentltl_guard.values.paths import Paths
 from agentltl_guard.values.patterns import glob_matcher
+
+ProgramOf = Callable[[Atom], "expressions.Program | None"]
 
 
 class Reader:
@@ -38,10 +40,10 @@ class Reader:
 
 
 class Check(Reader):
-    def __init__(self, atom: Atom, program_of: Callable[[Atom], Program | None], paths: Paths) -> None:
+    def __init__(self, atom: Atom, program_of: ProgramOf, paths: Paths) -> None:
         self.program = program_of(atom)
         self._exceptions = [_Exception(exception, program_of, paths) for exception in atom.unless]
-        own = [] if self.program is None else [fields_read(self.program)]
+        own = [] if self.program is None else [self.program.reads]
         self.reads = merged([*own, *(reads for exception in self._exceptions for reads in exception.reads)])
         self.memories: frozenset[str] = frozenset()  # those it reads, and those that they read; Definitions sets it
         self.holds: Callable[[Environment], Verdict] = self._holds
@@ -54,15 +56,15 @@ class Check(Reader):
             return negated(is_excepted)
         return all_of([negated(is_excepted), self.program.holds(env)])
 
-    def explain(self, env: Environment) -> list[Finding]:
+    def explain(self, env: Environment) -> "list[expressions.Finding]":
         """The parts of `that` which decided it."""
-        return [] if self.program is None else explain(self.program, env)
+        return [] if self.program is None else expressions.explain(self.program, env)
 
 
 class _Exception:
     """One target under `unless`."""
 
-    def __init__(self, atom: Pattern | Ended, program_of: Callable[[Atom], Program | None], paths: Paths) -> None:
+    def __init__(self, atom: Pattern | Ended, program_of: ProgramOf, paths: Paths) -> None:
         pattern: Any = atom.call if isinstance(atom, Ended) else atom
         self.names = pattern.names
         self.arguments = _Conditions(pattern.conditions, paths)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
+from agentltl_guard import expressions
 from agentltl_guard.errors import PolicyError
-from agentltl_guard.expressions.syntax import Expression, as_expression
 from agentltl_guard.logic.conditions import OPERATORS, Condition, Conditions, Var, conditions_from, literal_text
 from agentltl_guard.values.times import Duration, duration_seconds
 
@@ -22,6 +22,8 @@ _RESERVED = """
 """
 KEYWORDS = frozenset([*_RESERVED.split(), *BUILT_IN_STATES])
 _BARE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+ExpressionText: TypeAlias = "expressions.Expression | str"
 
 
 class Recall(NamedTuple):
@@ -107,6 +109,10 @@ def as_formula(value: Formula | str) -> Formula:
     return Succeeded(value) if isinstance(value, Call) and value.speaks_of_result else value
 
 
+def as_expression(given: "ExpressionText") -> "expressions.Expression":
+    return given if isinstance(given, expressions.Expression) else expressions.Expression(given)
+
+
 def applied(function: str, *arguments: object) -> str:
     return f"{function}({', '.join(map(str, arguments))})"
 
@@ -128,7 +134,7 @@ class Atom(Formula):
     """Events that pass some tests: `conditions` on their data, the expression `that`, and none of `unless`."""
 
     conditions: tuple[Condition, ...] = ()
-    that: Expression | None = None
+    that: "expressions.Expression | None" = None
     unless: "tuple[Pattern | Ended, ...]" = ()
     optional: tuple[str, ...] = ()
 
@@ -167,7 +173,7 @@ class Pattern(Atom):
         conditions: Conditions = (),
         /,
         *,
-        that: Expression | str | None = None,
+        that: "ExpressionText | None" = None,
         unless: Exceptions = (),
         optional: str | Sequence[str] = (),
         **keywords: Any,
@@ -233,7 +239,7 @@ class Call(Pattern):
         return applied(name, *tests) if tests else str(name)
 
 
-def _reads_result(expression: Expression | None) -> bool:
+def _reads_result(expression: "expressions.Expression | None") -> bool:
     return expression is not None and "result" in expression.names
 
 
@@ -252,7 +258,7 @@ def that(text: str) -> Formula:
 
     >>> formula = Globally(Call("refund") >> that("args.amount <= order[args.id].total"))
     """
-    expression = Expression(text)
+    expression = expressions.Expression(text)
     kind = State if "data" in expression.names else Call
     return kind("*", that=expression)
 
@@ -295,7 +301,7 @@ class Ended(Atom):
         result: Any = (),
         /,
         *,
-        that: Expression | str | None = None,
+        that: "ExpressionText | None" = None,
         unless: Exceptions = (),
         **keywords: Any,
     ) -> None:
@@ -312,7 +318,7 @@ class Ended(Atom):
     def _take_over_result_tests(self, call: Call) -> Call:
         """Returns the call with only the tests that can be made when it begins."""
         if _reads_result(call.that):
-            self.that = call.that if self.that is None else Expression(f"({call.that}) and ({self.that})")
+            self.that = call.that if self.that is None else expressions.Expression(f"({call.that}) and ({self.that})")
             call = call.replace(that=None)
         self.unless += tuple(each for each in call.unless if isinstance(each, Ended))
         return call.replace(unless=[each for each in call.unless if not isinstance(each, Ended)])

@@ -187,11 +187,17 @@ class _Reader:
         text = event.value
         if text in _WORDS:
             return _WORDS[text]
+        self._check_spaces(event)
         number = _NUMBER.fullmatch(text)
         try:
             return text if number is None else _NUMBER_READERS[number.lastgroup](text.replace("_", ""))
         except ValueError:
             raise self._error(event, "This is no valid number. Put it in quotes if it is text.") from None
+
+    def _check_spaces(self, event: Event) -> None:
+        """Text that was pasted from a page often has no-break spaces, which YAML takes as part of a word."""
+        if ":\xa0" in event.value or event.value.startswith("\xa0"):
+            raise self._error(event, "This has a no-break space where YAML needs an ordinary one.")
 
     def _mapping(self, start: Event, at: Location) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -202,6 +208,10 @@ class _Reader:
             if key.value in own:
                 raise self._error(key, f"The key {key.value!r} is given twice. Does an entry lack its dash?")
             value = self._value(key, self.next_event(), (*at, key.value))
+            if not key.style:
+                self._check_spaces(key)
+                if value is None and ":" in key.value and start.flow_style:
+                    raise self._error(key, "YAML reads all this as one key. Put a space after the colon.")
             if key.value != "<<" or key.style:
                 own[key.value] = value
                 continue

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from agentltl_guard.logic import shorthands
 from agentltl_guard.logic.formulas import Branching, Formula
-from agentltl_guard.logic.memory import Remember
+from agentltl_guard.logic.remember import Remember
 from agentltl_guard.policy import schema
 from agentltl_guard.policy.documents import Document, Location
 from agentltl_guard.policy.schema import KINDS, checked, keys_of

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from agentltl_guard.expressions import Fields
-from agentltl_guard.expressions.reads import Reads
+from agentltl_guard.expressions.fields import Reads
 from agentltl_guard.logic.conditions import Condition
 from agentltl_guard.logic.definitions import Definitions
 from agentltl_guard.logic.formulas import Atom, Call, Ended, Formula, State, atoms_in

@@ -14,9 +14,9 @@ from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.program import Program
 from agentltl_guard.errors import PolicyError, PolicyWarning, Unsatisfiable, did_you_mean
 from agentltl_guard.logic.core import digest
-from agentltl_guard.logic.definitions import Definitions, Lets, Vocabulary
-from agentltl_guard.logic.formulas import BUILT_IN_STATES, Atom, Branching, Call, Ended, Formula, State
-from agentltl_guard.logic.memory import Remember
+from agentltl_guard.logic.definitions import Definitions, Lets
+from agentltl_guard.logic.formulas import BUILT_IN_STATES, Atom, Branching, Call, Ended, Formula, State, atoms_in
+from agentltl_guard.logic.remember import Remember
 from agentltl_guard.logic.shorthands import whole_number
 from agentltl_guard.policy.examples import Example
 from agentltl_guard.policy.mentions import FieldRead, NamedCall, atoms_behind, calls_named, fields_named
@@ -273,12 +273,16 @@ class Policy:
     @cached_property
     def definitions(self) -> dict[str, Definitions]:
         """By rule id, without the branching-time rules."""
+        linear = [(rule, rule.formula) for rule in self.rules if isinstance(rule.formula, Formula)]
+        if not (self.let or self.remember or any(_has_expressions(*each) for each in linear)):
+            return {rule.id: Definitions([formula], self.paths) for rule, formula in linear}
+        from agentltl_guard.logic.vocabulary import Vocabulary
+
         vocabulary = Vocabulary(self.let, self.remember, self.context, self.predicates, self.paths, self.states)
         definitions = {}
-        for rule in self.rules:
-            if isinstance(rule.formula, Formula):
-                with _in_rule(rule.id):
-                    definitions[rule.id] = Definitions([rule.formula], vocabulary, rule.let, rule.message)
+        for rule, formula in linear:
+            with _in_rule(rule.id):
+                definitions[rule.id] = vocabulary.define([formula], rule.let, rule.message)
         vocabulary.keep_only_what_is_read(definitions.values())
         return definitions
 
@@ -399,6 +403,10 @@ def _in_rule(id: str) -> Iterator[None]:
         yield
     except PolicyError as error:
         raise error.in_rule(id) from None
+
+
+def _has_expressions(rule: Rule, formula: Formula) -> bool:
+    return bool(rule.let or rule.message) or any(atom.that for atom in atoms_in(formula))
 
 
 def _checked_rules(given: Iterable[Rule]) -> tuple[Rule, ...]:

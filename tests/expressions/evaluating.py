@@ -2,7 +2,7 @@
 
 from agentltl_guard.expressions import Environment, Expression, Names, Table, compile_expression
 from agentltl_guard.expressions.program import Remembered
-from agentltl_guard.logic.definitions import with_lets
+from agentltl_guard.logic.vocabulary import with_lets
 
 
 class Rows(Table):
