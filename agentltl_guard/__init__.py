@@ -41,7 +41,6 @@ from agentltl_guard.logic.formulas import (
     WeakUntil,
     that,
 )
-from agentltl_guard.logic.memory import Remember
 from agentltl_guard.logic.occurrences import (
     Called,
     CalledInOrder,
@@ -50,6 +49,7 @@ from agentltl_guard.logic.occurrences import (
     CalledWithResult,
     WithinSteps,
 )
+from agentltl_guard.logic.remember import Remember
 from agentltl_guard.logic.shorthands import After, AllBefore, AtMost, Before, Exclusive, Finally, Never, Only, Require
 from agentltl_guard.policy.rules import Policy, Rule
 from agentltl_guard.runtime.approvals import Approval
