@@ -8,7 +8,7 @@ from agentltl_guard.errors import InputError, PolicyError
 from agentltl_guard.logic.formulas import OUTCOMES
 from agentltl_guard.logs import log
 from agentltl_guard.policy.rules import Rule, as_policy
-from agentltl_guard.traces.events import Began, Defaults, Ended, Event, Observed, Run
+from agentltl_guard.traces.events import Began, Defaults, Ended, Event, Observed, Run, first_time
 from agentltl_guard.traces.findings import Fault, Rules, findings
 from agentltl_guard.traces.readers import read_run
 from agentltl_guard.traces.readers.fields import time_of
@@ -120,7 +120,8 @@ class Reward:
         try:
             trace = self.parse(rollout) if self.parse and isinstance(rollout, str) else rollout
             run = read_run(trace)
-            run = run._replace(events=_joined(past, run.events), context={**(run.context or {}), **(context or {})})
+            events = _joined(past, run.events, self._defaults.now or 0.0)
+            run = run._replace(events=events, context={**(run.context or {}), **(context or {})})
             report = Report(self._defaults.applied_to(run), self.policy)
         except Exception as error:  # A parser meets whatever the model wrote, so it may raise anything.
             log("warning", "unreadable rollout gets the lowest reward", error=f"{type(error).__name__}: {error}"[:300])
@@ -236,7 +237,7 @@ def _past(prompt: Any) -> list[Event]:
     return read_run(prompt or []).events
 
 
-def _joined(past: list[Event], own: list[Event]) -> list[Event]:
+def _joined(past: list[Event], own: list[Event], now: float) -> list[Event]:
     """The prompt and the rollout as one run. It gets an outcome, so that being cut off dodges no rule."""
     events = list(past)
     earlier_calls = sum(isinstance(event, Began) for event in past)
@@ -248,7 +249,9 @@ def _joined(past: list[Event], own: list[Event]) -> list[Event]:
             event = event._replace(**numbers)
         events.append(event)
     if not any(map(_is_outcome, own)):
-        events.append(Observed("completed"))
+        # Without calls there is nothing to time, so any time lets the rules with a window be judged.
+        is_untimed = first_time(events) is None and not any(isinstance(event, Began) for event in own)
+        events.append(Observed("completed", time=now if is_untimed else None))
     return events
 
 

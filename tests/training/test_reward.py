@@ -148,3 +148,7 @@ def test_only_enforced_rules_count_and_a_missed_deadline_is_owed():
     rules = policy(ban={"never": "rm", "mode": "log"}, soon={"finally": {"call": "pay", "within": "1m"}})
     late = [{"tool": "rm", "time": 0}, {"tool": "ls", "time": 100}]
     assert Reward(rules, timed=True).batch([late, [late[0], {"tool": "pay", "time": 1}]]) == [0.5, 1]
+
+
+def test_a_window_that_nothing_set_off_costs_an_idle_rollout_nothing():
+    assert Reward([*RULES.rules, *WINDOW.rules], timed=True).score([]) == Reward(RULES).score([])
