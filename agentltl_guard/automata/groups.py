@@ -15,6 +15,11 @@ from agentltl_guard.automata.keys import Key, Shape, covers, projected
 _NO_GROUP = 0
 
 Members = dict[int, tuple[State, int]]  # by group: its state, and how many values it has
+RootCell = tuple[State, Members, int, tuple[Shape, ...], bool]  # the attributes of Groups, in their order
+
+
+def first_root_cell(initial: State) -> RootCell:
+    return initial, {}, 0, (), initial.sees_all_events
 
 
 class Groups:
@@ -36,7 +41,7 @@ class Groups:
         self._cells = cells
         self._table = table
         self._root = root
-        self._stored = cells.data.get(root, (initial, {}, 0, (), initial.sees_all_events))
+        self._stored: RootCell = cells.data.get(root) or first_root_cell(initial)
         default, members, last_group, shapes, sees_all_events = self._stored
         self.default: State = default
         self.members: Members = members.copy()

@@ -8,6 +8,8 @@ from typing import Any
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.keys import Key, Shape, shape_of
 
+_ALONE = (None, None)  # the links of the only cell in a list, which is the usual case and is not stored
+
 
 class IndexedTable:
     """An index is made when it is first needed. From then on, `put` keeps it up to date."""
@@ -64,7 +66,7 @@ class _Index:
         values = cells.data.get(self._list_of(key))
         while values is not None:
             yield (self._table, *values)
-            values, _ = cells.data[self._links, values]
+            values, _ = cells.data.get((self._links, values), _ALONE)
 
     def add(self, cells: Cells, cell: Key) -> None:
         start, values = self._list_of(cell), cell[1:]
@@ -72,25 +74,27 @@ class _Index:
             return
         older = cells.data.get(start)
         cells.put(start, values)
-        cells.put((self._links, values), (older, None))
         if older is not None:
-            still_older, _ = cells.data[self._links, older]
+            cells.put((self._links, values), (older, None))
+            still_older, _ = cells.data.get((self._links, older), _ALONE)
             cells.put((self._links, older), (still_older, values))
 
     def remove(self, cells: Cells, cell: Key) -> None:
-        link = (self._links, cell[1:])
-        if cells.data.get(link) is None:
-            return
-        older, newer = cells.data[link]
-        cells.put(link, None)
+        start, values = self._list_of(cell), cell[1:]
+        older, newer = cells.data.get((self._links, values), _ALONE)
+        if cells.data.get(start) == values:
+            cells.put(start, older)
+        if older is not None or newer is not None:
+            cells.put((self._links, values), None)
         if older is not None:
             still_older, _ = cells.data[self._links, older]
-            cells.put((self._links, older), (still_older, newer))
-        if newer is None:
-            cells.put(self._list_of(cell), older)
-        else:
+            self._link(cells, older, still_older, newer)
+        if newer is not None:
             _, still_newer = cells.data[self._links, newer]
-            cells.put((self._links, newer), (older, still_newer))
+            self._link(cells, newer, older, still_newer)
+
+    def _link(self, cells: Cells, values: Key, older: Key | None, newer: Key | None) -> None:
+        cells.put((self._links, values), None if (older, newer) == _ALONE else (older, newer))
 
 
 @cache

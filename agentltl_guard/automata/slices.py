@@ -5,7 +5,7 @@ from itertools import chain, islice
 from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import Event, Facts
-from agentltl_guard.automata.groups import Groups, join, leave
+from agentltl_guard.automata.groups import Groups, first_root_cell, join, leave
 from agentltl_guard.automata.indexes import IndexedTable
 from agentltl_guard.automata.keys import Key, Shape, projected, shape_of, with_combinations
 from agentltl_guard.automata.lowering import Lowered
@@ -36,7 +36,9 @@ class SlicedMachine(Machine):
             facts = register.update(cells, event, facts)
         root_cell = cells.data.get(self.root)
         if root_cell is None:
-            return self.past.step(cells, event, facts) if self.past else self._step_all(cells, event, facts)
+            if self.past:
+                return self.past.step(cells, event, facts)
+            root_cell = first_root_cell(self.initial)
         default, members, last_group, shapes, sees_all_events = root_cell
         if len(facts) != 1 or shapes or sees_all_events or not self._takes_short_steps:
             return self._step_all(cells, event, facts)

@@ -5,7 +5,6 @@ It decides as the rule's automaton does. Each `since` has a table, and a trigger
 
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain
 
 from agentltl_guard.automata.automaton import Automaton, State
 from agentltl_guard.automata.cells import Cells
@@ -43,7 +42,9 @@ class _Quantified:
 
     def holds(self, cells: Cells, key: Key) -> bool:
         # With the slot left open, the key stands for a value that no event has named.
-        for special in chain([key], completions(cells, key, self.tables, self.slot, self.slot + 1)):
+        if self.body.holds(cells, key) != self.every:
+            return not self.every
+        for special in completions(cells, key, self.tables, self.slot, self.slot + 1):
             if self.body.holds(cells, special) != self.every:
                 return not self.every
         return self.every
