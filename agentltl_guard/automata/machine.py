@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from agentltl_guard.automata.answers import Answer, Answers
 from agentltl_guard.automata.automaton import Automaton, State
@@ -16,7 +16,9 @@ from agentltl_guard.automata.progression import InnerFacts
 from agentltl_guard.automata.registers.base import Host, Register, Usage
 from agentltl_guard.logic.core import Node, Op, certainly, digest, possibly
 from agentltl_guard.logic.formulas import Formula
-from agentltl_guard.logic.memory import Memory
+
+if TYPE_CHECKING:  # it loads the expression compiler, which most policies do without
+    from agentltl_guard.logic.memory import Memory
 
 
 class DoomSearch(Protocol):
@@ -249,7 +251,7 @@ class Machine:
         return digest(len(self.root), len(self.atoms.root), registers, operators, self.past is not None)
 
 
-def recorder_name(memory: Memory, scope: str) -> str:
+def recorder_name(memory: "Memory", scope: str) -> str:
     return f"{scope[0]}r{memory.fingerprint}"
 
 
