@@ -13,9 +13,9 @@ from agentltl_guard.expressions.access import ValueSet, item
 from agentltl_guard.expressions.environment import Environment
 from agentltl_guard.expressions.functions import FUNCTIONS, METHODS, Function, as_set
 from agentltl_guard.expressions.operators import ARITHMETIC, COMPARISONS, add, as_number, subtract, truth
-from agentltl_guard.expressions.program import EVENT_NAMES, LITERALS, Evaluator, Names, Part, Program, within_limits
+from agentltl_guard.expressions.program import EVENT_NAMES, LITERALS, Evaluator, Names, Part, Program, Remembered, within_limits
 from agentltl_guard.expressions.reads import fields_read
-from agentltl_guard.expressions.syntax import Expression, constant_field, names_a_path
+from agentltl_guard.expressions.syntax import Expression, called_function, constant_field, names_a_path
 from agentltl_guard.values.judges import globbed, one_of, one_of_paths, searched
 
 MAX_DEPTH = 100  # with each `let` written out
@@ -70,7 +70,7 @@ class _Compiler:
 
     def condition(self, node: ast.expr) -> Evaluator:
         evaluate = self.value(node)
-        is_call = isinstance(node, ast.Call) and getattr(node.func, "id", "") in _GIVE_NO_TRUTH
+        is_call = called_function(node) in _GIVE_NO_TRUTH
         is_constant = node in self.constants and truth(self.constants[node]) is None
         if is_call or is_constant or isinstance(node, ast.BinOp | ast.List | ast.Dict | Comprehension):
             hint = "Compare it with something. For a default, write `x if known(x) else 0`."
@@ -102,7 +102,7 @@ class _Compiler:
         self.program.parts[node] = Part(evaluate, sources)
         return evaluate
 
-    def _remembered(self, node: ast.expr) -> Any:
+    def _remembered(self, node: ast.expr) -> Remembered | None:
         is_free = isinstance(node, ast.Name) and node.id not in self.variables
         return self.names.remembered.get(self.text_of(node)) if is_free else None
 
@@ -187,8 +187,8 @@ class _Compiler:
         return evaluators.applied(item, [self.value(node.value), self.value(node.slice)])
 
     def _as_key_of(self, table: ast.expr, key: Evaluator) -> Evaluator:
-        has_path_keys = self._is_table(table) and self._remembered(table).has_path_keys
-        return evaluators.as_path(self.names.paths, key) if has_path_keys else key
+        remembered = self._remembered(table)
+        return evaluators.as_path(self.names.paths, key) if remembered and remembered.has_path_keys else key
 
     def _is_path(self, node: ast.expr) -> bool:
         return names_a_path(node, self.names.paths)

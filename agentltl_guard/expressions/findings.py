@@ -9,6 +9,7 @@ from agentltl_guard.errors import LimitError
 from agentltl_guard.expressions.environment import MAX_STEPS, Environment
 from agentltl_guard.expressions.operators import truth
 from agentltl_guard.expressions.program import Program
+from agentltl_guard.expressions.syntax import called_function
 from agentltl_guard.values.judges import Verdict
 
 MAX_FINDINGS = 10
@@ -81,7 +82,7 @@ class _Explainer:
 
     def _deciding_element(self, node: ast.expr, verdict: Verdict, is_alternative: bool) -> list[Finding]:
         """Nothing, unless the node is `any` or `all` over a comprehension and one element gives it its verdict."""
-        function = getattr(node.func, "id", "") if isinstance(node, ast.Call) else ""
+        function = called_function(node)
         comprehension = node.args[0] if isinstance(node, ast.Call) and function in ("any", "all") else None
         if not isinstance(comprehension, ast.GeneratorExp | ast.ListComp) or verdict is (function == "all"):
             return []
@@ -95,14 +96,13 @@ class _Explainer:
         operators = tuple(type(op).__name__ for op in getattr(node, "ops", ()))
         parts = self._operands(node) if isinstance(node, ast.Compare | ast.Call) else [node]
         operands = tuple(self._operand(part) for part in parts)
-        is_about_presence = isinstance(node, ast.Call) and getattr(node.func, "id", "") == "known"
-        gaps = tuple(self._gaps(node)) if verdict is None else ()
-        if is_about_presence and verdict is False:
-            gaps = tuple(self._gaps(parts[0]))
-        text = self.program.expression.text_of(node)
-        return Finding(
-            text, verdict, operators, operands, tuple({gap.text: gap for gap in gaps}.values()), is_alternative
-        )
+        gaps: list[Gap] = []
+        if verdict is None:
+            gaps += self._gaps(node)
+        elif verdict is False and called_function(node) == "known":
+            gaps += self._gaps(parts[0])
+        distinct_gaps = tuple({gap.text: gap for gap in gaps}.values())
+        return Finding(self.program.expression.text_of(node), verdict, operators, operands, distinct_gaps, is_alternative)
 
     def _operand(self, node: ast.expr) -> Operand:
         return Operand(self.program.expression.text_of(node), self.value(node), self.program.parts[node].sources)

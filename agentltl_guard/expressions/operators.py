@@ -51,12 +51,19 @@ def equal(env: Environment, left: Any, right: Any) -> Verdict:
         at_most, at_least = less_or_equal(env, left, right), less_or_equal(env, right, left)
         return False if False in (at_most, at_least) else at_most and at_least
     if isinstance(left, list | dict) or isinstance(right, list | dict):
-        keys = [key_of(env, container(env, side)) for side in (left, right)]
-        is_misfit = None in keys or type(container(env, left)) is not type(container(env, right))
-        return (True if keys[0] and keys[0] == keys[1] else None) if is_misfit else keys[0] == keys[1]
+        return _equal_collections(env, container(env, left), container(env, right))
     if isinstance(left, str):
         left, right = right, left
     return None if canonical(left) is None else one_of([left])(right)
+
+
+def _equal_collections(env: Environment, left: Any, right: Any) -> Verdict:
+    """A list, a set and a mapping can each be compared only with one of their own kind."""
+    kinds = [[isinstance(side, kind) for kind in (list, dict, ValueSet)] for side in (left, right)]
+    if kinds[0] != kinds[1]:
+        return None
+    one, other = key_of(env, left), key_of(env, right)
+    return None if one is None or other is None else one == other
 
 
 def _ordering(compare: Callable[[Any, Any], bool]) -> Operator:

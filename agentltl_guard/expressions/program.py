@@ -43,7 +43,7 @@ class Part(NamedTuple):
     """One node of an expression, compiled."""
 
     evaluate: Evaluator
-    sources: frozenset[str]  # the names of the event, of memories and of predicates that its value comes from
+    sources: frozenset[str]  # what its value comes from: names of the event and of memories, "f()" and "for"
 
 
 class Program:

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from agentltl_guard.expressions.fields import PRESENCE, WHOLE, Fields, Reads
 from agentltl_guard.expressions.program import Program
-from agentltl_guard.expressions.syntax import constant_field
+from agentltl_guard.expressions.syntax import called_function, called_method, constant_field
 
 
 def fields_read(program: Program, wanted: Fields = WHOLE) -> Reads:
@@ -76,7 +76,7 @@ class _Analysis:
         if isinstance(node.func, ast.Attribute):
             values = {"keys": PRESENCE, "values": element, "items": _at_place(element, 1)}.get(node.func.attr)
             self.want(node.func.value, WHOLE if values is None else Fields(each=values))
-        function = getattr(node.func, "id", "")
+        function = called_function(node)
         for place, operand in enumerate(node.args):
             needs = {"known": PRESENCE, "len": Fields(each=PRESENCE), "zip": Fields(each=_at_place(element, place))}
             self.want(operand, needs.get(function, WHOLE))
@@ -112,8 +112,7 @@ def _bound_names(clause: ast.comprehension) -> list[str]:
 
 def _unpacked(parts: list[Fields], clause: ast.comprehension) -> Fields:
     """What `for a, b in ...` reads of each element. The pairs that zip and items make are followed place by place."""
-    function = clause.iter.func if isinstance(clause.iter, ast.Call) else None
-    if getattr(function, "id", "") == "zip" or getattr(function, "attr", "") == "items":
+    if called_function(clause.iter) == "zip" or called_method(clause.iter) == "items":
         return Fields(named={str(place): part for place, part in enumerate(parts)})
     return Fields(each=Fields.union(parts))
 

@@ -90,6 +90,15 @@ class Expression:
         return Expression, (self.text,)
 
 
+def called_function(node: ast.AST) -> str:
+    """The name of the function that the node calls, or nothing."""
+    return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else ""
+
+
+def called_method(node: ast.AST) -> str:
+    return node.func.attr if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else ""
+
+
 def constant_field(node: ast.expr) -> str | None:
     """The name in `x.name` or `x["name"]`. A numeral is none, since it may be a place in a list."""
     if isinstance(node, ast.Attribute):

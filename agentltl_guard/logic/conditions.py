@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from agentltl_guard.errors import PolicyError, did_you_mean
 from agentltl_guard.values import canonical, judges, number, plain
 from agentltl_guard.values.judges import ORDERINGS, Judge
-from agentltl_guard.values.judges import any_of as any_of  # TEMPORARY
 from agentltl_guard.values.paths import WORKING_DIRECTORY, Paths
 from agentltl_guard.values.patterns import regex_searcher
 

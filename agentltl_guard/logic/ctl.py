@@ -12,13 +12,16 @@ if TYPE_CHECKING:
 
 Operand: TypeAlias = "CtlFormula | f.Formula | str"
 _CONNECTIVES = {"implication": "->", "disjunction": "|", "conjunction": "&"}
+_LINEAR_PREFIXES = ("G", "F", "X", "Y", "O", "H")
+_FUNCTION_ARITIES = {"AU": 2, "EU": 2, "always_reachable": 1, "never_foreclosed": 2}
 
 
 class CtlFormula(f.Branching):
     """`operator` is one of AG AF AX AU EG EF EX EU ! & | ->, or "true", "false", or "step" with its `name`."""
 
     def __init__(self, operator: str, *operands: Operand, name: str = "") -> None:
-        self.operator, self.name = operator, name
+        self.operator = operator
+        self.name = name
         self.operands: tuple[CtlFormula, ...] = tuple(map(as_ctl, operands))
         self.depth: int = 1 + max((operand.depth for operand in self.operands), default=0)
         if self.depth > f.MAX_DEPTH:
@@ -48,14 +51,17 @@ class CtlFormula(f.Branching):
         return hash(repr(self))
 
     def __repr__(self) -> str:
+        if self.operator == "step":
+            return repr(f.Call(self.name))
         if not self.operands:
-            return self.operator if self.operator != "step" else repr(f.Call(self.name))
+            return self.operator
         if self.operator in ("AU", "EU"):
             return f.applied(self.operator, *self.operands)
         parts = [f"({each})" if each.operator in _CONNECTIVES.values() else str(each) for each in self.operands]
         if self.operator in _CONNECTIVES.values():
             return f" {self.operator} ".join(parts)
-        return f"{self.operator}{'' if self.operator == '!' or parts[0][0] == '(' else ' '}{parts[0]}"
+        space = "" if self.operator == "!" or parts[0].startswith("(") else " "
+        return f"{self.operator}{space}{parts[0]}"
 
 
 def as_ctl(value: Operand) -> CtlFormula:
@@ -87,17 +93,25 @@ def _operator(name: str) -> Any:
 
 
 class CTL:
-    """A is "on every path", E "on some path". Text inside an operator is the name of a step."""
+    """The operators of branching time, for `verify`. A is "on every path", and E "on some path".
+
+    Text inside an operator is the name of a step.
+
+    >>> CTL.AG(CTL.EF("refund"))
+    AG EF refund
+    """
 
     AG, AF, AX, AU = map(_operator, ["AG", "AF", "AX", "AU"])
     EG, EF, EX, EU = map(_operator, ["EG", "EF", "EX", "EU"])
 
     @staticmethod
     def always_reachable(step: Operand) -> CtlFormula:
+        """From wherever a run stands, it can still get to this step."""
         return CtlFormula("AG", CtlFormula("EF", step))
 
     @staticmethod
     def never_foreclosed(trigger: Operand, step: Operand) -> CtlFormula:
+        """After the trigger, a run can still get to this step."""
         return CtlFormula("AG", trigger >> CtlFormula("EF", step))
 
 
@@ -110,22 +124,37 @@ def parse_ctl(text: str) -> CtlFormula:
 
 
 def _read(reader: "FormulaReader", node: "Syntax") -> CtlFormula:
-    head, *parts = node.children or [""]
-    head = head.children[0] if node.data == "indexed" else head
     try:
-        if node.data in _CONNECTIVES:
-            return CtlFormula(_CONNECTIVES[node.data], *(_read(reader, part) for part in node.children))
-        if node.data == "prefix" and head not in list("GFXYOH") and len(parts) == 1:
-            return CtlFormula("!" if len(head) == 1 else str(head), _read(reader, parts[0]))
-        if node.data in ("call", "indexed") and len(parts) == 1 and parts[0].data == "infix":
-            keep, *symbols, goal = parts[0].children
-            if head in ("A", "E", "AU", "EU") and symbols == ["U"]:
-                head, parts = f"{head[0]}U", [keep, goal]
-        named = {"AU": 2, "EU": 2, "always_reachable": 1, "never_foreclosed": 2}
-        if node.data in ("call", "indexed") and head in named:
-            if len(parts) != named[head]:
-                raise PolicyError(f"{head} takes {named[head]} operand(s).")
-            return as_ctl(getattr(CTL, head)(*(_read(reader, part) for part in parts)))
-        return as_ctl(reader.formula(node))
+        return _built(reader, node)
+    except TextError:
+        raise
     except PolicyError as error:
-        raise error if isinstance(error, TextError) else reader.error(node, str(error)) from None
+        raise reader.error(node, str(error)) from None
+
+
+def _built(reader: "FormulaReader", node: "Syntax") -> CtlFormula:
+    if node.data in _CONNECTIVES:
+        return CtlFormula(_CONNECTIVES[node.data], *(_read(reader, part) for part in node.children))
+    if node.data == "prefix" and len(node.children) == 2:
+        symbol, operand = node.children
+        if symbol not in _LINEAR_PREFIXES:
+            is_negation = len(symbol) == 1
+            return CtlFormula("!" if is_negation else str(symbol), _read(reader, operand))
+    if node.data in ("call", "indexed"):
+        name, operands = _function_and_operands(node)
+        if name in _FUNCTION_ARITIES:
+            if len(operands) != _FUNCTION_ARITIES[name]:
+                raise PolicyError(f"{name} takes {_FUNCTION_ARITIES[name]} operand(s).")
+            return as_ctl(getattr(CTL, name)(*(_read(reader, operand) for operand in operands)))
+    return as_ctl(reader.formula(node))
+
+
+def _function_and_operands(node: "Syntax") -> "tuple[str, list[Syntax]]":
+    """`A(a U b)` and `A[a U b]` are read as `AU(a, b)`."""
+    head, *operands = node.children
+    name = str(head.children[0] if node.data == "indexed" and head.children else head)
+    if name in ("A", "E", "AU", "EU") and len(operands) == 1 and operands[0].data == "infix":
+        keep, *symbols, goal = operands[0].children
+        if symbols == ["U"]:
+            return f"{name[0]}U", [keep, goal]
+    return name, operands

@@ -62,6 +62,8 @@ def _parser() -> Lark:
 
 
 class Reader:
+    """Parses the text into a tree, and reads the literals in it."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         if len(text) > MAX_TEXT:
@@ -70,6 +72,7 @@ class Reader:
             self.tree: Syntax = _parser().parse(text)
         except UnexpectedInput as error:
             raise self._syntax_error(error) from None
+        # The tree is read by recursion, so its depth is checked first. Atoms and literals add a few levels.
         level = [self.tree]
         for _ in range(MAX_DEPTH + 20):
             level = [child for node in level for child in node.children if isinstance(child, Tree)]
@@ -82,9 +85,11 @@ class Reader:
             hint = "Close the bracket." if self.text.count("(") > self.text.count(")") else "Something must follow."
             end = len(self.text.rstrip())
             return TextError(f"The formula ends too early. {hint}\n{underlined(self.text, end, end + 1)}")
-        found, start = str(error.char if token is None else token), error.pos_in_stream
-        hint = _HINTS.get(found, "Write ! for 'not'." if self.text[:start].rstrip().endswith("not") else "")
-        hint = hint or "Look for a missing operator, operand or bracket."
+        found = str(error.char if token is None else token)
+        start = error.pos_in_stream
+        follows_not = self.text[:start].rstrip().endswith("not")
+        usual_hint = "Write ! for 'not'." if follows_not else "Look for a missing operator, operand or bracket."
+        hint = _HINTS.get(found, usual_hint)
         return TextError(f"Unexpected {found[:40]!r}. {hint}\n{underlined(self.text, start, start + len(found))}")
 
     def error(self, node: Syntax, message: str) -> TextError:
@@ -101,8 +106,10 @@ class Reader:
         token = node.children[0]
         if node.data == "number":
             return int(token) if token.lstrip("-").isdigit() and len(token) < 100 else Decimal(token)
-        if node.data in ("string", "variable"):
-            return unquoted(token) if node.data == "string" else Var(token)
+        if node.data == "string":
+            return unquoted(token)
+        if node.data == "variable":
+            return Var(token)
         if node.data != "name" or token not in _CONSTANTS:
             raise self.error(node, 'Expected a value. Text goes in quotes, like "prod", and a variable is $name.')
         return _CONSTANTS[token]

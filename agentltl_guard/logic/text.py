@@ -78,8 +78,10 @@ class FormulaReader(Reader):
     def formula(self, node: Syntax) -> f.Formula:
         try:
             return self._built(node)
+        except TextError:
+            raise  # it is already underlined, at a smaller part
         except PolicyError as error:
-            raise error if isinstance(error, TextError) else self.error(node, str(error)) from None
+            raise self.error(node, str(error)) from None
 
     def _built(self, node: Syntax) -> f.Formula:
         parts = node.children
