@@ -25,6 +25,7 @@ class Unknown(SelfMatching):
 
     __slots__ = ("text",)
 
+    many = False  # in a list, it may stand for any number of elements
     implicit = False  # the caller did not write it, so the path `*` passes it by
 
     def __init__(self, text: str = "?") -> None:

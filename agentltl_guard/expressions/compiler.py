@@ -13,7 +13,16 @@ from agentltl_guard.expressions.access import ValueSet, item
 from agentltl_guard.expressions.environment import Environment
 from agentltl_guard.expressions.functions import FUNCTIONS, METHODS, Function, as_set
 from agentltl_guard.expressions.operators import ARITHMETIC, COMPARISONS, add, as_number, subtract, truth
-from agentltl_guard.expressions.program import EVENT_NAMES, LITERALS, Evaluator, Names, Part, Program, Remembered, within_limits
+from agentltl_guard.expressions.program import (
+    EVENT_NAMES,
+    LITERALS,
+    Evaluator,
+    Names,
+    Part,
+    Program,
+    Remembered,
+    within_limits,
+)
 from agentltl_guard.expressions.reads import fields_read
 from agentltl_guard.expressions.syntax import Expression, called_function, constant_field, names_a_path
 from agentltl_guard.values.judges import globbed, one_of, one_of_paths, searched

@@ -8,7 +8,7 @@ from typing import Any
 
 from agentltl_guard.errors import LimitError
 from agentltl_guard.unknown import Unknown
-from agentltl_guard.values.data import MAX_NESTING, MAX_VALUES, canonical, is_unreadable, opened, plain
+from agentltl_guard.values.data import MAX_NESTING, MAX_VALUES, canonical, has_unknown_length, is_unreadable, opened, plain
 
 MAX_KEPT_TEXT = 1_000_000  # characters in one text of a kept value
 
@@ -106,9 +106,13 @@ class _Copier:
         if self.values_left < 0 or depth > MAX_NESTING:
             raise LimitError("a value is too large to keep")
         if isinstance(value, list):
-            inner = fields.under_any()
-            return [self.copy(inner, element, depth + 1) for element in value] if fields else []
+            return self._list(fields, value, depth + 1) if fields else []
         return self._mapping(fields, value, depth + 1)
+
+    def _list(self, fields: Fields, items: list[Any], depth: int) -> list[Any] | Unknown:
+        inner = fields.under_any()
+        kept = [self.copy(inner, item, depth) for item in items]
+        return Unknown() if Unknown in map(type, kept) and has_unknown_length(items) else kept
 
     def _mapping(self, fields: Fields, mapping: dict[Any, Any], depth: int) -> dict[str, Any]:
         kept = {}

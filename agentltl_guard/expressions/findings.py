@@ -102,7 +102,9 @@ class _Explainer:
         elif verdict is False and called_function(node) == "known":
             gaps += self._gaps(parts[0])
         distinct_gaps = tuple({gap.text: gap for gap in gaps}.values())
-        return Finding(self.program.expression.text_of(node), verdict, operators, operands, distinct_gaps, is_alternative)
+        return Finding(
+            self.program.expression.text_of(node), verdict, operators, operands, distinct_gaps, is_alternative
+        )
 
     def _operand(self, node: ast.expr) -> Operand:
         return Operand(self.program.expression.text_of(node), self.value(node), self.program.parts[node].sources)

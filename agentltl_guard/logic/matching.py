@@ -225,9 +225,15 @@ def _as_addressed(items: list[Any], names: Collection[str]) -> Any:
     """A list stands for its elements, unless the path speaks of the list itself."""
     if all(map(str.isdecimal, names)) and not any(type(item) is dict for item in items):
         return {name: items[int(name)] for name in names if len(name) < 10 and int(name) < len(items)}
-    if _NAMES_FOR_LENGTH.issuperset(names) and items and all(isinstance(item, str | int | float) for item in items):
+    if items and _NAMES_FOR_LENGTH.issuperset(names) and not any(_may_have(item, names) for item in items):
         return Unknown("the length of a list")
     return items
+
+
+def _may_have(item: Any, names: Collection[str]) -> bool:
+    """A record may just lack its `size` or `count`. If none has a `length`, the list's own must have been meant."""
+    record = opened(item)
+    return isinstance(record, dict) and ("length" not in names or record.get("length", _LACKING) is not _LACKING)
 
 
 def _field(value: Any, name: str, has_children: bool) -> Any:

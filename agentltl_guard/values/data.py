@@ -118,6 +118,11 @@ def is_unreadable(value: Any) -> bool:
     return isinstance(value, Unknown | PartlyKnownArguments)
 
 
+def has_unknown_length(items: list[Any]) -> bool:
+    """As the words of `rm $FILES` have."""
+    return any(item.many for item in items if isinstance(item, Unknown))
+
+
 def values_at(data: Any, path: str) -> list[Any]:
     """The values at a dotted path. A list on the way or at the end stands for its elements."""
     found = _elements([data])

@@ -156,3 +156,15 @@ def test_a_path_is_one_key_and_one_value_in_an_expression():
 
 def test_a_list_in_json_text_does_not_pass_a_ban_on_one_of_its_elements():
     assert not call(session_of(r={"never": {"tool": "send", "with": {"to": "eve"}}}), "send", to='["eve"]').allowed
+
+
+def test_a_shell_variable_may_be_any_number_of_words():
+    session = session_of(r={"never": {"tool": "rm", "that": "len(args.paths) > 2"}})
+    lines = ["rm a b", 'rm "$ONE"', "rm $MANY"]
+    assert [call(session, "Bash", command=line).allowed for line in lines] == [True, True, False]
+
+
+def test_the_length_of_a_list_is_not_mistaken_for_a_missing_field():
+    session = session_of(r={"never": {"tool": "book", "with": {"people.length": {"gt": 5}}}})
+    assert not call(session, "book", people=[{"name": "a"}] * 6).allowed
+    assert call(session, "book", people=[{"length": 2}]).allowed
