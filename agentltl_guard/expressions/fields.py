@@ -8,7 +8,15 @@ from typing import Any
 
 from agentltl_guard.errors import LimitError
 from agentltl_guard.unknown import Unknown
-from agentltl_guard.values.data import MAX_NESTING, MAX_VALUES, canonical, has_unknown_length, is_unreadable, opened, plain
+from agentltl_guard.values.data import (
+    MAX_NESTING,
+    MAX_VALUES,
+    canonical,
+    has_unknown_length,
+    is_unreadable,
+    opened,
+    plain,
+)
 
 MAX_KEPT_TEXT = 1_000_000  # characters in one text of a kept value
 

@@ -52,6 +52,7 @@ class Formula:
     overlap_is_useless = False  # running calls at once never satisfies it where running them in turn would not
     triggers: "tuple[Formula, ...] | None" = None  # the targets whose events set it off
     recall: Recall | None = None
+    listed_tools: frozenset[str] = frozenset()  # if it is a list of what is allowed, the names in it
     measured_path: str | None = None  # the argument that it adds up, or whose different values it counts
     wording = ""  # in place of the sentence made from its parts
 

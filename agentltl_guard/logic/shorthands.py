@@ -209,6 +209,8 @@ class Only(Shorthand):
             if not isinstance(atom, Call | Predicate):
                 raise PolicyError(f"`only` decides on a call before it runs, so it cannot take {atom}.")
         self.triggers = (Call("*"),)
+        calls = (atom for atom in alternatives(self.targets[0]) if isinstance(atom, Call))
+        self.listed_tools = frozenset(name for call in calls for name in call.names)
 
     def expand(self, wanted: bool) -> Formula:
         return Globally(Call("*") >> Or(*map(Conforms, alternatives(self.targets[0]))))

@@ -24,6 +24,7 @@ from agentltl_guard import (
     that,
 )
 from agentltl_guard.policy.placeholders import with_options
+from agentltl_guard.unknown import Unknown
 from tests.support import broken, call, policy, session_of
 
 
@@ -158,10 +159,12 @@ def test_a_list_in_json_text_does_not_pass_a_ban_on_one_of_its_elements():
     assert not call(session_of(r={"never": {"tool": "send", "with": {"to": "eve"}}}), "send", to='["eve"]').allowed
 
 
-def test_a_shell_variable_may_be_any_number_of_words():
-    session = session_of(r={"never": {"tool": "rm", "that": "len(args.paths) > 2"}})
-    lines = ["rm a b", 'rm "$ONE"', "rm $MANY"]
-    assert [call(session, "Bash", command=line).allowed for line in lines] == [True, True, False]
+def test_a_list_has_no_known_length_if_an_element_may_be_many():
+    class Words(Unknown):
+        many = True
+
+    session = session_of(r={"never": {"tool": "erase", "that": "len(args.names) > 2"}})
+    assert [call(session, "erase", names=[word]).allowed for word in (Unknown(), Words())] == [True, False]
 
 
 def test_the_length_of_a_list_is_not_mistaken_for_a_missing_field():
