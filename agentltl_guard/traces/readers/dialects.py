@@ -26,7 +26,7 @@ _RESULT_ROLES = ("observation", "tool_response")
 # The parts of Gemini's and Bedrock's messages that hold neither a call nor anything said.
 _QUIET_PARTS = re.compile(
     r"inline_?data|file_?data|thought(_?signature)?|executable_?code|code_?execution_?result"
-    r"|image|document|video|audio|(reasoning|guard|citations)Content|cachePoint",
+    r"|image|document|video|audio|(reasoning|guard|citations)Content|cachePoint|searchResult|toolAddition|toolRemoval",
     re.IGNORECASE,
 )
 _FOREIGN_BLOCK = re.compile(r"tool-|tool_?(call|use|result)|function", re.IGNORECASE)
