@@ -1,6 +1,6 @@
 """The machines of one policy, indexed by tool name, so that a call costs only the rules that can react to it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -60,6 +60,7 @@ class Program:
         machines: Iterable[Machine],
         failed_when: tuple[str, ...] = (),
         indirect: Callable[[str], bool] | None = None,
+        shell_tools: Collection[str] = (),
     ) -> None:
         """The arguments of `indirect` tools are a shell line or paths, which the caller must prepare."""
         self.machines = {machine.name: machine for machine in machines}
@@ -69,6 +70,10 @@ class Program:
         self.stepwise = any(machine.stepwise for machine in every)
         self.timed = self.session.timed or self.project.timed
 
+        # An `only` that lists a shell tool judges the line as one call, since none of its commands is that tool.
+        self._judging_whole_lines = {
+            machine.name for machine in every if any(tool in shell_tools for tool in machine.formula.listed_tools)
+        }
         self._outcomes = Outcomes(failed_when)
         all_atoms = [*self.session.atoms, *self.project.atoms]
         self._call_sensors = [sensor for atoms in all_atoms for sensor in atoms.calls]
@@ -78,13 +83,17 @@ class Program:
     @cached_property
     def lines(self) -> Plans:
         """For a call that carries a shell line. It stands for its commands, so "*" means those and not it as well."""
-        sensors = (each for each in self._call_sensors if "*" not in each.names or isinstance(each, PredicateSensor))
-        return Plans(sensors, self._outcomes)
+        return Plans(filter(self._sees_lines, self._call_sensors), self._outcomes)
+
+    def _sees_lines(self, sensor: PatternSensor) -> bool:
+        is_for_any_call = "*" in sensor.names and not isinstance(sensor, PredicateSensor)
+        return not is_for_any_call or sensor.owner in self._judging_whole_lines
 
     @cached_property
     def commands(self) -> Plans:
         """For the commands of shell lines, where a rule's `apt-get` is the tool `apt_get`."""
-        return Plans(self._call_sensors, self._outcomes, spelled=tool_name)
+        sensors = (sensor for sensor in self._call_sensors if sensor.owner not in self._judging_whole_lines)
+        return Plans(sensors, self._outcomes, spelled=tool_name)
 
     def outcome_of(self, result: Any) -> int:
         """Of a call that raised nothing."""

@@ -3,6 +3,7 @@
 import pytest
 
 from agentltl_guard import Guard, Never, Predicate, Rule, verify_trace
+from agentltl_guard.automata.program import Program
 from tests.support import broken, call, policy, session_of
 
 SEALED = "G(open -> F close) & G(seal -> G !close)"
@@ -125,3 +126,10 @@ def test_a_call_that_names_one_of_two_variables_pays_all_their_debts():
         assert [dict(values) for values in session.end_turn().violations[0].values] == [{"u": "b", "d": "x"}]
         call(session, "save", u="b")
         assert session.end_turn().allowed
+
+
+def test_only_with_a_shell_tool_is_put_to_the_line_and_not_to_its_commands():
+    machines = policy(r={"only": ["Read", "Bash"]}).machines.values()
+    program = Program(machines, shell_tools=["Bash"])
+    assert program.lines["Bash"].read({}) == program.calls["Bash"].read({})
+    assert program.commands["git_status"].read({}) == {}
