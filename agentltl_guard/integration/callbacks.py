@@ -54,7 +54,7 @@ class OpenCalls:
             call = self._notes.open_calls.get(id)
             if call is None:
                 return []
-            del self._notes.open_calls[id]
+            self._notes.open_calls.pop(id, None)
         if execution is not None:
             return [execution]
         session, current = self._session, self._layers.current_call

@@ -43,7 +43,7 @@ def report(session: Session, notes: Notes, said: Said) -> Decision | None:
             # Going on without it could keep alive what the message revokes.
             raise StoreError(f"The {said.by}'s message was not recorded. {decision.reason}")
     if said.by == "user":
-        notes.values[_SEND_BACKS_USED] = None
+        _reset_send_backs(notes)
     if said.key is not None:
         notes.values[_LAST_REPORTED] = said.key
     return decision
@@ -56,8 +56,13 @@ def finish(session: Session, notes: Notes, objection: Decision | None, send_back
     debt = Debt(rules=rules, message=decision.message) if rules or not decision.allowed else None
     if not decision.allowed and use_send_back(notes, send_backs):
         return Finish(decision.message, debt)
-    notes.values[_SEND_BACKS_USED] = None
+    _reset_send_backs(notes)
     return Finish(None, debt)
+
+
+def _reset_send_backs(notes: Notes) -> None:
+    if notes.values.get(_SEND_BACKS_USED):  # a store reads much faster than it writes
+        notes.values[_SEND_BACKS_USED] = None
 
 
 def use_send_back(notes: Notes, send_backs: int) -> bool:

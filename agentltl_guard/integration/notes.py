@@ -78,5 +78,5 @@ class _StoredTable(Generic[T]):
     def __setitem__(self, key: str, record: T) -> None:
         self._session.note(self._name, {**self._rows(), key: self._to_json(record)})
 
-    def __delitem__(self, key: str) -> None:
+    def pop(self, key: str, default: None) -> None:
         self._session.note(self._name, {other: row for other, row in self._rows().items() if other != key} or None)

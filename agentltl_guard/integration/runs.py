@@ -110,7 +110,7 @@ class AgentRun:
     def reserve_once(self, key: str, requested: Callable[[], Sequence[T]], to_call: ToCall[T] = _as_it_is) -> None:
         """As `reserve`, where only the calls' own hooks can do it: the first to arrive reserves the turn `key`.
 
-        `requested` runs at most once for a turn, so it may also `catch_up` and `report`.
+        `requested` runs at most once for a turn, so it may also `catch_up` and `report`. Go on with this same object.
         """
         with self._notes.lock:
             turn = self._turns.latest()
@@ -124,7 +124,7 @@ class AgentRun:
 
         `fate_of(id)` may say what became of a call that the guard did not see end: its `Outcome`, or a person's no.
         """
-        self._turns.close(fate_of)
+        self._turns.close_unless_spent(fate_of)
 
     @property
     def turn_is_inherited(self) -> bool:

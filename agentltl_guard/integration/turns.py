@@ -29,23 +29,28 @@ _MAX_IDLE_AGENTS = 64
 class Turns:
     """The latest turn of one agent. Agents that work in the same session each have their own."""
 
-    __slots__ = ("agent", "notes", "session")
+    __slots__ = ("_unwritten", "agent", "notes", "session")
 
     def __init__(self, session: Session, notes: Notes, agent: str) -> None:
         self.session, self.notes, self.agent = session, notes, agent
+        self._unwritten: Turn | None = None  # a turn whose only call this object is about to judge
 
     def latest(self) -> Turn | None:
-        return self.notes.turns.get(self.agent)
+        return self._unwritten or self.notes.turns.get(self.agent)
 
     def reserve(self, requested: Sequence[T], to_call: ToCall[T], key: str, is_inherited: bool) -> None:
         """A lone call has no rival for its place. It waits until it is about to run, unless a person may be asked."""
         with self.notes.lock:
-            self.close()
+            self.close_unless_spent()
+            self.notes.outcomes.pop(self.agent, None)
             if len(requested) < 2 and not _may_ask(self.session):
                 turn = Turn(key, [], is_inherited, has_begun=False)
             else:
                 turn = Turn(key, self._begin_together(_runnable(requested, to_call)), is_inherited)
-            self.notes.turns[self.agent] = turn
+            # A turn with a key is reserved from its call's own hook, so `claim` comes next and can write it.
+            self._unwritten = turn if key and not turn.has_begun else None
+            if self._unwritten is None:
+                self.notes.turns[self.agent] = turn
 
     def _begin_together(self, calls: list[ToolCall]) -> list[Entry]:
         ids = [call.id for call in calls]
@@ -116,6 +121,12 @@ class Turns:
                 entry.record(call, decided_by_person(self.session, call, entry.decision, answer))
                 self._save(turn)
 
+    def close_unless_spent(self, fate_of: Fate | None = None) -> None:
+        """A turn whose calls have all run holds nothing. It can wait to be replaced, which spares a store a write."""
+        turn = self.latest()
+        if turn is not None and any(entry.state != "used" or entry.outcome for entry in turn.entries):
+            self.close(fate_of)
+
     def close(self, fate_of: Fate | None = None) -> None:
         """The turn is over: hand back the places of the calls that never ran."""
         with self.notes.lock:
@@ -125,7 +136,8 @@ class Turns:
             for entry in turn.entries:
                 if entry.state != "used":
                     self._close_entry(entry, turn, fate_of(entry.id) if fate_of else None)
-            del self.notes.turns[self.agent]
+            self._unwritten = None
+            self.notes.turns.pop(self.agent, None)
             self.notes.outcomes.pop(self.agent, None)
 
     def _close_entry(self, entry: Entry, turn: Turn, fate: Outcome | Answer | None) -> None:
@@ -146,7 +158,7 @@ class Turns:
                     self._give_up(entry)
                 self.notes.outcomes.pop(agent, None)
                 if age >= _MAX_IDLE_AGENTS:
-                    del self.notes.turns[agent]
+                    self.notes.turns.pop(agent, None)
                 elif turn.entries:
                     self.notes.turns[agent] = Turn(turn.key, [], turn.is_inherited)
 
@@ -192,12 +204,10 @@ class Turns:
             self.session.settle(entry.decision)
 
     def _save(self, turn: Turn) -> None:
-        if not self.notes.is_stored:
-            return  # the turn was changed in place
-        if self._outcomes().may_repeat:
+        if self.notes.is_stored and self._outcomes().may_repeat:
             for entry in turn.entries:
                 entry.outcome = self._outcome_of(entry)
-        self.notes.turns[self.agent] = turn
+        self.notes.turns[self.agent], self._unwritten = turn, None
 
 
 def _runnable(requested: Sequence[T], to_call: ToCall[T]) -> list[ToolCall]:
