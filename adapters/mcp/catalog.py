@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from agentltl_guard.errors import LimitError, PolicyError, PolicyWarning
 from agentltl_guard.integration import Integration, as_received
 from agentltl_guard.logs import log
+from agentltl_guard.policy.checks import RESULT_SCHEMA
 from agentltl_guard.policy.namespaces import name_for_rules
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.guard import Guard
@@ -48,6 +49,8 @@ class Catalog:
                 schema = mapping(tool.get("inputSchema"))
                 if schema.get("properties") == {}:  # lazy servers say that of any tool, so it bars no argument
                     schema = {"additionalProperties": True, **schema}
+                if result_schema := mapping(tool.get("outputSchema")):
+                    schema = {**schema, RESULT_SCHEMA: result_schema}
                 self.tools[tool["name"]] = _Listed(schema, mapping(tool.get("annotations")).get("readOnlyHint") is True)
         if not page.get("nextCursor"):
             self._check()

@@ -47,8 +47,9 @@ class _Signatures(Catalog):
         super().__init__(guard)
         self._manager = server._tool_manager  # the SDK has no public way to a tool's validator
         self._known: dict[str, object] = {}
-        if tools := self._manager.list_tools():
-            guard.declare_tools({tool.name: tool.parameters for tool in tools})
+        if self._manager.list_tools():
+            self._learn_all()
+            self.raise_mismatch()
 
     async def arguments(self, request: Request, tool: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
         found = self._manager.get_tool(tool)
@@ -62,11 +63,7 @@ class _Signatures(Catalog):
     def _learn_all(self) -> None:
         tools = self._manager.list_tools()
         self._known = {tool.name: tool for tool in tools}
-        listing = [
-            {"name": t.name, "inputSchema": t.parameters, "annotations": t.annotations and _dumped(t.annotations)}
-            for t in tools
-        ]
-        self.learn({"tools": listing})
+        self.learn({"tools": list(map(_listed, tools))})
 
     def bind(self, tool: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
         found = self._manager.get_tool(tool)
@@ -79,6 +76,12 @@ class _Signatures(Catalog):
         except Exception as error:
             raise InputError(f"Its arguments could not be read ({type(error).__name__}).") from None
         return {name: _under_wire_names(value) for name, value in validated.items()}
+
+
+def _listed(tool: Any) -> Json:
+    """One of an `MCPServer`'s tools, as a listing has it."""
+    hints = tool.annotations and _dumped(tool.annotations)
+    return {"name": tool.name, "inputSchema": tool.parameters, "outputSchema": tool.output_schema, "annotations": hints}
 
 
 def _under_wire_names(value: Any) -> Any:

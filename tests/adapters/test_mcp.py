@@ -336,3 +336,21 @@ async def test_advice_orders_a_step_only_if_the_server_says_that_it_is_read_only
         await client.list_tools()
         refusal = text(await client.call_tool("pay"))
     assert "account" in refusal and ("only if" not in refusal.lower()) == is_read_only
+
+
+async def test_a_misspelt_field_of_a_result_is_an_error_where_the_tool_has_an_output_schema():
+    class Order(BaseModel):
+        status: str
+
+    server = shop([])
+
+    @server.tool()
+    def get_order() -> Order:
+        return Order(status="open")
+
+    typo = {"before": [{"tool": "get_order", "that": "result.stauts == 'open'"}, "pay"]}
+    async with guarded("proxy", server, guard_of(typo)) as client:
+        await client.list_tools()
+        assert "Did you mean 'status'" in text(await client.call_tool("get_order"))
+    with pytest.raises(PolicyError, match="Did you mean 'status'"):
+        guard_server(server, guard_of(typo))
