@@ -83,6 +83,7 @@ end
 function actions.reserve()
   local _, is_reserved_by_another = reservations()
   if is_reserved_by_another then return 'outdated' end
+  redis.set_repl(redis.REPL_NONE)  -- a reservation is only for fairness, so it need not wait for the disk
   for scope = 1, scopes do redis.call('SET', reservation(scope), request.worker, 'PX', request.milliseconds) end
   return actions.read()
 end

@@ -16,6 +16,7 @@ from agentltl_guard.automata.keys import Key
 from agentltl_guard.errors import GuardError, StoreError
 from agentltl_guard.stores.backend import TIMEOUT, Backend, Change, Corrupt, Found, Outdated, Unconfirmed
 from agentltl_guard.stores.cells import StoredCells
+from agentltl_guard.stores.pacing import Pacing
 from agentltl_guard.stores.pages import written_at
 from agentltl_guard.stores.retries import Retries
 
@@ -26,8 +27,6 @@ PROJECT: Key = ("project",)  # of a session: the project that it belongs to
 ABANDONED: Key = ("abandoned",)  # of a project: running calls that nobody will end, for the next worker to settle
 
 _SESSION_KINDS = ("session", "anonymous")  # only format 1 stored sessions that have no id
-_SHORTEST_PAUSE = 0.002
-_LONGEST_PAUSE = 0.2
 
 
 def open_store(url: str, *, must_exist: bool = False) -> "Store":
@@ -62,8 +61,7 @@ class Store:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.retries = Retries()
-        self._pause = _SHORTEST_PAUSE
-        self._paused_at = 0.0
+        self._pacing = Pacing()
 
     def transact(self, scope: str, step: Callable[[Any], R]) -> R:
         """Run a step on one scope's cells, without a policy. It may run more than once."""
@@ -83,34 +81,29 @@ class Store:
         """Run a step until it has had its scopes to itself.
 
         The first loss only shows that our cells were old. The second shows that others are writing right now, so we
-        leave them to it for a moment, and then take our turn with a reservation. That way nobody starves, and each
-        worker makes a run of steps on cells that it need not read again.
+        then take our turn with a reservation, and nobody starves.
         """
-        deadline = time.monotonic() + 3 * TIMEOUT
-        losses, longest_attempt = 0, 0.0
-        while (started := time.monotonic()) < deadline:
+        started = time.monotonic()
+        deadline = started + 3 * TIMEOUT
+        self._pacing.step_begins(started)
+        lost: list[float] = []  # how long each lost attempt took
+        while started < deadline:
+            wanted = {cells.scope: cells.pages.likely_rows() for cells in scopes if cells.must_be_read}
             try:
-                wanted = {cells.scope: cells.pages.likely_rows() for cells in scopes if cells.must_be_read}
-                if losses < 2:
+                if len(lost) < 2:
                     return self._attempt(scopes, self.backend.read(wanted) if wanted else {}, step, commits)
-                with self.backend.reserved(wanted, 0.1 + 2 * longest_attempt) as found:
+                with self.backend.reserved(wanted, 0.1 + 2 * max(lost)) as found:
                     return self._attempt(scopes, found, step, commits)
             except Outdated:
-                losses += 1
-                longest_attempt = max(longest_attempt, time.monotonic() - started)
-                for cells in scopes:
-                    cells.is_stale = True
-            if losses >= 2:
-                time.sleep(self._next_pause() if losses == 2 else _about(_SHORTEST_PAUSE))
+                lost.append(time.monotonic() - started)
+            finally:
+                self._pacing.step_ends()
+            if len(lost) == 2:
+                self._pacing.stand_back(min(lost))
+            elif len(lost) > 2:
+                self._pacing.queue()
+            started = time.monotonic()
         raise StoreError("Too many workers write to this session or project at once.")
-
-    def _next_pause(self) -> float:
-        """Pauses grow while the contention lasts, which makes the runs longer."""
-        now = time.monotonic()
-        has_lasted = now - self._paused_at < 3 * _LONGEST_PAUSE
-        self._pause = min(4 * self._pause, _LONGEST_PAUSE) if has_lasted else _SHORTEST_PAUSE
-        self._paused_at = now
-        return _about(self._pause)
 
     def _attempt(self, scopes: Sequence[StoredCells], found: Found, step: Callable[[], R], commits: bool) -> R:
         try:
@@ -178,11 +171,6 @@ class Store:
         if project is not None and calls:
             self.transact(scope_name("project", project), partial(abandon, calls))
         return True
-
-
-def _about(seconds: float) -> float:
-    """Between half and all of it, so that workers do not wake together. Importing `random` would slow every hook."""
-    return seconds * (1 + int.from_bytes(os.urandom(1)) / 255) / 2
 
 
 def abandon(calls: Collection[int], project_cells: Any) -> None:
