@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from agentltl_guard.automata.machine import Machine, recorder_name
 from agentltl_guard.expressions import Expression
 from agentltl_guard.logic.formulas import Formula
-from agentltl_guard.logic.memory import Remember
+from agentltl_guard.logic.remember import Remember
 from agentltl_guard.logic.words import sentence
 from agentltl_guard.policy.rules import Policy, Rule
 from agentltl_guard.stores.records import records_of

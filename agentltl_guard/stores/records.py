@@ -3,16 +3,18 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Machine, recorder_name
 from agentltl_guard.logic.core import PAST, Node, Op, digest, possibly
 from agentltl_guard.logic.formulas import Ended, Formula, Pattern
-from agentltl_guard.logic.memory import Memory
 from agentltl_guard.logic.targets import alternatives
 from agentltl_guard.policy.rules import Policy
+
+if TYPE_CHECKING:
+    from agentltl_guard.logic.memory import Memory
 
 RULES: Key = ("rules",)  # the records, as JSON text
 POLICY: Key = ("policy",)  # a digest of the records in force, or empty while a rule waits for a person
@@ -128,7 +130,7 @@ def record_of(machine: Machine, ids: list[str]) -> RuleRecord:
     )
 
 
-def _record_of_entry(memory: Memory, scope: str) -> RuleRecord:
+def _record_of_entry(memory: "Memory", scope: str) -> RuleRecord:
     """A record that is forgotten is unknown, which counts against a call. A total would be 0, and a text unseen."""
     sources = memory.sources
     meanings = [([each.fingerprint for each in source.programs], source.forget, source.within) for source in sources]
