@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.compiler import build_machine
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.searches.conflicts import is_unsatisfiable
 from agentltl_guard.automata.searches.neighbours import Neighbours
 from agentltl_guard.automata.searches.rule_slices import RuleSlice
 from agentltl_guard.automata.searches.situation import Situation
+from agentltl_guard.automata.searches.subproblems import is_unsatisfiable
 from agentltl_guard.errors import InputError
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic.definitions import Definitions

@@ -6,30 +6,30 @@ No step is there to hand a limit back, or to repeat a look-up whose answer is kn
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from functools import lru_cache, partial
-from itertools import count, islice
+from functools import partial
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from agentltl_guard.automata.events import FAILURE, SUCCESS, UNKNOWN_OUTCOME, EventFacts
 from agentltl_guard.automata.machine import Breach, Machine
 from agentltl_guard.automata.monitor import Monitor
-from agentltl_guard.automata.searches.alphabet import PossibleEvent
+from agentltl_guard.automata.searches.chaining import Chain, Stuck
 from agentltl_guard.automata.searches.conflicts import find_conflict, settled
 from agentltl_guard.automata.searches.examples import OTHER
 from agentltl_guard.automata.searches.known_answers import KnownAnswer, unhelpful_answers
-from agentltl_guard.automata.searches.neighbours import MAX_SLICES, Neighbours
-from agentltl_guard.automata.searches.product import Assumptions, Move, Product, ProductState
+from agentltl_guard.automata.searches.neighbours import Neighbours
+from agentltl_guard.automata.searches.product import Assumptions
 from agentltl_guard.automata.searches.rule_slices import UNSPECIFIED, RuleSlice, SliceState
 from agentltl_guard.automata.searches.scenarios import PlannedEvent, Scenario, success_of
-from agentltl_guard.automata.searches.search import Budget, any_run, shortest_run, trimmed_run
-from agentltl_guard.automata.searches.situation import Situation, Subproblem
+from agentltl_guard.automata.searches.situation import Situation
+from agentltl_guard.automata.searches.subproblems import Plan, plan_for
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END, certainly
 from agentltl_guard.logic.matching import MISSING
 from agentltl_guard.unknown import Unknown
 
 _MAX_KEYS = 8  # of one rule; a call with a longer list gets its advice in rounds
-_STEPS_FOR_SHORTEST = 2_000  # past these there are too many orders to compare
+_MAX_FOR_SHORTEST = 5  # slices; among more there are too many orders to compare
 
 
 class Instruction(NamedTuple):
@@ -163,14 +163,6 @@ def _without_room(rule_slice: RuleSlice, current: SliceState) -> SliceState:
     return current._replace(summaries=tuple(summaries))
 
 
-class _Goal(NamedTuple):
-    """The refused event is admitted. Without one, the session can finish."""
-
-    kind: int | None
-    mask: int
-    must_complete: bool  # and after the event, the session must still be able to
-
-
 class _Planner:
     def __init__(
         self,
@@ -191,49 +183,57 @@ class _Planner:
     def is_hopeless(self, rule_slice: RuleSlice) -> bool:
         """Whether this slice alone refuses for good, which is the usual case and quick to tell."""
         with suppress(LimitError):
-            return self._search(self._deciding, [rule_slice], UNKNOWN_OUTCOME, must_complete=False) is None
+            assumptions = self._assumptions(UNKNOWN_OUTCOME, [rule_slice])
+            return plan_for(self._deciding, [rule_slice], assumptions, self._attempt) is None
         return False
 
     def find(self, situation: Situation, slices: list[RuleSlice], outcomes: int) -> list[PlannedEvent] | None:
         """Search among these slices, and again with those that object, until none does."""
         must_complete = False
-        for rounds in count(1):
-            way = self._search(situation, slices, outcomes, must_complete)
-            if way is None:
+        has_chained = False
+        rounds = 0
+        while True:
+            if len(slices) > _MAX_FOR_SHORTEST and not has_chained:
+                has_chained = True
+                with suppress(Stuck):
+                    return self._chained(situation, slices, outcomes)
+            assumptions = self._assumptions(outcomes, slices)
+            plan = (
+                plan_for(situation, slices, assumptions, self._attempt, must_complete=must_complete) if slices else []
+            )
+            if plan is None:
                 return None
-            whole = self._with_attempt(situation, way)
+            whole = self._with_attempt(situation, plan)
             broken, owing = situation.objections(whole)
             objecting = [each for each in (broken if self._attempt else broken + owing) if each not in slices]
             if not objecting and self._attempt:
                 conflict = self._conflict_after(whole)
-                if not conflict or (must_complete and set(conflict) <= set(slices)):
-                    return way
-                objecting, must_complete = conflict, True
+                if conflict and not (must_complete and set(conflict) <= set(slices)):
+                    objecting, must_complete = conflict, True
             if not objecting:
-                return way
+                return _events_of(plan)
+            rounds += 1
             slices = situation.enlarged(slices, objecting, rounds)
-            if len(slices) > MAX_SLICES:
-                break
-        raise LimitError(f"more than {MAX_SLICES} slices of rules depend on each other")
 
-    def _search(
-        self, situation: Situation, slices: list[RuleSlice], outcomes: int, must_complete: bool
-    ) -> list[PlannedEvent] | None:
-        if not slices:
-            return []
-        ignored = tuple(_reset_atoms(each.machine) | self._answered.get(each, 0) for each in slices)
-        problem = Subproblem(situation, slices, Assumptions(outcomes, plain=True, ignored=ignored))
+    def _chained(self, situation: Situation, slices: list[RuleSlice], outcomes: int) -> list[PlannedEvent]:
+        """A way that may not be the shortest. Raises Stuck if none is found."""
+        chain = Chain(partial(self._assumptions, outcomes))
         if self._attempt is None:
-            goal = _Goal(None, 0, must_complete)
-        else:
-            goal = _Goal(self._attempt.kind, problem.mask_of(self._attempt), must_complete)
-        run = _best_run(problem.product, problem.start, goal)
-        return None if run is None else problem.events_of(run)
+            return _events_of(chain.pay(situation, slices).steps_since(situation))
+        plan = chain.clear_way(situation, self._with_attempt(situation, [])).steps_since(situation)
+        if conflict := self._conflict_after(self._with_attempt(situation, plan)):
+            raise Stuck(conflict)
+        return _events_of(plan)
 
-    def _with_attempt(self, situation: Situation, way: list[PlannedEvent]) -> Scenario:
+    def _assumptions(self, outcomes: int, slices: Sequence[RuleSlice]) -> Assumptions:
+        ignored = tuple([_reset_atoms(each.machine) | self._answered.get(each, 0) for each in slices])
+        return Assumptions(outcomes, plain=True, ignored=ignored)
+
+    def _with_attempt(self, situation: Situation, plan: Plan) -> Scenario:
+        events = _events_of(plan)
         if self._attempt is not None:
-            way = [*way, self._attempt._replace(call=situation.next_call() if self._attempt.kind == CALL else 0)]
-        return Scenario(way, situation.neighbours)
+            events.append(self._attempt._replace(call=situation.next_call() if self._attempt.kind == CALL else 0))
+        return Scenario(events, situation.neighbours)
 
     def _conflict_after(self, scenario: Scenario) -> list[RuleSlice]:
         """What look-ahead would hold against a scenario. A session that is trapped already is not held to that."""
@@ -241,43 +241,26 @@ class _Planner:
         return [] if conflict and self._conflict_in(self._deciding) else conflict
 
     def _conflict_in(self, situation: Situation) -> list[RuleSlice]:
-        debts = [each for each in self._debtors if (current := situation.state_of(each)) and current.state.owing]
+        debts = [each for each in self._debtors if situation.owes(each)]
         try:
             return find_conflict(situation, debts) if debts and settled(situation, debts) is None else []
         except LimitError:
             return []
 
 
+def _events_of(plan: Plan) -> list[PlannedEvent]:
+    return [event for step in plan for event in step.events]
+
+
 def _reset_atoms(machine: Machine) -> int:
     return sum(register.reset_atoms for register in machine.registers)
-
-
-@lru_cache(maxsize=4096)
-def _best_run(product: Product, start: ProductState, goal: _Goal) -> list[Move] | None:
-    budget_to_complete = Budget()
-
-    def can_complete(state: ProductState) -> bool:
-        return any_run(product, state, lambda end: end.is_complete, budget_to_complete) is not None
-
-    def is_reached(state: ProductState) -> bool:
-        if goal.kind is None:
-            return state.is_complete
-        if state.new_calls:
-            return False
-        event = PossibleEvent(goal.mask, "", {})
-        move = product.beginning(state, event) if goal.kind == CALL else Move(goal.kind, event)
-        return any(not goal.must_complete or can_complete(after) for after in product.after(state, move))
-
-    try:
-        return shortest_run(product, start, is_reached, Budget(_STEPS_FOR_SHORTEST))
-    except LimitError:
-        return trimmed_run(product, start, is_reached, Budget())
 
 
 def _instructions(events: list[PlannedEvent], start: Situation, look_ups: Sequence[PlannedEvent]) -> list[Instruction]:
     """One for each state, each call with its ending, and each ending of a call that is already running."""
     instructions: list[Instruction] = []
     position_of_call: dict[int, int] = {}
+    tools_running = {call: begun.name for call, begun in start.running.items()}
     for event in events:
         data = {path: _as_given(value) for path, value in event.data.items()}
         if event.kind != END:
@@ -287,12 +270,13 @@ def _instructions(events: list[PlannedEvent], start: Situation, look_ups: Sequen
             name = "*" if event.name == OTHER else event.name
             instructions.append(Instruction(action, name, data, has_condition=is_look_up or _relies_on_a_check(event)))
             continue
-        if event.call in start.running:
+        if event.call and event.call not in position_of_call:
             position_of_call[event.call] = len(instructions)
-            instructions.append(Instruction("wait", start.running[event.call].name, {}))
+            instructions.append(Instruction("wait", tools_running.get(event.call, "*"), {}))
         if event.call:
-            begun = instructions[position_of_call[event.call]]
-            instructions[position_of_call[event.call]] = begun._replace(
+            position = position_of_call.pop(event.call)
+            begun = instructions[position]
+            instructions[position] = begun._replace(
                 result=data or None,
                 fails=event.outcome == FAILURE,
                 has_condition=begun.has_condition or _relies_on_a_check(event),

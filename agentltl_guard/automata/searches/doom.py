@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells
-from agentltl_guard.automata.events import UNKNOWN_OUTCOME, mask_for
+from agentltl_guard.automata.events import UNKNOWN_OUTCOME
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.residual import unmet
@@ -40,7 +40,7 @@ class Doom:
         rule_slice = RuleSlice(self._machine, key)
         running: dict[int, RunningCall] = {}
         for call, facts in self._machine.atoms.in_flight.calls(cells):
-            if mask := mask_for(facts, key) & self._followed:
+            if mask := self._machine.mask_for(facts, key) & self._followed:
                 running[call] = RunningCall(mask, UNKNOWN_OUTCOME, -1 - len(running))
         tokens = {number: call.token for number, call in running.items()}
         current = SliceState(state, summaries_of(rule_slice, cells, now, tokens, horizon))

@@ -1,7 +1,7 @@
 """Judge rules together: would an event leave no way to satisfy them all?"""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice, product
 from typing import NamedTuple
@@ -77,11 +77,11 @@ class LookAhead:
         }
 
     def _first_conflict(self, situation: Situation, debts: _Debts) -> list[RuleSlice]:
-        after_plain = _settled_or_none(situation, debts.plain)
+        after_plain = settled(situation, debts.plain)
         if after_plain is None and debts.plain and (conflict := self._conflict_of_rules(situation, debts.plain)):
             return conflict
         for owed in debts.by_values.values():
-            is_payable = after_plain is not None and _settled_or_none(after_plain, owed) is not None
+            is_payable = after_plain is not None and settled(after_plain, owed) is not None
             if not is_payable and (conflict := self._conflict_of_rules(situation, owed + debts.plain)):
                 return conflict
         return []
@@ -105,13 +105,6 @@ class LookAhead:
         message = f"Look-ahead passed its bound of {MAX_JOINT_STEPS:,} steps. Where it does, each rule is judged alone."
         with suppress(PolicyWarning):  # a filter that turns warnings into errors must not change a verdict
             warnings.warn(message, PolicyWarning, stacklevel=1)
-
-
-def _settled_or_none(situation: Situation, debts: Sequence[RuleSlice]) -> Situation | None:
-    try:
-        return settled(situation, debts)
-    except LimitError:
-        return None
 
 
 def _clusters(neighbours: Neighbours) -> list[Cluster]:

@@ -1,14 +1,15 @@
 """Events that have not happened, and what they would do to each slice."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from agentltl_guard.automata.events import SUCCESS, EventFacts, mask_for
+from agentltl_guard.automata.events import SUCCESS, EventFacts
+from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.searches.neighbours import Neighbours
 from agentltl_guard.automata.searches.rule_slices import RuleSlice, SliceState, advance
-from agentltl_guard.logic.core import END
+from agentltl_guard.logic.core import CALL, END
 
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})
 _MAX_EFFECTS = 256  # that one scenario keeps
@@ -28,7 +29,7 @@ class PlannedEvent(NamedTuple):
         if rule_slice in self.searched:
             return self.searched[rule_slice]
         facts = self.facts.get(rule_slice.machine.name)
-        return None if facts is None else mask_for(facts, rule_slice.key)
+        return None if facts is None else rule_slice.machine.mask_for(facts, rule_slice.key)
 
 
 def success_of(begun: PlannedEvent, neighbours: Neighbours) -> PlannedEvent:
@@ -41,16 +42,20 @@ class Scenario:
     def __init__(self, events: Iterable[PlannedEvent], neighbours: Neighbours) -> None:
         self.events = list(events)
         self._neighbours = neighbours
-        self._searched = {each for event in self.events for each in event.searched}
+        self._searched = dict.fromkeys(each for event in self.events for each in event.searched)
         self._rules = {name for event in self.events for name in event.facts}
         self._rules.update(each.machine.name for each in self._searched)
         self._effects: dict[tuple[RuleSlice, SliceState], SliceState] = {}
 
     @cached_property
-    def bystanders(self) -> list[RuleSlice]:
-        """The slices that the events touch, other than those of the search that planned them."""
+    def touched(self) -> list[RuleSlice]:
+        """The slices that may react to the events."""
         named = (each for event in self.events for each in self._neighbours.named_by(event.facts))
-        return [each for each in dict.fromkeys([*self._neighbours.stepwise, *named]) if each not in self._searched]
+        return list(dict.fromkeys([*self._searched, *self._neighbours.stepwise, *named]))
+
+    @cached_property
+    def possible_debtors(self) -> list[RuleSlice]:
+        return [each for each in self.touched if each.machine.may_owe]
 
     def effect(self, rule_slice: RuleSlice, before: SliceState) -> SliceState:
         """The slice after the events, or after the first of them that breaks it."""
@@ -71,3 +76,21 @@ class Scenario:
                 if current.state.broken:
                     break
         return current
+
+
+_FrozenFacts = tuple[tuple[str, tuple[tuple[Key, int], ...]], ...]
+
+
+def endings_of(calls: Iterable[PlannedEvent], neighbours: Neighbours) -> Scenario:
+    """These running calls succeed, one after another."""
+
+    def frozen(facts: EventFacts) -> _FrozenFacts:
+        return tuple([(name, tuple(own.items())) for name, own in facts.items() if name in neighbours.machines])
+
+    return _endings(tuple([(event.call, frozen(event.facts)) for event in calls]), neighbours)
+
+
+@lru_cache(maxsize=1024)
+def _endings(calls: tuple[tuple[int, _FrozenFacts], ...], neighbours: Neighbours) -> Scenario:
+    begun = (PlannedEvent(CALL, call, {name: dict(own) for name, own in facts}) for call, facts in calls)
+    return Scenario((success_of(event, neighbours) for event in begun), neighbours)

@@ -1,32 +1,27 @@
 """Where a session stands, as searches see it, and where it would stand after some planned events.
 
 A search over all rules at once would be slow. So it takes only a few slices, and the run that it finds is then put to
-all the others. Those that object join the search. Most runs meet with few objections, and the searches stay small.
+all the others, to see which of them object.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
-from itertools import count
 from typing import NamedTuple
 
 from agentltl_guard.automata.cells import Cells
-from agentltl_guard.automata.events import SUCCESS, EventFacts
+from agentltl_guard.automata.events import EventFacts
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.searches.neighbours import Neighbours
-from agentltl_guard.automata.searches.product import Assumptions, Move, ProductState, RunningCall, product_of
+from agentltl_guard.automata.searches.neighbours import MAX_SLICES, Neighbours
 from agentltl_guard.automata.searches.rule_slices import (
     HORIZON,
     UNSPECIFIED,
-    Aliases,
     RuleSlice,
     SliceState,
     followed_atoms,
     summaries_of,
-    tells_values_apart,
 )
-from agentltl_guard.automata.searches.scenarios import PlannedEvent, Scenario, success_of
+from agentltl_guard.automata.searches.scenarios import PlannedEvent, Scenario
+from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END
-from agentltl_guard.logic.matching import MISSING
 
 _SMALL_ROUNDS = 6  # in which a search takes in only the slices that have objected
 
@@ -49,6 +44,7 @@ class Situation:
         self.running = running
         self._read = read
         self._history = history
+        self._known: dict[RuleSlice, tuple[int, SliceState]] = {}  # each slice after so much of the history
 
     @classmethod
     def of_session(
@@ -61,21 +57,17 @@ class Situation:
     ) -> "Situation":
         """It reads the cells as it goes, so it is good only until they change. `calls` are the running ones."""
         running = {number: PlannedEvent(CALL, -1 - n, facts, tool) for n, (number, tool, facts) in enumerate(calls)}
+        states: dict[RuleSlice, SliceState] = {}
 
-        @cache
         def read(rule_slice: RuleSlice) -> SliceState | None:
+            if rule_slice in states or UNSPECIFIED in rule_slice.key:  # for the latter, some value may suit it
+                return states.get(rule_slice)
             machine, key = rule_slice
-            if UNSPECIFIED in key:  # some value may suit it
-                return None
             cells = cells_of(machine)
-            tokens = {}
-            if machine.tracks_running_calls:
-                followed = followed_atoms(machine)
-                tokens = {
-                    number: each.call for number, each in running.items() if (each.mask(rule_slice) or 0) & followed
-                }
+            tokens = _followed_calls(rule_slice, running) if running and machine.tracks_running_calls else {}
             summaries = summaries_of(rule_slice, cells, now, tokens, horizon) if machine.registers else ()
-            return SliceState(machine.state_of(cells, key), summaries)
+            states[rule_slice] = SliceState(machine.state_of(cells, key), summaries)
+            return states[rule_slice]
 
         return cls(neighbours, read, {event.call: event for event in running.values()})
 
@@ -91,11 +83,20 @@ class Situation:
         return Situation(self.neighbours, read, self.running)
 
     def state_of(self, rule_slice: RuleSlice) -> SliceState | None:
-        current = self._read(rule_slice)
-        if current is not None:
-            for scenario in self._history:
+        history = self._history
+        applied, current = self._known.get(rule_slice) or (0, self._read(rule_slice))
+        if current is not None and applied < len(history):
+            for scenario in history[applied:]:
                 current = scenario.effect(rule_slice, current)
+            self._known[rule_slice] = (len(history), current)
         return current
+
+    def owes(self, rule_slice: RuleSlice) -> bool:
+        current = self.state_of(rule_slice)
+        return current is not None and current.state.owing > 0
+
+    def steps_since(self, earlier: "Situation") -> Sequence[Scenario]:
+        return self._history[len(earlier._history) :]
 
     def after(self, scenario: Scenario) -> "Situation":
         running = dict(self.running)
@@ -104,16 +105,18 @@ class Situation:
                 running[event.call] = event
             elif event.kind == END:
                 running.pop(event.call, None)
-        return Situation(self.neighbours, self._read, running, (*self._history, scenario))
+        later = Situation(self.neighbours, self._read, running, (*self._history, scenario))
+        later._known = self._known.copy()
+        return later
 
     def next_call(self) -> int:
         """A number that no running call has."""
         return min(self.running, default=0) - 1
 
     def objections(self, scenario: Scenario) -> Objections:
-        """The bystanders that a scenario would break or leave owing."""
+        """The slices that a scenario would break or leave owing."""
         objections = Objections([], [])
-        for rule_slice in scenario.bystanders:
+        for rule_slice in scenario.touched:
             before = self.state_of(rule_slice)
             if before is None:
                 continue
@@ -124,52 +127,23 @@ class Situation:
                 objections.owing.append(rule_slice)
         return objections
 
+    def first_broken_by(self, scenario: Scenario) -> RuleSlice | None:
+        for rule_slice in scenario.touched:
+            before = self.state_of(rule_slice)
+            if before is not None and scenario.effect(rule_slice, before).state.broken:
+                return rule_slice
+        return None
+
     def enlarged(self, slices: Sequence[RuleSlice], objecting: Sequence[RuleSlice], rounds: int) -> list[RuleSlice]:
         """The slices of the next search. A long chain of prerequisites is taken in ever larger pieces."""
+        if len(slices) > MAX_SLICES:
+            raise LimitError(f"more than {MAX_SLICES} slices of rules depend on each other")
         if rounds > _SMALL_ROUNDS:
             objecting = self.neighbours.around(objecting, most=len(slices))
         return list(dict.fromkeys([*slices, *(each for each in objecting if self.state_of(each))]))
 
 
-class Subproblem:
-    """Some slices of a situation as a product, and the way back from its runs to planned events."""
-
-    def __init__(self, situation: Situation, slices: Sequence[RuleSlice], assumptions: Assumptions) -> None:
-        self._situation = situation
-        self._slices = slices
-        self._aliases = Aliases()
-        keeps_values = tells_values_apart(tuple([each.machine for each in slices]))
-        self.product = product_of(tuple(slices) if keeps_values else self._aliases.hide(slices), assumptions)
-        running = (
-            RunningCall(followed, SUCCESS, event.call)
-            for event in situation.running.values()
-            if (followed := self.mask_of(event) & self.product.followed)
-        )
-        states = [state for each in slices if (state := situation.state_of(each))]
-        self.start = ProductState(tuple(states), frozenset(running))
-
-    def mask_of(self, event: PlannedEvent) -> int:
-        return self.product.joined([event.mask(each) or 0 for each in self._slices])
-
-    def events_of(self, run: Iterable[Move]) -> list[PlannedEvent]:
-        neighbours = self._situation.neighbours
-        numbers = count(self._situation.next_call(), -1)
-        begun = {call: self._situation.running[call.number] for call in self.start.running}
-        means_absent = any(MISSING in each.key for each in self._slices)
-        events = []
-        for kind, possible, call in run:
-            data = {path: self._aliases.reveal(value) for path, value in possible.data.items()}
-            searched = dict(zip(self._slices, self.product.split(possible.mask), strict=True))
-            if kind == END:
-                beginning = begun[call] if call else PlannedEvent(CALL, 0, {})
-                facts = neighbours.ending_facts(beginning.facts, possible.outcome)
-                events.append(PlannedEvent(END, beginning.call, facts, "", data, possible.outcome, searched))
-                continue
-            facts = neighbours.beginning_facts(kind, possible.name, data, means_absent=means_absent)
-            number = next(numbers) if kind == CALL else 0
-            events.append(PlannedEvent(kind, number, facts, possible.name, data, SUCCESS, searched))
-            if call is not None:
-                begun[call] = events[-1]
-            elif kind == CALL:  # no slice of the search minds when or how it ends
-                events.append(success_of(events[-1], neighbours))
-        return events
+def _followed_calls(rule_slice: RuleSlice, running: Mapping[int, PlannedEvent]) -> dict[int, int]:
+    """The search's number for each running call that matters to the slice, by the session's number."""
+    followed = followed_atoms(rule_slice.machine)
+    return {number: event.call for number, event in running.items() if (event.mask(rule_slice) or 0) & followed}

@@ -26,7 +26,7 @@ def message_for(verdict: Verdict) -> str:
     """For the model: that the call did not run, which rule, what was found, and what can be done."""
     if verdict.allowed and not verdict.violations:
         return ""
-    wording = PlainWording(verdict, verdict.search)
+    wording = PlainWording(verdict, verdict.evidence)
     lines = [_sentences(MESSAGE_PREFIX, _headline(verdict), verdict.reason), *_rule_lines(verdict, wording)]
     if not verdict.allowed:
         lines += _what_to_do(verdict, wording)
@@ -38,12 +38,12 @@ def repeat_refused(verdict: Verdict, earlier_result: str, failed: bool) -> str:
     outcome = "failed" if failed else "returned"
     headline = f"`{unquoted(verdict.tool)}` already ran, and {outcome}: {unquoted(earlier_result, _MAX_RESULT)}"
     lines = [f"{MESSAGE_PREFIX} {headline}", _sentences("It was not run again.", verdict.reason)]
-    return "\n".join([*lines, *_rule_lines(verdict, PlainWording(verdict, verdict.search))])
+    return "\n".join([*lines, *_rule_lines(verdict, PlainWording(verdict, verdict.evidence))])
 
 
 def prompt_for(verdict: Verdict) -> str:
     """For a person: one line on what the agent wants to do, and one on why that needs a look."""
-    wording = PlainWording(verdict, verdict.search)
+    wording = PlainWording(verdict, verdict.evidence)
     reasons = []
     for violation in _refusing(verdict):
         account = _account(violation, verdict, wording)
@@ -55,7 +55,7 @@ def prompt_for(verdict: Verdict) -> str:
 
 def finding_for(verdict: Verdict, violation: Violation) -> str:
     """Only what was found: the rule's own `message`, or the generated sentence."""
-    return what_was_found(violation, verdict.search, PlainWording(verdict, verdict.search))
+    return what_was_found(violation, verdict.evidence, PlainWording(verdict, verdict.evidence))
 
 
 def _sentences(*texts: str) -> str:
@@ -74,7 +74,7 @@ def _headline(verdict: Verdict) -> str:
 def _wish(verdict: Verdict) -> str:
     if verdict.subject in ("finish", "end_turn"):
         return "finish"
-    evidence: Evidence | None = verdict.search
+    evidence: Evidence | None = verdict.evidence
     line = verdict.arguments.get(evidence.policy.shell_tools.get(verdict.tool, "")) if evidence else None
     if isinstance(line, str):
         return f"run `{unquoted(line, _MAX_PROMPT_LINE)}`"
@@ -123,11 +123,11 @@ def _found(violation: Violation, verdict: Verdict, wording: PlainWording) -> str
     is_whole_line = any(value == violation.part for value in verdict.arguments.values() if isinstance(value, str))
     part = f"This is about {shown(violation.part)}." if violation.part and not is_whole_line else ""
     overdue = "The time for that has run out." if violation.cause == "overdue" else ""
-    return _sentences(part, what_was_found(violation, verdict.search, wording), overdue)
+    return _sentences(part, what_was_found(violation, verdict.evidence, wording), overdue)
 
 
 def _evidence_on(violation: Violation, verdict: Verdict) -> RuleEvidence | None:
-    evidence: Evidence | None = verdict.search
+    evidence: Evidence | None = verdict.evidence
     return evidence.by_rule.get(violation.rule) if evidence else None
 
 
@@ -160,7 +160,7 @@ def _fixes(verdict: Verdict) -> list[str]:
 
 
 def _advice(verdict: Verdict, wording: PlainWording) -> list[str]:
-    evidence: Evidence | None = verdict.search
+    evidence: Evidence | None = verdict.evidence
     if evidence is None or verdict.rewritten:
         return []
     by_rule = [own for violation in _refusing(verdict) if (own := _evidence_on(violation, verdict))]
