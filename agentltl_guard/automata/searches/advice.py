@@ -14,7 +14,7 @@ from agentltl_guard.automata.events import FAILURE, SUCCESS, UNKNOWN_OUTCOME, Ev
 from agentltl_guard.automata.machine import Breach, Machine
 from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.searches.chaining import Chain, Stuck
-from agentltl_guard.automata.searches.conflicts import find_conflict, settled
+from agentltl_guard.automata.searches.conflicts import find_conflict
 from agentltl_guard.automata.searches.examples import OTHER
 from agentltl_guard.automata.searches.known_answers import KnownAnswer, unhelpful_answers
 from agentltl_guard.automata.searches.neighbours import Neighbours
@@ -22,7 +22,7 @@ from agentltl_guard.automata.searches.product import Assumptions
 from agentltl_guard.automata.searches.rule_slices import UNSPECIFIED, RuleSlice, SliceState
 from agentltl_guard.automata.searches.scenarios import PlannedEvent, Scenario, success_of
 from agentltl_guard.automata.searches.situation import Situation
-from agentltl_guard.automata.searches.subproblems import Plan, plan_for
+from agentltl_guard.automata.searches.subproblems import Plan, enlarged, plan_for
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END, certainly
 from agentltl_guard.logic.matching import MISSING
@@ -191,12 +191,13 @@ class _Planner:
         """Search among these slices, and again with those that object, until none does."""
         must_complete = False
         has_chained = False
-        rounds = 0
         while True:
             if len(slices) > _MAX_FOR_SHORTEST and not has_chained:
                 has_chained = True
-                with suppress(Stuck):
+                try:
                     return self._chained(situation, slices, outcomes)
+                except Stuck as stuck:  # the full search starts afresh, from where the trouble is
+                    slices = list(stuck.slices)
             assumptions = self._assumptions(outcomes, slices)
             plan = (
                 plan_for(situation, slices, assumptions, self._attempt, must_complete=must_complete) if slices else []
@@ -205,15 +206,16 @@ class _Planner:
                 return None
             whole = self._with_attempt(situation, plan)
             broken, owing = situation.objections(whole)
-            objecting = [each for each in (broken if self._attempt else broken + owing) if each not in slices]
+            if self._attempt is None:
+                broken += owing + [each for each in self._debtors if situation.after(whole).owes(each)]
+            objecting = [each for each in broken if each not in slices]
             if not objecting and self._attempt:
                 conflict = self._conflict_after(whole)
                 if conflict and not (must_complete and set(conflict) <= set(slices)):
                     objecting, must_complete = conflict, True
             if not objecting:
                 return _events_of(plan)
-            rounds += 1
-            slices = situation.enlarged(slices, objecting, rounds)
+            slices = enlarged(slices, objecting)
 
     def _chained(self, situation: Situation, slices: list[RuleSlice], outcomes: int) -> list[PlannedEvent]:
         """A way that may not be the shortest. Raises Stuck if none is found."""
@@ -222,7 +224,7 @@ class _Planner:
             return _events_of(chain.pay(situation, slices).steps_since(situation))
         plan = chain.clear_way(situation, self._with_attempt(situation, [])).steps_since(situation)
         if conflict := self._conflict_after(self._with_attempt(situation, plan)):
-            raise Stuck(conflict)
+            raise Stuck([*slices, *conflict])
         return _events_of(plan)
 
     def _assumptions(self, outcomes: int, slices: Sequence[RuleSlice]) -> Assumptions:
@@ -243,7 +245,7 @@ class _Planner:
     def _conflict_in(self, situation: Situation) -> list[RuleSlice]:
         debts = [each for each in self._debtors if situation.owes(each)]
         try:
-            return find_conflict(situation, debts) if debts and settled(situation, debts) is None else []
+            return find_conflict(situation, debts)
         except LimitError:
             return []
 

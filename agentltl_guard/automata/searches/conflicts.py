@@ -5,8 +5,7 @@ Running calls are assumed to go well.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from itertools import combinations, count, islice
+from itertools import combinations, islice
 
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.searches.chaining import Chain, Stuck
@@ -14,7 +13,7 @@ from agentltl_guard.automata.searches.product import Assumptions
 from agentltl_guard.automata.searches.rule_slices import RuleSlice
 from agentltl_guard.automata.searches.scenarios import Scenario, endings_of
 from agentltl_guard.automata.searches.situation import Situation
-from agentltl_guard.automata.searches.subproblems import is_unsatisfiable, plan_for
+from agentltl_guard.automata.searches.subproblems import enlarged, is_unsatisfiable, plan_for
 from agentltl_guard.errors import LimitError
 
 _MAX_VALUES = 3  # for which one rule joins a search
@@ -27,17 +26,21 @@ def settled(situation: Situation, debts: Sequence[RuleSlice]) -> Situation | Non
 
     This is the quick way to show that there is no conflict. None does not show that there is one.
     """
+    try:
+        return _settle(situation, debts)
+    except Stuck:
+        return None
+
+
+def _settle(situation: Situation, debts: Sequence[RuleSlice]) -> Situation:
     if situation.running:
         endings = endings_of(situation.running.values(), situation.neighbours)
         broken, owing = situation.objections(endings)
         if broken:
-            return None
+            raise Stuck(broken)
         situation = situation.after(endings)
         debts = [*debts, *owing]
-    try:
-        return Chain(lambda _: _ANYTHING_GOES).pay(situation, debts)
-    except Stuck:
-        return None
+    return Chain(lambda _: _ANYTHING_GOES).pay(situation, debts)
 
 
 def find_conflict(situation: Situation, debts: Sequence[RuleSlice]) -> list[RuleSlice]:
@@ -45,17 +48,21 @@ def find_conflict(situation: Situation, debts: Sequence[RuleSlice]) -> list[Rule
 
     Raises LimitError if the searches cannot tell.
     """
-    # A debt that cannot be paid by itself is far cheaper to find alone than among all the others.
-    for debt in debts if len(debts) > 1 else ():
-        with suppress(LimitError):
-            if settled(situation, [debt]) is None and (conflict := find_conflict(situation, [debt])):
-                return conflict
-    return _irreducible(situation, _unsatisfiable_slices(situation, list(debts)))
+    try:
+        _settle(situation, debts)
+        return []
+    except Stuck as stuck:
+        obstacles = list(stuck.slices)
+    # Where chaining got stuck is the likeliest conflict. Otherwise debts compete for something, or for an order.
+    if not is_unsatisfiable(situation, obstacles):
+        rivals = (debt for debt in debts if not set(situation.neighbours.around([debt])).isdisjoint(obstacles))
+        obstacles = _unsatisfiable_slices(situation, list(dict.fromkeys([*rivals, *obstacles])))
+    return _irreducible(situation, obstacles)
 
 
 def _unsatisfiable_slices(situation: Situation, slices: list[RuleSlice]) -> list[RuleSlice]:
     """Search among the slices, and again with those that object to the plan, until none does or there is no plan."""
-    for rounds in count(1):
+    while True:
         try:
             plan = plan_for(situation, slices, _ANYTHING_GOES)
         except LimitError:
@@ -71,9 +78,8 @@ def _unsatisfiable_slices(situation: Situation, slices: list[RuleSlice]) -> list
         values = Counter(each.machine for each in slices)
         objecting = [each for each in broken + owing if each not in slices and values[each.machine] < _MAX_VALUES]
         if not objecting:
-            break
-        slices = situation.enlarged(slices, objecting, rounds)
-    return []
+            return []
+        slices = enlarged(slices, objecting)
 
 
 def rules_of(slices: Iterable[RuleSlice]) -> list[Machine]:

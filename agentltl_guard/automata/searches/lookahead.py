@@ -14,7 +14,6 @@ from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.searches.conflicts import find_conflict, rules_of, settled
 from agentltl_guard.automata.searches.neighbours import Neighbours
 from agentltl_guard.automata.searches.rule_slices import RuleSlice
-from agentltl_guard.automata.searches.search import MAX_JOINT_STEPS
 from agentltl_guard.automata.searches.situation import Situation
 from agentltl_guard.errors import LimitError, PolicyWarning
 
@@ -102,7 +101,7 @@ class LookAhead:
         if self._has_warned:
             return
         self._has_warned = True
-        message = f"Look-ahead passed its bound of {MAX_JOINT_STEPS:,} steps. Where it does, each rule is judged alone."
+        message = "Look-ahead passed its bound on a search. Where it does, each rule is judged alone."
         with suppress(PolicyWarning):  # a filter that turns warnings into errors must not change a verdict
             warnings.warn(message, PolicyWarning, stacklevel=1)
 

@@ -76,23 +76,23 @@ class Neighbours:
             if (machine := self.machines.get(name)) is not None:
                 yield from (RuleSlice(machine, key[: len(machine.root)]) for key in own)
 
-    def around(self, seeds: Iterable[RuleSlice], most: int = MAX_SLICES) -> list[RuleSlice]:
+    def around(self, seeds: Iterable[RuleSlice]) -> list[RuleSlice]:
         """The seeds, the slices that restrict what would help them, those that restrict what helps these, and so on."""
         if not self._shares_answers:
-            return list(self._around(tuple(seeds), most))
+            return list(self._around(tuple(seeds)))
         aliases = Aliases()
-        found = self._around(aliases.hide(seeds), most)
+        found = self._around(aliases.hide(seeds))
         return [
             RuleSlice(each.machine, tuple(map(aliases.reveal, each.key))) if len(each.key) > 1 else each
             for each in found
         ]
 
-    def _find_around(self, seeds: tuple[RuleSlice, ...], most: int) -> list[RuleSlice]:
+    def _find_around(self, seeds: tuple[RuleSlice, ...]) -> list[RuleSlice]:
         slices = list(dict.fromkeys([*seeds, *self.stepwise]))
         known = set(slices)
         for rule_slice in slices:  # the list grows while it is walked
             for found in self._restricting(rule_slice):
-                if found not in known and len(slices) < most:
+                if found not in known and len(slices) < MAX_SLICES:
                     known.add(found)
                     slices.append(found)
         return slices

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import EventFacts
 from agentltl_guard.automata.machine import Machine
-from agentltl_guard.automata.searches.neighbours import MAX_SLICES, Neighbours
+from agentltl_guard.automata.searches.neighbours import Neighbours
 from agentltl_guard.automata.searches.rule_slices import (
     HORIZON,
     UNSPECIFIED,
@@ -20,10 +20,7 @@ from agentltl_guard.automata.searches.rule_slices import (
     summaries_of,
 )
 from agentltl_guard.automata.searches.scenarios import PlannedEvent, Scenario
-from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END
-
-_SMALL_ROUNDS = 6  # in which a search takes in only the slices that have objected
 
 
 class Objections(NamedTuple):
@@ -133,14 +130,6 @@ class Situation:
             if before is not None and scenario.effect(rule_slice, before).state.broken:
                 return rule_slice
         return None
-
-    def enlarged(self, slices: Sequence[RuleSlice], objecting: Sequence[RuleSlice], rounds: int) -> list[RuleSlice]:
-        """The slices of the next search. A long chain of prerequisites is taken in ever larger pieces."""
-        if len(slices) > MAX_SLICES:
-            raise LimitError(f"more than {MAX_SLICES} slices of rules depend on each other")
-        if rounds > _SMALL_ROUNDS:
-            objecting = self.neighbours.around(objecting, most=len(slices))
-        return list(dict.fromkeys([*slices, *(each for each in objecting if self.state_of(each))]))
 
 
 def _followed_calls(rule_slice: RuleSlice, running: Mapping[int, PlannedEvent]) -> dict[int, int]:

@@ -18,7 +18,8 @@ from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL, END
 from agentltl_guard.logic.matching import MISSING
 
-_STEPS_FOR_SHORTEST = 2_000  # past these there are too many orders to compare
+MAX_REFINED = 8
+_STEPS_FOR_SHORTEST = 1_000  # past these there are too many orders to compare
 
 Plan = Sequence[Scenario]  # each is one state, one ending, or calls from their beginning to their end
 
@@ -59,6 +60,13 @@ def is_unsatisfiable(situation: Situation, slices: Sequence[RuleSlice]) -> bool:
         return plan_for(situation, slices, Assumptions()) is None
     except LimitError:
         return False
+
+
+def enlarged(slices: Sequence[RuleSlice], objecting: Sequence[RuleSlice]) -> list[RuleSlice]:
+    """The slices for the next search. Raises LimitError if the last one was already as large as is worth trying."""
+    if len(slices) > MAX_REFINED:
+        raise LimitError(f"more than {MAX_REFINED} slices of rules depend on each other")
+    return list(dict.fromkeys([*slices, *objecting]))
 
 
 @lru_cache(maxsize=8192)
