@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from agentltl_guard.expressions import Fields, Program
-from agentltl_guard.expressions.reads import Reads
+from agentltl_guard.expressions.fields import Reads
 from agentltl_guard.logic import formulas as f
 from agentltl_guard.logic.conditions import Condition, Var
 from agentltl_guard.logic.definitions import Definitions

@@ -12,7 +12,7 @@ from agentltl_guard.logic.targets import alternatives
 
 _UNITS = {"d": 86_400, "h": 3600, "m": 60}
 _COMPARISONS = {"==": "exactly", "<=": "at most", ">=": "at least", "<": "fewer than", ">": "more than"}
-_WHO_AGREES = {"ask": "a person's approval", "confirm": "a yes from the user"}
+WHO_AGREES = {"ask": "a person's approval", "confirm": "a yes from the user"}
 _TEMPLATES: dict[type, str] = {
     f.Implies: "if {}, then {}",
     f.Eventually: "sooner or later {}",
@@ -105,7 +105,7 @@ AS_WRITTEN = Wording()
 
 def sentence(formula: f.Formula, mode: str = "block", wording: Wording = AS_WRITTEN) -> str:
     """What a rule demands. In the modes `ask` and `confirm` it forbids nothing, and says who must agree."""
-    agreement = _WHO_AGREES.get(mode)
+    agreement = WHO_AGREES.get(mode)
     if agreement and isinstance(formula, s.Never):
         return f"Each use of {wording.target(formula.targets[0])} needs {agreement}{period_of(formula, wording)}."
     text = formula.wording or as_sentence(clause(formula, wording))

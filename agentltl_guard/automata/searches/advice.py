@@ -207,7 +207,7 @@ class _Planner:
             whole = self._with_attempt(situation, plan)
             broken, owing = situation.objections(whole)
             if self._attempt is None:
-                broken += owing + [each for each in self._debtors if situation.after(whole).owes(each)]
+                broken += owing + list(filter(situation.after(whole).owes, self._debtors))
             objecting = [each for each in broken if each not in slices]
             if not objecting and self._attempt:
                 conflict = self._conflict_after(whole)

@@ -1,23 +1,26 @@
 """The part of a `that` which decided it, as a statement of fact with its values."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from agentltl_guard.expressions import Finding, Interval, Table, Texts
-from agentltl_guard.expressions.access import ValueSet
-from agentltl_guard.expressions.findings import Gap, Operand
+from agentltl_guard.expressions import Interval, Table, Texts
 from agentltl_guard.logic.formulas import State
-from agentltl_guard.logic.memory import Memory
 from agentltl_guard.logic.words import as_sentence, rough_duration
 from agentltl_guard.runtime.messages.look_ups import is_about_open_totals, missing_records, tools_behind
 from agentltl_guard.runtime.messages.quoting import listed, shown, unquoted
 from agentltl_guard.runtime.messages.wording import NOT_GIVEN, PlainWording, expression_in_words, tool_in_words
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values.judges import ordered
+
+if TYPE_CHECKING:  # these load the compiler of expressions, which most policies do without
+    from agentltl_guard.expressions.findings import Finding, Gap, Operand
+    from agentltl_guard.logic.memory import Memory
 
 _MAX_FINDINGS = 4
 _PHRASES = {
@@ -110,6 +113,8 @@ class ConditionWriter:
         return "what the user wrote" if is_the_users else f"`{unquoted(memory.name)}`"
 
     def _value(self, operand: Operand, finding: Finding | None = None) -> str:
+        from agentltl_guard.expressions.access import ValueSet
+
         value: Any = operand.value
         is_number = isinstance(value, int | Decimal | Interval) and not isinstance(value, bool)
         is_from_other_sessions = self._is_shared and not operand.sources.isdisjoint(self._memories) and not is_number

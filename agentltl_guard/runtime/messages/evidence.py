@@ -1,7 +1,9 @@
 """What a message needs to know of the session. It is gathered at the refusal, since the session then moves on."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agentltl_guard.automata.events import EventFacts
 from agentltl_guard.automata.machine import Breach, Machine
@@ -11,7 +13,6 @@ from agentltl_guard.automata.searches.advice import Instruction, Question, WayOu
 from agentltl_guard.automata.searches.known_answers import KnownAnswer, unhelpful_answers
 from agentltl_guard.automata.searches.rule_slices import RuleSlice, is_memoryless
 from agentltl_guard.automata.searches.scenarios import PlannedEvent
-from agentltl_guard.expressions import Finding
 from agentltl_guard.logic.core import CALL
 from agentltl_guard.logic.matching import MISSING
 from agentltl_guard.policy.rules import Policy, Rule
@@ -19,6 +20,9 @@ from agentltl_guard.runtime.messages.catalogue import Catalogue
 from agentltl_guard.runtime.messages.look_ups import is_about_open_totals, look_up_for, missing_records
 from agentltl_guard.runtime.messages.trials import EventTrial, RefusedEvent, UnknownValue
 from agentltl_guard.runtime.tools import KnownTools
+
+if TYPE_CHECKING:  # these load the compiler of expressions, which most policies do without
+    from agentltl_guard.expressions.findings import Finding
 
 _MAX_DEPTH = 3  # of look-ups that need a record themselves
 
@@ -135,11 +139,14 @@ class _Inquiry:
         machine, [key, *_] = breach
         monitor = monitor_of(machine, self._monitors)
         rests_on_unknown = trial is not None and trial.rests_on_unknown(machine)
+        own_message = self._own_message(rule, monitor, trial)
+        # Explaining a condition costs more than judging it, and the rule's own message takes its place.
+        explains = rests_on_unknown or not own_message
         return RuleEvidence(
             rests_on_unknown=rests_on_unknown,
             unknown_arguments=trial.unknown_arguments(machine) if trial and rests_on_unknown else (),
-            findings=trial.findings(machine) if trial else (),
-            own_message=self._own_message(rule, monitor, trial),
+            findings=trial.findings(machine) if trial and explains else (),
+            own_message=own_message,
             absent=[name for name, value in zip(machine.variables, key[1:], strict=False) if value == MISSING],
             usage=machine.usage(monitor, key, self._now),
             answers=list(unhelpful_answers(RuleSlice(machine, key), monitor)),
@@ -149,7 +156,7 @@ class _Inquiry:
     def _own_message(self, rule: Rule, monitor: Monitor, trial: EventTrial | None) -> str:
         template = self._policy.definitions[rule.id].template
         if template is None:
-            return ""
+            return rule.message.strip()
         name, arguments = (trial.event.name, trial.event.arguments) if trial else ("", {})
         env = monitor.environment(name, arguments, self._now)
         return template.render(env) if template.is_complete(env) else ""

@@ -10,7 +10,7 @@ from agentltl_guard.logic import shorthands as s
 from agentltl_guard.logic.conditions import Condition
 from agentltl_guard.logic.matching import MISSING
 from agentltl_guard.logic.targets import alternatives, calls_of
-from agentltl_guard.logic.words import as_sentence, duration, period_of, rough_duration, sentence, times
+from agentltl_guard.logic.words import WHO_AGREES, as_sentence, duration, period_of, rough_duration, sentence, times
 from agentltl_guard.runtime.messages.conditions import ConditionWriter
 from agentltl_guard.runtime.messages.evidence import Evidence, RuleEvidence
 from agentltl_guard.runtime.messages.quoting import cut, listed, shown, unquoted
@@ -38,7 +38,7 @@ class Case(NamedTuple):
     @property
     def is_question(self) -> bool:
         """Whether the rule only asks for somebody's agreement, so that nothing may be called forbidden."""
-        return self.violation.mode in ("ask", "confirm")
+        return self.violation.mode in WHO_AGREES
 
     def meets(self, value: Any, condition: Condition) -> bool:
         return condition.verdict(value, self.wording.paths) is True
@@ -96,7 +96,8 @@ def _never(rule: s.Never, case: Case) -> str:
     values = next(filter(None, (_matched_values(atom, case) for atom in atoms)), "")
     if case.is_question:  # nothing is forbidden, so only the cause is worth saying
         cause = "" if rule.after is None else f"It comes after {case.wording.target(rule.after)}."
-        return _joined([values and f"It has {values}.", cause, case.conditions])
+        found = _joined([values and f"It has {values}.", cause, case.conditions])
+        return found or f"Every such call needs {WHO_AGREES[case.violation.mode]}."
     circumstances = (f" with {values}" if values else "") + period_of(rule, case.wording)
     if case.conditions and not circumstances:
         return f"It is not allowed, since {case.conditions[0].lower()}{case.conditions[1:]}"

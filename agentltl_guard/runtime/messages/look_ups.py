@@ -1,16 +1,20 @@
 """The calls that would fetch a record which a condition needs, and which the session has not seen."""
 
+from __future__ import annotations
+
 import ast
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agentltl_guard.expressions import Finding, Interval
-from agentltl_guard.expressions.findings import Gap
+from agentltl_guard.expressions import Interval
 from agentltl_guard.logic.formulas import Call
-from agentltl_guard.logic.memory import Memory, Source
 from agentltl_guard.logic.targets import calls_of
 from agentltl_guard.runtime.messages.catalogue import Catalogue
 from agentltl_guard.unknown import Unknown
+
+if TYPE_CHECKING:  # these load the compiler of expressions, which most policies do without
+    from agentltl_guard.expressions.findings import Finding, Gap
+    from agentltl_guard.logic.memory import Memory, Source
 
 
 class LookUp(NamedTuple):

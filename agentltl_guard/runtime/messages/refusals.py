@@ -44,12 +44,7 @@ def repeat_refused(verdict: Verdict, earlier_result: str, failed: bool) -> str:
 def prompt_for(verdict: Verdict) -> str:
     """For a person: one line on what the agent wants to do, and one on why that needs a look."""
     wording = PlainWording(verdict, verdict.evidence)
-    reasons = []
-    for violation in _refusing(verdict):
-        account = _account(violation, verdict, wording)
-        reasons.append(
-            f"{account} (rule {violation.rule!r})" if account else f"Rule {violation.rule!r} asks for a look."
-        )
+    reasons = [f"{_account(each, verdict, wording)} (rule {each.rule!r})" for each in _refusing(verdict)]
     return f"The agent wants to {_wish(verdict)}.\n{_sentences(verdict.reason, *reasons)}".rstrip()
 
 
@@ -108,10 +103,8 @@ def _rule_lines(verdict: Verdict, wording: PlainWording) -> Iterator[str]:
     for found, (first, *others) in by_finding.items():
         if _only_lacks_records(first, verdict):
             yield f"- Rule {first.rule!r}{f' and {len(others)} more' if others else ''}: {found}"
-        elif account := _account(first, verdict, wording):
-            yield f"- Rule {first.rule!r}: {account}"
         else:
-            yield f"- Rule {first.rule!r} applies."
+            yield f"- Rule {first.rule!r}: {_account(first, verdict, wording)}"
 
 
 def _account(violation: Violation, verdict: Verdict, wording: PlainWording) -> str:
@@ -179,4 +172,5 @@ def _advice(verdict: Verdict, wording: PlainWording) -> list[str]:
     findings = [finding for own in by_rule for finding in own.findings]
     if any(operand.sources == {"args"} for finding in findings for operand in finding.operands):
         return ["Fix it, or tell the user."]
-    return ["Tell the user." if findings else "Do without it, or tell the user."]
+    is_worded = findings or any(own.own_message for own in by_rule)
+    return ["Tell the user." if is_worded else "Do without it, or tell the user."]

@@ -1,20 +1,25 @@
 """Try an event on the monitors to see why a rule refuses it. Nothing that is tried here is kept."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from operator import or_
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agentltl_guard.automata.events import Event, EventFacts, Facts
 from agentltl_guard.automata.machine import Machine
 from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.searches.advice import monitor_of
 from agentltl_guard.automata.sensors import PatternSensor
-from agentltl_guard.expressions import Environment, Finding
+from agentltl_guard.expressions import Environment
 from agentltl_guard.logic.core import certainly, possibly
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values import canonical, values_at
+
+if TYPE_CHECKING:  # these load the compiler of expressions, which most policies do without
+    from agentltl_guard.expressions.findings import Finding
 
 _TRIAL_CALL = 1  # a number that no real call has
 
