@@ -64,10 +64,6 @@ class Verdict(NamedTuple):
     prompt: str | None = None  # likewise
 
     @property
-    def search(self) -> Any:  # TEMPORARY
-        return self.evidence
-
-    @property
     def allowed(self) -> bool:
         return self.action == "allow"
 
