@@ -34,6 +34,9 @@ class DoomSearch(Protocol):
 class Machine:
     """This one has no variables, or only nested ones. Its automaton's state is in the cell `root`."""
 
+    # Those that each step reads. Python finds an attribute more slowly in an object with as many as this one has.
+    __slots__ = ("__dict__", "initial", "nested", "past", "registers", "root", "visible")
+
     doom: DoomSearch
     looks_up_the_past = True  # a fast path, which must not change a verdict
 
@@ -116,6 +119,8 @@ class Machine:
         else:
             mask = facts.get(root, 0) & self.visible | event.kind
             after = state.next.get(mask) or self.automaton.step(state, mask)
+        if after is state and not state.owing:
+            return None
         broken = None
         if after.broken or after.owing:
             after, failed = self._judged(cells, event.time, root, state, after)

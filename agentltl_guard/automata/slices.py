@@ -16,6 +16,8 @@ _MAX_LISTED = 64
 
 
 class SlicedMachine(Machine):
+    __slots__ = ("_takes_short_steps",)
+
     # The fast paths, which must not change a verdict.
     follows_known_transitions = True
     skips_unnamed_running_calls = True
