@@ -34,7 +34,8 @@ _TOOLS_BY_ARGUMENTS = {
     "destination destination_dir": "install rsync scp",
     "overwrite_to": "cp",
     "sources overwrite_to": "mv",
-    "output": "curl sort",
+    "files": "curl",
+    "output": "sort",
     "of": "dd",
     "file": "sponge",
     # Those that write nothing, and those that only run another command, which is judged in its turn.

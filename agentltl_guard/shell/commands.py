@@ -107,7 +107,7 @@ class Commands:
 
     def _list(self, invocation: Invocation, text: str, state: State, context: Context) -> int:
         args: dict[str, Any] = {**invocation.args, **context.redirects}
-        add_effects(args, invocation, state.shell, context.assignments)
+        add_effects(args, invocation, state.shell, context)
         ended = self.listing.since(0) & ~(self.listing.in_background | context.running)
         call = ListedCall(invocation.tool, args, text, state.succeeded, ended, context.rivals, context.repeats)
         return self.listing.add(call)

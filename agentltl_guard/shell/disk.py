@@ -1,8 +1,9 @@
 """What a line would find on the disk. A hook runs beside the project, so it can look where a guard must assume."""
 
+import fnmatch
 import glob
 import os
-from fnmatch import fnmatchcase
+import re
 from time import monotonic
 
 from agentltl_guard.shell import git
@@ -10,6 +11,7 @@ from agentltl_guard.shell.shapes import is_within, resolved
 
 MAX_SECONDS = 3  # for listing one folder; past that, what it holds is unknown
 MAX_BYTES = 4_000_000
+INHERITED = "(inherited)"  # among the variables for as long as no script can have set others
 
 _USUAL_VARIABLES = ("USER", "VIRTUAL_ENV", "GOPATH", "CARGO_HOME")  # none of them holds a secret
 
@@ -33,18 +35,30 @@ class Disk:
     def variables(self) -> dict[str, str]:
         """Those that an agent's shell inherits, as the hook does."""
         inherited = {name: os.environ[name] for name in _USUAL_VARIABLES if name in os.environ}
-        return {**inherited, "TMPDIR": self.temporary_folder}
+        return {**inherited, "TMPDIR": self.temporary_folder, INHERITED: ""}
 
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(path) and not any(is_within(path, each) for each in self.removed)
 
-    def expand(self, pattern: str, folder: str) -> list[str]:
-        """The names that a shell gives for a glob."""
-        prefix = "" if pattern.startswith("/") else f"{folder.rstrip('/')}/"
-        coming = (path.removeprefix(prefix) for path in self.made if path.startswith(prefix))
+    def expand(self, pattern: str, folder: str) -> list[str] | None:
+        """The names that a shell gives for a glob. With `**`, all that it may give. None: there are too many."""
         normal = os.path.normpath(pattern)
-        fitting = [name for name in coming if name.count("/") == normal.count("/") and fnmatchcase(name, normal)]
-        return sorted({*glob.glob(pattern, root_dir=folder), *fitting})
+        prefix = "" if pattern.startswith("/") else f"{folder.rstrip('/')}/"
+        coming = [path.removeprefix(prefix) for path in self.made if path.startswith(prefix)]
+        if "**" not in pattern:
+            fitting = [
+                name for name in coming if name.count("/") == normal.count("/") and fnmatch.fnmatch(name, normal)
+            ]
+            return sorted({*glob.glob(pattern, root_dir=folder), *fitting})
+        top = os.path.dirname(re.split(r"[*?[]", normal)[0])
+        files = self.files_under(os.path.join(folder, top))
+        if files is None:
+            return None
+        names = {*coming, *(file.removeprefix(prefix) for file in files)}
+        folders = names
+        while folders := set(map(os.path.dirname, folders)) - names:
+            names |= folders
+        return sorted(fnmatch.filter(names - {""}, normal.replace("**/", "*")))
 
     def files_under(self, path: str) -> list[str] | None:
         """A file stands for itself. None: there are too many to list."""

@@ -1,33 +1,37 @@
 """The arguments that say what a command does, where its words only say so indirectly."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from agentltl_guard.shell import copies, find
 from agentltl_guard.shell.branches import committed_branch, pushed_branches
+from agentltl_guard.shell.context import Context
 from agentltl_guard.shell.deletion import is_disposable
 from agentltl_guard.shell.diffs import patched_names
 from agentltl_guard.shell.disk import Disk
 from agentltl_guard.shell.options import Args
 from agentltl_guard.shell.places import AnyPath, Globs, Path, PathPattern
 from agentltl_guard.shell.programs import Invocation
-from agentltl_guard.shell.quirks import FILES_IN_PATCH
 from agentltl_guard.shell.searches import SEARCH_TOOLS, Search, printed_from, prints_lines
 from agentltl_guard.shell.shapes import Verdict, has_holes
 from agentltl_guard.shell.state import Shell
 from agentltl_guard.shell.tables.testing import runs_tests
-from agentltl_guard.shell.values import Implicit, Pattern, Value, shapes_of
+from agentltl_guard.shell.values import Implicit, Pattern, Value, known_part, piece_of, shapes_of
 
 _ON_ANY_COMMAND = ["redirect_to", "overwrite_to", "redirect_from", "extra_args", "assignments", "edits", "runs_tests"]
 _MAKE_COMMITS = ("git_commit", "git_merge", "git_cherry_pick", "git_revert", "git_am", "git_pull", "git_reset")
 _ON_SOME_COMMANDS = {
     "branch": (*_MAKE_COMMITS, "git_push"),
     "prints": SEARCH_TOOLS,
+    "files": ("curl",),
     "stages": ("git_add",),
     "disposable": ("rm", "find"),
 }
 _ONLY_READ_THE_REPOSITORY = ("git_status", "git_diff", "git_log", "git_show", "git_fetch", "git_rev_parse")
+_CURL_TEXTS = ("data", "data_binary", "data_urlencode", "json", "form", "header", "urls")
+_CURL_FILE = r"(?:[\w.\[\]-]*(?:=?@|=<)|file://)([^;]+)(?:;.*)?"  # `@a`, `name=@a;type=b`, `name=<a` or a URL
 
 # For the commands whose purpose is to edit files, the argument that names those.
 _EDITED_BY = {
@@ -35,6 +39,7 @@ _EDITED_BY = {
     **dict.fromkeys(["cp", "mv"], "overwrite_to"),
     **dict.fromkeys(["sed", "perl", "patch", "git_apply", "git_mv", "git_rm"], "paths"),
 }
+_PATCHERS = ("patch", "git_apply")
 _ONLY_IN_PLACE = ("sed", "perl")
 
 
@@ -42,8 +47,8 @@ def effect_names(tool: str) -> list[str]:
     return [*_ON_ANY_COMMAND, *(name for name, tools in _ON_SOME_COMMANDS.items() if tool in tools)]
 
 
-def add_effects(args: Args, invocation: Invocation, shell: Shell, assignments: Sequence[Value]) -> None:
-    tool, place = invocation.tool, invocation.reading.place
+def add_effects(args: Args, invocation: Invocation, shell: Shell, context: Context) -> None:
+    tool, place, assignments = invocation.tool, invocation.reading.place, context.assignments
     if assignments or shell.exported:
         exported = [Pattern(_without_holes(shape), shape) for shape in sorted(shell.exported)]
         args["assignments"] = [*args.get("assignments", ()), *map(_implicit, [*exported, *assignments])]
@@ -51,6 +56,8 @@ def add_effects(args: Args, invocation: Invocation, shell: Shell, assignments: S
         args["runs_tests"] = True
     if invocation.spec is not None and (effect := _EFFECTS.get(tool)):
         effect(args, invocation, shell)
+    if tool in _PATCHERS and (names := patched_names(invocation, args, context.here_text)):
+        args["paths"] = list(map(place.path, names))
     is_editor = tool in _EDITED_BY and (tool not in _ONLY_IN_PLACE or args.get("in_place"))
     if is_editor and (edited := list(edits_among(args.get(_EDITED_BY[tool], ())))):
         args["edits"] = edited
@@ -89,6 +96,16 @@ def _add(args: Args, invocation: Invocation, shell: Shell) -> None:
     args["stages"] = [] if args["dry_run"] is True or args["update"] is True else list(printed_from(new_files, paths))
 
 
+def _transfer(args: Args, invocation: Invocation, shell: Shell) -> None:
+    """The local files that curl is told to send or to write."""
+    reading = invocation.reading
+    texts = [word for option in _CURL_TEXTS for word in reading.found.get(option, ())]
+    marked = ((word, re.fullmatch(_CURL_FILE, known_part(word))) for word in [*texts, *reading.operands])
+    names = [piece_of(word, found[1]) for word, found in marked if found]
+    names += [reading.found[option] for option in ("upload_file", "config") if option in reading.found]
+    args["files"] = [*map(reading.place.path, names), *reading.found.get("output", ())]
+
+
 def _copy(args: Args, invocation: Invocation, shell: Shell) -> None:
     if written := copies.overwritten(invocation):
         args["overwrite_to"] = [*args.get("overwrite_to", ()), *written]
@@ -108,22 +125,11 @@ def _find(args: Args, invocation: Invocation, shell: Shell) -> None:
         args["disposable"] = files.exact and is_disposable(list(map(reading.place.path, files.lines)), reading.place)
 
 
-def _patch(args: Args, invocation: Invocation, shell: Shell) -> None:
-    """Where the patch can be read, it names the files."""
-    place = invocation.reading.place
-    patches = args.get("patches") or ([args["input"]] if "input" in args else args.get("redirect_from"))
-    is_open = [each.text for each in args.get("paths", ()) if isinstance(each, Pattern)] == [FILES_IN_PATCH]
-    if is_open and patches and place.disk and not invocation.reading.has_any("directory", "output"):
-        names = patched_names(patches, args.get("strip", "1" if invocation.tool == "git_apply" else None))
-        if names and place.disk.made.isdisjoint(patches):
-            args["paths"] = list(map(place.path, names))
-
-
 _EFFECTS = {
     **dict.fromkeys(_MAKE_COMMITS, _commit),
     **dict.fromkeys(SEARCH_TOOLS, _search),
     **dict.fromkeys(["cp", "mv"], _copy),
-    **dict.fromkeys(["patch", "git_apply"], _patch),
+    "curl": _transfer,
     "git_add": _add,
     "git_push": _push,
     "rm": _remove,

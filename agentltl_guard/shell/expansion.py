@@ -103,12 +103,14 @@ def _globbed(word: Composite, field: str, pieces: dict[int, str], setting: Setti
         return [_value(word, shaped.translate(pieces), many=True, splits=splits)]
     if not names:
         return [field.translate(pieces)]
+    if "**" in glob:  # shells differ on how deep it goes
+        return Printed(names, exact=False).words(word.text)
     is_selective = posixpath.basename(glob) != "*"
     return [*names] if is_selective and len(names) <= MAX_LISTED else Printed(names).words(word.text)
 
 
 def _names_on_disk(glob: str, place: Place | None) -> list[str] | None:
-    shells_differ = any(syntax in glob for syntax in ("**", "[^", "[:"))
+    shells_differ = any(syntax in glob for syntax in ("[^", "[:"))
     if place is None or place.disk is None or shells_differ or has_holes(glob):
         return None
     folder = "/" if glob.startswith("/") else place.folder

@@ -77,7 +77,7 @@ def _on_disk(terms: list[Term], reading: Reading) -> list[str] | None:
     expression = _harmless(words[start:])
     if expression is None:
         return None
-    output = git.output_of(["find", *(words[:start] or ["."]), *expression], folder)
+    output = git.output_of(["find", *(words[:start] or ["."]), *expression], folder, check=False)
     return None if output is None else git.entries(output)
 
 

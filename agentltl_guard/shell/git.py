@@ -7,26 +7,27 @@ MAX_SECONDS = 5
 
 # An agent can write to a repository's settings, so the programs that those name are switched off.
 _SETTINGS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "core.quotePath": "false"}
-_READ_THROUGH_FILTERS = ("status", "diff")
+_READ_THROUGH_FILTERS = frozenset(["status", "diff", "-m", "--modified"])  # the last two are options of ls-files
 
 
-def output_of(command: list[str], folder: str, variables: dict[str, str] | None = None) -> str | None:
-    """What a program prints. None if it cannot be run, fails, or takes too long."""
+def output_of(command: list[str], folder: str, *, check: bool, variables: dict[str, str] | None = None) -> str | None:
+    """What a program prints. None if it cannot be run, takes too long, or with `check` if it fails."""
     import subprocess
 
     environment = os.environ | (variables or {})
     try:
         done = subprocess.run(
-            command, cwd=folder, env=environment, input=b"", capture_output=True, timeout=MAX_SECONDS, check=True
+            command, cwd=folder, env=environment, input=b"", capture_output=True, timeout=MAX_SECONDS, check=check
         )
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
     return os.fsdecode(done.stdout)
 
 
-def ask(folder: str, subcommand: str, *words: str) -> str | None:
+def ask(folder: str, subcommand: str, *words: str, check: bool = True) -> str | None:
+    """As `output_of`."""
     settings = dict(_SETTINGS)
-    if subcommand in _READ_THROUGH_FILTERS:
+    if not _READ_THROUGH_FILTERS.isdisjoint([subcommand, *words]):
         filters = ask(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.")
         settings |= dict.fromkeys(entries(filters), "")
     variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
@@ -34,7 +35,7 @@ def ask(folder: str, subcommand: str, *words: str) -> str | None:
     for number, (name, value) in enumerate(settings.items(), first):
         variables |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
     variables["GIT_CONFIG_COUNT"] = str(first + len(settings))
-    return output_of(["git", subcommand, *words], folder, variables)
+    return output_of(["git", subcommand, *words], folder, check=check, variables=variables)
 
 
 def entries(output: str | None) -> list[str]:

@@ -31,7 +31,7 @@ class Expansion:
         self.scripts = scripts  # the substitutions in it
         self.name = name  # of `${x%.py}`, these three are "x", "%" and ".py"
         self.operator = operator
-        self.operand = operand
+        self.operand = operand  # also the text of an arithmetic expression
 
 
 class Composite:

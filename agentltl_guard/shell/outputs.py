@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from agentltl_guard.shell.searches import SEARCH_TOOLS, Search
 from agentltl_guard.shell.shapes import BELOW, DIGITS, has_holes
 from agentltl_guard.shell.state import Output, Shell
 from agentltl_guard.shell.tables.git import QUERIES
+from agentltl_guard.shell.tables.runners import FOLDER_QUERIES
 from agentltl_guard.shell.values import Printed, as_texts, known_part, shapes_of
 
 MAX_SEARCHED = 2000  # files; of more, any may be among those that `grep -l` lists
@@ -106,6 +108,11 @@ def _number(command: _Command) -> Printed:
     return Printed([DIGITS])
 
 
+def _commit(command: _Command) -> Printed:
+    """Which one does not matter to any rule."""
+    return Printed(["0" * 40])
+
+
 def _numbers(command: _Command) -> Printed | None:
     is_plain = command.words is not None and all(map(str.isdecimal, command.words))
     return Printed([DIGITS], exact=False) if is_plain else None
@@ -114,6 +121,11 @@ def _numbers(command: _Command) -> Printed | None:
 def _which(command: _Command) -> Printed | None:
     names = [word for word in command.words or () if word != "-v"]
     return Printed([f"/{BELOW}/{names[0]}"]) if len(names) == 1 and not names[0].startswith("-") else None
+
+
+def _folder(command: _Command) -> Printed | None:
+    line = " ".join([command.invocation.tool, *(command.words or ["?"])])
+    return Printed([f"/{BELOW}"]) if any(fnmatchcase(line, query) for query in FOLDER_QUERIES) else None
 
 
 def _mktemp(command: _Command) -> Printed | None:
@@ -147,6 +159,16 @@ def _find(command: _Command) -> Printed | None:
         return None
     terms = find.terms_of(invocation.words)
     return find.found_files(terms, len(terms), invocation.reading)
+
+
+def _fd(command: _Command) -> Printed | None:
+    """With nothing but a pattern, extensions and types, it lists some of the files that a search would read."""
+    disk, words = command.invocation.reading.place.disk, " ".join(command.words or ())
+    if disk is None or command.folder is None or not re.fullmatch(r"(-e \w+ ?|-t f(ile)? ?)+(\w[^ /]*)?", words):
+        return None
+    search = Search(None, include=[f"*.{each}" for each in re.findall(r"-e (\w+)", words)], skips_ignored=True)
+    files = search.files(command.folder, disk)
+    return None if files is None else Printed(files, exact=False)
 
 
 def _search(command: _Command) -> Printed | None:
@@ -192,7 +214,8 @@ def _git(command: _Command) -> Printed | None:
         return Printed(names, exact=len(names) == 1)
     options = {word.partition("=")[0] for word in words if word.startswith("-")}
     disk = invocation.reading.place.disk
-    if folder is None or disk is None or not options <= QUERIES.get(subcommand, set()):
+    is_query = subcommand in QUERIES and options <= set(QUERIES[subcommand].split())
+    if folder is None or disk is None or not is_query:
         return None
     if invocation.reading.has_any("git_dir", "work_tree", "config"):
         return None
@@ -200,7 +223,7 @@ def _git(command: _Command) -> Printed | None:
         return None
     if "--abbrev-ref" in options and command.shell.branches:
         return None
-    output = git.ask(folder, subcommand, *words)
+    output = git.ask(folder, subcommand, *words, check=disk.repository_changed)  # it may not fail by then
     return None if output is None else Printed(git.entries(output) if "-z" in options else output.splitlines())
 
 
@@ -214,10 +237,13 @@ _PRINTERS: dict[str, Callable[[_Command], Printed | None]] = {
     "pwd": _pwd,
     "seq": _numbers,
     "nproc": _number,
+    "git_merge_base": _commit,
+    **dict.fromkeys(["fd", "fdfind"], _fd),
     **dict.fromkeys(["basename", "dirname"], _path_part),
     **dict.fromkeys(["realpath", "readlink"], _realpath),
     **dict.fromkeys(["which", "command"], _which),
     **dict.fromkeys(["sort", "uniq", "head", "tail", "tac"], _some_of_the_input),
+    **dict.fromkeys([query.split()[0] for query in FOLDER_QUERIES], _folder),
     **dict.fromkeys(SEARCH_TOOLS, _search),
     **dict.fromkeys([*_BRANCH_QUERIES, *(f"git_{name.replace('-', '_')}" for name in QUERIES)], _git),
 }

@@ -11,8 +11,6 @@ from agentltl_guard.shell.places import Path, PathPattern
 from agentltl_guard.shell.shapes import ANY, BELOW, NAME, ONE, VISIBLE, glob_shape
 from agentltl_guard.shell.values import Pattern, Value, either_boolean, known_part, piece_of, shapes_of
 
-FILES_IN_PATCH = "the files in the patch"
-
 _TAR_OPTIONS_WITH_VALUES = "bfgCFHIKLNTVX"
 _FORCING_SETTING = r"(?m)^remote\..*\.(push=\+|mirror(?!=false))"
 _LOOKS_LIKE_A_PATH = r"^[./]|/$|\.[A-Za-z]{2,}\w*$|\.[chm]$"
@@ -126,7 +124,7 @@ def _patched(args: Args, reading: Reading) -> None:
     """The files that a patch changes are named only inside it."""
     if reading.has_any("check", "stat", "dry_run"):
         return
-    args["paths"] = [args.get("file") or reading.place.path(Pattern(FILES_IN_PATCH, BELOW))]
+    args["paths"] = [args.get("file") or reading.place.path(Pattern("the files in the patch", BELOW))]
 
 
 def _remote_name(args: Args, reading: Reading) -> None:

@@ -126,7 +126,7 @@ def match_path(shape: str, glob: str, project: str | None, deep: bool) -> Verdic
         return False
     glob = normalize("NFC", posixpath.expanduser(f"{glob}*" if glob.endswith("/") else glob))
     verdicts = [] if "/" in glob else [match(posixpath.basename(shape), glob)]
-    if verdicts and not deep and not glob.startswith("*") and shape.startswith(ANY):
+    if verdicts and not deep and not glob.startswith("*") and has_holes(posixpath.dirname(shape)):
         return verdicts[0]  # or else `.env.*` may match any file in an unknown folder, as `.env.d/a`
     for form in {glob, glob.replace("/**/", "/")}:
         match_form = _match_anywhere if form.startswith("*") else _match_in_place

@@ -7,13 +7,14 @@ from fnmatch import fnmatchcase
 from functools import cached_property, partial
 
 from agentltl_guard.shell.context import Context, Run, in_background, in_subprocess
+from agentltl_guard.shell.disk import INHERITED
 from agentltl_guard.shell.expansion import Setting, expand
 from agentltl_guard.shell.listing import Listing
 from agentltl_guard.shell.nodes import Expansion, Word
 from agentltl_guard.shell.places import MAX_PATH
 from agentltl_guard.shell.shapes import ANY, DIGITS, has_holes
 from agentltl_guard.shell.state import UNSURE, Ends, Shell, State
-from agentltl_guard.shell.values import MAX_LISTED, Pattern, Printed, Value, known_part, one_of, shapes_of
+from agentltl_guard.shell.values import MAX_LISTED, Pattern, Printed, Value, is_many, known_part, one_of, shapes_of
 
 _NUMERIC_VARIABLES = ("?", "$", "#", "!", "RANDOM", "PPID", "UID", "SECONDS")
 _CHANGE_GLOBS = frozenset([UNSURE, "f", "noglob", "O"])  # among the shell's options
@@ -59,7 +60,7 @@ class Expander:
                 if isinstance(part, str):
                     parts.append(part)
                 elif part.kind == "variable":
-                    parts.append(_variable(part, self.variables(ends.success.shell)))
+                    parts.append(self._variable(part, ends.success.shell))
                 else:
                     value, ends = self._substitute(part, ends.merged, context)
                     parts.append(value)
@@ -67,6 +68,21 @@ class Expander:
             self.listing.count_words(sum(1 + len(known_part(value)) // 100 for value in expanded))
             values += expanded
         return values, ends
+
+    def _variable(self, part: Expansion, shell: Shell) -> Value:
+        value = self.variables(shell).get(part.name)
+        if value is None:
+            unknown = DIGITS if part.name in _NUMERIC_VARIABLES else ANY
+            value = "" if self._takes_default(part, shell) else unknown
+        if not part.operator:
+            return value
+        edited = [_edited(shape, part.operator, part.operand) for shape in shapes_of(value)]
+        return one_of("", edited, many=is_many(value))
+
+    def _takes_default(self, part: Expansion, shell: Shell) -> bool:
+        """Of `${PYTHON:-python3}`, where neither the agent's environment nor the line can have set the name."""
+        is_only_read = self.listing.line.count(part.name) == self.listing.line.count(f"${{{part.name}:-")
+        return INHERITED in shell.variables and is_only_read and part.name not in os.environ
 
     def _setting(self, shell: Shell, needs_variables: bool, whole: bool) -> Setting:
         has_usual_globs = shell.options.isdisjoint(_CHANGE_GLOBS) and "GLOBIGNORE" not in self._tampering
@@ -86,10 +102,18 @@ class Expander:
         if part.kind == "command":
             ends = in_subprocess(steps[0], state, context, shell)
             return _substituted(ends.output() if ends.output else None), ends.without_output()
-        # The substitutions in `${x:=…}` and `$((…))` may not run, and both may assign.
-        for step in steps:
+        for step in steps:  # those inside `${x:=…}` and `$((…))` may not run
             in_subprocess(step, state, context, shell)
-        return DIGITS if part.kind == "arithmetic" else ANY, Ends.any_status(state.without_variables())
+        after = state.without_variables() if _may_assign(part, state.shell) else state
+        return DIGITS if part.kind == "arithmetic" else ANY, Ends.any_status(after)
+
+
+def _may_assign(part: Expansion, shell: Shell) -> bool:
+    """Arithmetic also evaluates the values of the variables that it names."""
+    if part.kind != "arithmetic":
+        return True
+    values = (known_part(shell.variables.get(name, "")) for name in re.findall(r"\w+", part.operand))
+    return any(re.search(r"=|\+\+|--", text) for text in (part.operand, *values))
 
 
 def _substituted(printed: Printed | None) -> Value:
@@ -98,14 +122,6 @@ def _substituted(printed: Printed | None) -> Value:
     if not printed.lines or (printed.exact and len(printed.lines) <= MAX_LISTED):
         return "\n".join(printed.lines).rstrip("\n")
     return Pattern("", *printed.lines, many=True)
-
-
-def _variable(part: Expansion, variables: Mapping[str, Value]) -> Value:
-    value = variables.get(part.name, DIGITS if part.name in _NUMERIC_VARIABLES else ANY)
-    if not part.operator:
-        return value
-    edited = [_edited(shape, part.operator, part.operand) for shape in shapes_of(value)]
-    return one_of("", edited, many=isinstance(value, Pattern) and value.many)
 
 
 def _edited(shape: str, operator: str, operand: str) -> str:

@@ -184,10 +184,10 @@ class WordReader(ABC):
         if text.startswith(_UNSUPPORTED_EXPANSIONS, self.at):
             raise Unreadable(f"the expansion {text[self.at : self.at + 3]!r} is not supported")
         if text.startswith("$((", self.at):
-            self.at += 3
+            start = self.at = self.at + 3
             scripts = _scripts(self.quoted(")", nests=True))
             self.take(r"(\))")
-            return Expansion("arithmetic", quoted, scripts)
+            return Expansion("arithmetic", quoted, scripts, operand=text[start : self.at - 2])
         if text.startswith("$(", self.at):
             return Expansion("command", quoted, [self.substitution()])
         if name := self.take(_VARIABLE).strip("{}"):

@@ -67,7 +67,9 @@ def _after_options(invocation: Invocation, spec: Spec, context: Context) -> Iter
     reading, kind = invocation.reading, spec.traits["runs"]
     found, place = reading.found, reading.place
     for word in reading.unlisted:
-        if "=" not in known_part(word):  # it may take the next word as its value
+        if "=" not in known_part(word) and not known_part(word).startswith(
+            "--no-"
+        ):  # it may take the next word as its value
             raise Unreadable(f"{spec.tool} has an unknown option, {written(word)!r:.40}")
     if found.get("idle"):
         return

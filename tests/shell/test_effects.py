@@ -69,6 +69,11 @@ def test_only_the_usual_set_ups_may_be_evaluated(line, is_read):
     assert (SPLITTER.split(line).unreadable is None) is is_read
 
 
+def test_curl_names_the_files_that_it_sends_or_writes():
+    line = """curl -d @a -F 'x=@b;type=c' -F 'y=<c' -T d -o e file:///f -d "$body" -H "A: $b" "$url" https://g/h.key"""
+    assert sorted(SPLITTER.split(line, "/").commands[0].args["files"]) == ["/a", "/b", "/c", "/d", "/e", "/f"]
+
+
 def test_several_lines_are_parsed_apart_and_may_share_a_shell():
     cat, push = SPLITTER.split(["cat <<E", "git push -f"]).commands
     assert (cat.tool, push.args["force"], list(push.needs)) == ("cat", True, [])

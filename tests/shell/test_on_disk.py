@@ -84,6 +84,11 @@ def test_words_expand_as_in_bash(project, words):
         ("cd src; rm a.py", ["src/a.py"]),
         ("touch new.key; cat *.key", ["new.key"]),
         ("git apply fix.patch", ["src/a.py"]),
+        ("patch -p1 <<'E'\n--- a/b\t1970\n+++ b/c\nE", ["b", "c"]),
+        ("git apply absent.patch fix.patch", [None]),
+        ("f=a; echo $((1 + 2)); cat $f ${AGENTLTL_UNSET:-b}", ["a", "b"]),
+        ("f=a; echo $((f = 2)); cat $f ${AGENTLTL_UNSET:-b}", [None, None]),
+        ("git diff --name-only absent | xargs cat", []),
         ("git checkout src", ["src"]),
         ("git checkout release.next", []),
         ("cat $(cat README.md)", [None]),
@@ -102,7 +107,7 @@ def test_nothing_that_the_line_or_the_repository_names_is_run(tmp_path):
     for setting in ("core.fsmonitor", "filter.x=y.clean", "diff.external"):
         agent.git("config", setting, "touch ran #")
     agent.add_files({"a": "b"})
-    queries = ["git diff --name-only", "git ls-files", "git diff --output=ran", "touch ran", "find . -fprint ran"]
+    queries = ["git diff --name-only", "git ls-files -m", "git diff --output=ran", "touch ran", "find . -fprint ran"]
     for query in [*queries, "find . -exec touch ran \\;", "find . -name a -delete"]:
         SPLITTER.split(f"cat $({query}); {query} | xargs cat", str(agent.project))
     assert sorted(os.listdir(agent.project)) == [".git", ".gitattributes", "a"]
@@ -187,6 +192,12 @@ def test_a_search_prints_from_the_files_in_which_it_finds_a_line(project, verdic
 )
 def test_cp_and_mv_overwrite(project, line, paths):
     assert relative(project, last_value(project, line, "overwrite_to") or []) == paths
+
+
+def test_a_double_star_stands_for_what_it_may_reach(project):
+    [paths] = last_value(project, "cat **/*.py", "paths")
+    assert [paths.matches(glob) for glob in ("*.py", "src/sub/*", "dist/*")] == [True, None, False]
+    assert last_value(project, "rm -rf **/dist", "disposable") is True
 
 
 def test_very_many_files_stand_as_one_value(tmp_path):

@@ -27,7 +27,7 @@ rules:
       - {tool: git_add, where: {stages: *secrets}}
       - {tool: [cp, mv, rsync, scp], where: {sources: *secrets}}
       - {tool: [cp, mv], where: {overwrite_to: *secrets}, exists: true}
-      - {tool: curl, where: {"*": *secrets}}
+      - {tool: curl, where: {files: *secrets}}
       - {tool: dd, where: {if: *secrets}}
       - {tool: "*", where: {redirect_to: *secrets}}
       - {tool: "*", where: {redirect_from: *secrets}}

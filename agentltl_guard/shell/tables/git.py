@@ -4,30 +4,10 @@ from agentltl_guard.shell.tables.files import CONTEXT, MATCHING
 
 # The subcommands that only answer a question, each with the options that keep it so. A hook puts these to git itself.
 QUERIES = {
-    "describe": {"--tags", "--always", "--abbrev", "--long"},
-    "diff": {"--name-only", "--cached", "--staged", "--diff-filter", "--relative", "-z", "--"},
-    "ls-files": {
-        "-c",
-        "--cached",
-        "-o",
-        "--others",
-        "-d",
-        "--deleted",
-        "--exclude-standard",
-        "--full-name",
-        "-z",
-        "--",
-    },
-    "merge-base": {"--fork-point"},
-    "rev-parse": {
-        "--show-toplevel",
-        "--show-prefix",
-        "--show-cdup",
-        "--git-dir",
-        "--short",
-        "--verify",
-        "--abbrev-ref",
-    },
+    "describe": "--tags --always --abbrev --long",
+    "diff": "--name-only --cached --staged --diff-filter --relative -z --",
+    "ls-files": "-c --cached -o --others -d --deleted -m --modified --exclude-standard --full-name -z --",
+    "rev-parse": "--show-toplevel --show-prefix --show-cdup --git-dir --short --verify --abbrev-ref",
 }
 
 _MERGE = "-s,--strategy= -X,--strategy-option=* gpg_sign:-S,--gpg-sign? --abort --continue --quit"

@@ -4,6 +4,13 @@ A wrapper's option has a meaning by its name: `idle` runs nothing, `aside` does 
 `as_script` makes one of the operands, `shell` starts a shell, and `split` is env's -S.
 """
 
+# Commands that print one of a tool's own folders, as globs.
+FOLDER_QUERIES = (
+    *("go env GOPATH", "go env GOROOT", "go env GOBIN", "go env GOMODCACHE", "go env GOCACHE", "rustc --print sysroot"),
+    *("npm root*", "npm prefix*", "npm bin*", "pnpm root*", "pnpm bin*", "yarn bin*", "brew --prefix*"),
+    *("poetry env info -p", "poetry env info --path", "pipenv --venv", "pyenv root", "pyenv prefix", "uv cache dir"),
+)
+
 _RUNS = "@argv @posix @runs"
 _IDLE = "idle:--help,--version"
 _UV = """@exact @cd:directory --directory= --project= --cache-dir= --config-file= --color= --allow-insecure-host=
@@ -14,7 +21,7 @@ _UV_RUN = """--from= -w,--with= --with-editable= --with-requirements= -p,--pytho
   --reinstall-package= --refresh-package= --all-extras --all-groups --all-packages --dev --no-dev --only-dev --frozen
   --no-default-groups --locked --no-sync --isolated --active --no-project --no-editable --exact --no-env-file --refresh
   -U,--upgrade --reinstall --no-index --no-build --no-sources --managed-python --no-managed-python -m,--module
-  -s,--script-file,--script"""
+  -s,--script-file,--script --compile-bytecode --inexact --only-binary= --python-platform="""
 _NPX = f"""@exact -p,--package= script:-c,--call= -y,--yes --no --no-install -q,--quiet --silent -w,--workspace=
   --workspaces --prefer-offline --offline --registry= --bun {_IDLE}"""
 _INDEX = "-i,--index-url= --extra-index-url=* -f,--find-links=* --no-index"
