@@ -61,7 +61,7 @@ def with_paths(policy: Policy, tool: str, arguments: dict[str, Any], cwd: str | 
     place = policy.splitter.place(cwd, _project(policy, cwd))
     if tool in FILE_TOOLS:
         return with_file(tool, arguments, FILE_TOOLS[tool], place)
-    return with_possible_paths(arguments, place)
+    return with_possible_paths(arguments, place, policy.paths.holds_path)
 
 
 def _project(policy: Policy, cwd: str | None) -> str:

@@ -1,5 +1,6 @@
 """The arguments that say what a command does, where its words only say so indirectly."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -26,6 +27,7 @@ _ON_SOME_COMMANDS = {
     "branch": (*_MAKE_COMMITS, "git_push"),
     "prints": SEARCH_TOOLS,
     "files": ("curl",),
+    "replaces": ("cp", "mv"),
     "stages": ("git_add",),
     "disposable": ("rm", "find"),
 }
@@ -109,6 +111,11 @@ def _transfer(args: Args, invocation: Invocation, shell: Shell) -> None:
 def _copy(args: Args, invocation: Invocation, shell: Shell) -> None:
     if written := copies.overwritten(invocation):
         args["overwrite_to"] = [*args.get("overwrite_to", ()), *written]
+        args["replaces"] = [path for path in written if not _is_absent(path)]
+
+
+def _is_absent(path: AnyPath) -> bool:
+    return isinstance(path, Path) and path.project.disk is not None and not path.others and not os.path.lexists(path)
 
 
 def _remove(args: Args, invocation: Invocation, shell: Shell) -> None:

@@ -1,6 +1,7 @@
 """The arguments of a coding agent's other tools, which must name a file just as its shell lines do."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ from agentltl_guard.shell.effects import edits_among
 from agentltl_guard.shell.options import Args
 from agentltl_guard.shell.places import Place
 from agentltl_guard.shell.searches import Search, printed_from
+from agentltl_guard.values.paths import absolute
 
 EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
 _PATH_LIKE = re.compile("path|file|dir|source|destination", re.IGNORECASE)
@@ -35,11 +37,14 @@ def _search_of(arguments: Args) -> Search:
     return search.with_globs(re.split(r"\s+|,(?![^{]*\})", glob)) if glob and isinstance(glob, str) else search
 
 
-def with_possible_paths(arguments: Args, place: Place) -> Args:
-    """Of any other tool, the paths can only be guessed from the names of its arguments."""
+def with_possible_paths(arguments: Args, place: Place, holds_path: Callable[[str], bool]) -> Args:
+    """Of any other tool, the names of its arguments tell which are paths, and which only may be."""
 
-    def as_operands(value: Any) -> Any:
-        return list(map(place.operand, value)) if type(value) is list else place.operand(value)
+    def typed(name: str, value: Any) -> Any:
+        if type(value) is list:
+            return [typed(name, item) for item in value]
+        is_path = isinstance(value, str) and value and "://" not in value and holds_path(name)
+        return place.file(absolute(value, place.folder)) if is_path and place.folder else place.operand(value)
 
-    paths = {name: as_operands(value) for name, value in arguments.items() if _PATH_LIKE.search(str(name))}
-    return arguments | paths if paths else arguments
+    names = [name for name in arguments if _PATH_LIKE.search(str(name))]
+    return arguments | {name: typed(str(name), arguments[name]) for name in names}

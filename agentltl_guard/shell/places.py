@@ -19,7 +19,7 @@ from agentltl_guard.shell.shapes import (
     resolved,
     some,
 )
-from agentltl_guard.shell.values import Found, Pattern, Value, shapes_of
+from agentltl_guard.shell.values import Found, Pattern, Value, is_many, shapes_of
 from agentltl_guard.unknown import Globbed, SelfMatching
 
 UNKNOWN_FOLDER = "<unknown folder>"  # as a working directory
@@ -220,7 +220,7 @@ class Place:
             path.found = isinstance(value, Found)
         else:
             text = f"{self.written}/{value}" if isinstance(value, str) else value.text
-            path = PathPattern(text, *shapes, *others)
+            path = PathPattern(text, *shapes, *others, many=is_many(value))
         path.project = self.project
         path.deep = deep
         return path

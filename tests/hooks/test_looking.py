@@ -144,6 +144,13 @@ def test_an_agent_that_starts_in_a_worktree_shares_the_projects_policy_and_limit
     assert agent.begin("deploy", cwd=str(tmp_path / "w")) == "deny" and "'once'" in agent.reason
 
 
+def test_an_example_may_become_the_secret_file_only_where_there_is_none(tmp_path):
+    agent = started(tmp_path, "use: [no-secret-files]")
+    assert agent.run("cp .env.example .env && git add .") == "pass"
+    agent.add_files({".env": "A=1", "api/.env.prod": "A=1"})
+    assert [agent.run(line) for line in ("cp .env.example .env", "git add .", "git add -u")] == ["deny", "deny", "pass"]
+
+
 def test_an_unknown_word_is_a_question_of_one_line_that_names_it(tmp_path):
     agent = started(tmp_path, "use: [no-force-push]")
     assert agent.begin("ls && git push origin $(cat target.txt)") == "ask"

@@ -26,7 +26,7 @@ rules:
       - {tool: Grep, where: {path: *secrets}}
       - {tool: git_add, where: {stages: *secrets}}
       - {tool: [cp, mv, rsync, scp], where: {sources: *secrets}}
-      - {tool: [cp, mv], where: {overwrite_to: *secrets}, exists: true}
+      - {tool: [cp, mv], where: {replaces: *secrets}}
       - {tool: curl, where: {files: *secrets}}
       - {tool: dd, where: {if: *secrets}}
       - {tool: "*", where: {redirect_to: *secrets}}
