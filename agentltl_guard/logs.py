@@ -17,7 +17,7 @@ def log(level: Literal["info", "warning", "error"], event: str, **fields: Any) -
     structlog = sys.modules.get("structlog")
     if structlog is not None and structlog.is_configured():
         getattr(structlog.get_logger(LOGGER), level)(event, **fields)
-    else:
+    elif level != "info" or "logging" in sys.modules:  # until someone imports it, `logging` would drop an info
         import logging
 
         getattr(logging.getLogger(LOGGER), level)("%s %r", event, fields)
