@@ -43,7 +43,9 @@ def _falls_short(answer: KnownAnswer, key: Key) -> bool:
     sensor = answer.sensor
 
     def meets(value: Any, condition: Condition) -> bool:
-        is_the_slices_value = all(canonical(value) == key[sensor.slots[name]] for name in condition.variables)
+        slots = (sensor.slots[name] for name in condition.variables)
+        # A nested variable has no place in the key, and any value may do for it.
+        is_the_slices_value = all(canonical(value) == key[slot] for slot in slots if slot < len(key))
         return is_the_slices_value and condition.verdict(value, sensor.definitions.paths) is True
 
     if sensor.check is not None and sensor.check.holds(Environment("", {}, lambda: _result_of(answer))) is False:

@@ -15,7 +15,6 @@ from agentltl_guard.logic.words import as_sentence, rough_duration
 from agentltl_guard.runtime.messages.look_ups import is_about_open_totals, missing_records, tools_behind
 from agentltl_guard.runtime.messages.quoting import listed, shown, unquoted
 from agentltl_guard.runtime.messages.wording import NOT_GIVEN, PlainWording, expression_in_words, tool_in_words
-from agentltl_guard.unknown import Unknown
 from agentltl_guard.values.judges import ordered
 
 if TYPE_CHECKING:  # these load the compiler of expressions, which most policies do without
@@ -138,8 +137,6 @@ class ConditionWriter:
         label = f"`{expression_in_words(gap.text)}`"
         if gap.text.startswith("context."):
             return f"the application has not given {label}"
-        if isinstance(self._wording.arguments.get(gap.text.removeprefix("args.")), Unknown):
-            return f"the value of {label} is not known in advance"
         return f"{label} is missing or unusable"
 
     def _missing_record(self, gap: Gap) -> str:

@@ -41,8 +41,10 @@ class RuleEvidence(NamedTuple):
     def unknown_values(self) -> tuple[str, ...]:
         if not self.rests_on_unknown:
             return ()
-        gaps = (gap for finding in self.findings if not is_about_open_totals(finding) for gap in finding.gaps)
-        return tuple(dict.fromkeys([*(each.name for each in self.unknown_arguments), *(gap.text for gap in gaps)]))
+        if self.unknown_arguments:
+            return tuple(each.name for each in self.unknown_arguments)
+        undecided = (finding for finding in self.findings if not is_about_open_totals(finding))
+        return tuple(dict.fromkeys(gap.text for finding in undecided for gap in finding.gaps))
 
     @property
     def only_lacks_records(self) -> bool:

@@ -138,6 +138,8 @@ def _turned_out_well(mask: int, unsure: list[PatternSensor]) -> int:
 def _unknown_to(sensor: PatternSensor, arguments: Mapping[str, Any]) -> Iterator[UnknownValue]:
     if (predicate := getattr(sensor, "predicate", None)) is not None:
         yield UnknownValue("", Unknown(predicate.name))
+    for path in map(".".join, sensor.check.arguments.paths() if sensor.check else ()):
+        yield from (UnknownValue(path, value) for value in values_at(arguments, path) if isinstance(value, Unknown))
     exceptions = (each for exception in sensor.atom.unless for each in exception.conditions)
     for condition in (*sensor.conditions, *exceptions):
         for value in values_at(arguments, condition.path):

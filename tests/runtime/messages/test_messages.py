@@ -197,6 +197,11 @@ def test_an_unknown_value_is_named_as_the_cause_and_no_message_accuses():
     assert session.begin("push", {"force": "maybe"}).violations[0].unknown == ("force",)
 
 
+def test_an_unknown_value_in_a_condition_is_named_too():
+    refused = guard_of(required("push", "args.to != 'main'")).session().begin("push", {"to": Unknown("$BRANCH")})
+    assert refused.violations[0].unknown == ("$BRANCH",) and "`$BRANCH` is not known" in refused.message
+
+
 def test_an_approver_reads_what_and_why_in_two_lines():
     rule = {"never": {"tool": "pay", "with": {"amount": {"gt": 100}}}, "mode": "ask", "why": "It is a lot."}
     guard = guard_of(rule)
