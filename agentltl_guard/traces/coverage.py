@@ -24,10 +24,11 @@ class Name(NamedTuple):
     path: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        holders = " or ".join(map(repr, self.globs))
         field = ".".join(self.path)
         if self.kind == "context":
             return f"no run has {field!r} in its context, so it is unknown (see --context)"
+        *others, last = map(repr, self.globs)
+        holders = f"{', '.join(others)} or {last}" if others else last
         if not self.path:
             return f"no run has the {self.kind} {holders}"
         article = {"tool": "call of", "state": "state", "result": "result of"}[self.kind]
@@ -74,10 +75,16 @@ def _steps(path: str) -> tuple[str, ...]:
 
 def missing_names(policy: Policy, found: set[Name]) -> Iterator[tuple[str, Name]]:
     """Like `names_in`, for what was not found. The fields of a tool that never occurs go without saying."""
+    tools: dict[str, tuple[str, ...]] = defaultdict(tuple)  # A rule may list dozens, so they are given together.
     for rule, name in dict.fromkeys(names_in(policy)):
         is_news = not name.path or name.kind == "context" or not found.isdisjoint(name.holders())
-        if name not in found and is_news:
+        if name in found or not is_news:
+            continue
+        if name.kind == "tool" and not name.path:
+            tools[rule] += name.globs
+        else:
             yield rule, name
+    yield from ((rule, Name("tool", globs)) for rule, globs in tools.items())
 
 
 class Coverage:

@@ -60,6 +60,7 @@ def test_what_never_matched_is_named(run):
     policy = """
 rules:
   - {id: tool, never: wrte}
+  - {id: several, never: [rm, ls, dd, mv]}
   - {id: argument, never: {tool: write, with: {file: b}}}
   - {id: result, before: [{tool: read, result: {sate: ok}}, write]}
   - {id: shell, at_most: {call: git_push, times: 5}}
@@ -68,6 +69,7 @@ rules:
     shell = [{"tool": "bash", "args": {"command": line}} for line in ("ls && git push", "echo 'unclosed")]
     notes = run("check", [[{**READ, "result": {"state": "ok"}}, WRITE], shell], "--json", policy=policy).err
     assert "tool: never triggered; no run has the tool 'wrte'." in notes
+    assert "several: no run has the tool 'rm', 'dd' or 'mv'." in notes
     assert "no call of 'write' has 'file'" in notes
     assert "no result of 'read' has 'sate'" in notes
     assert "window: unjudged in 2 runs" in notes
