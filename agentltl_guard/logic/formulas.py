@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from copy import copy
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from agentltl_guard import expressions
@@ -146,7 +145,8 @@ class Atom(Formula):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other values for some attributes."""
-        atom = copy(self)
+        atom = object.__new__(type(self))  # several times as quick as `copy`, and compiling a rule makes many
+        vars(atom).update(vars(self))
         vars(atom).update({name: tuple(new) if isinstance(new, list) else new for name, new in changes.items()})
         if "call" in changes:
             atom.operands = (changes["call"],)
