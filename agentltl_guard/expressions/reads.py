@@ -119,6 +119,3 @@ def _unpacked(parts: list[Fields], clause: ast.comprehension) -> Fields:
 
 def _at_place(pair: Fields, place: int) -> Fields:
     return pair.under(str(place))
-
-
-__all__ = ["Reads", "fields_read"]  # TEMPORARY

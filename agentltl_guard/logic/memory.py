@@ -15,7 +15,7 @@ from agentltl_guard.expressions.program import within_limits
 from agentltl_guard.expressions.reads import fields_read
 from agentltl_guard.expressions.search import texts_in
 from agentltl_guard.logic.checks import Reader
-from agentltl_guard.logic.remember import Remember as Remember  # TEMPORARY
+from agentltl_guard.logic.remember import Remember
 
 
 class Entry(NamedTuple):

@@ -308,7 +308,7 @@ class Policy:
 
     @cached_property
     def program(self) -> Program:
-        return Program(self.machines.values(), self.failed_when, self._is_indirect)
+        return Program(self.machines.values(), self.failed_when, self._is_indirect, self.shell_tools)
 
     def _is_indirect(self, tool: str) -> bool:
         return tool in self.shell_tools or tool in FILE_TOOLS or self.root is not None
@@ -406,7 +406,8 @@ def _in_rule(id: str) -> Iterator[None]:
 
 
 def _has_expressions(rule: Rule, formula: Formula) -> bool:
-    return bool(rule.let or rule.message) or any(atom.that for atom in atoms_in(formula))
+    has_template = "{" in rule.message or "}" in rule.message
+    return bool(rule.let) or has_template or any(atom.that for atom in atoms_in(formula))
 
 
 def _checked_rules(given: Iterable[Rule]) -> tuple[Rule, ...]:

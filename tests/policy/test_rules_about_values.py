@@ -171,3 +171,15 @@ def test_the_length_of_a_list_is_not_mistaken_for_a_missing_field():
     session = session_of(r={"never": {"tool": "book", "with": {"people.length": {"gt": 5}}}})
     assert not call(session, "book", people=[{"name": "a"}] * 6).allowed
     assert call(session, "book", people=[{"length": 2}]).allowed
+
+
+def test_an_allow_list_judges_each_command_unless_it_names_the_shell():
+    lines = ["ls && git status", "ls; rm a"]
+    for listed, allowed in [(["ls", "git_status"], [True, False]), (["Read", "Bash"], [True, True])]:
+        session = session_of(r={"only": listed})
+        assert [call(session, "Bash", command=line).allowed for line in lines] == allowed
+        assert not call(session, "Write", file_path="a").allowed
+
+
+def test_a_message_without_expressions_is_shown_as_it_is():
+    assert "Not today." in call(session_of(r={"never": "a", "message": "Not today."}), "a").message
