@@ -6,6 +6,7 @@ from threading import Lock
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+from agentltl_guard.automata.invariants import only_looks_back
 from agentltl_guard.automata.progression import InnerFacts, Memory, Progression, at_start, first_memory
 from agentltl_guard.automata.residual import Clauses, unmet
 from agentltl_guard.logic.core import CALL, END, STATE, Node, certainly, possibly
@@ -42,9 +43,10 @@ class Automaton:
         self._states: WeakValueDictionary[tuple[Clauses, Memory, bool, bool], State] = WeakValueDictionary()
         self._lock = Lock()
         self._cached_transitions = 0
-        self.always_sees_all = always_sees_all or len(levels) > _MAX_LEVELS
+        self._always_sees_all = always_sees_all or len(levels) > _MAX_LEVELS
         readings = [(0, possibly(level), certainly(level)) for level in levels[:_MAX_LEVELS]]
-        self.unrelated_events = [sum(bits) for bits in product((CALL, END, STATE), *readings)]
+        self._unrelated_events = [sum(bits) for bits in product((CALL, END, STATE), *readings)]
+        self.only_looks_back = not self._always_sees_all and only_looks_back(root, self._unrelated_events)
         self.forgiven = lru_cache(maxsize=256)(self._forgiven)
         ok, owed = at_start(root)
         self.initial = self.state(owed, first_memory(root), not ok)
@@ -55,13 +57,13 @@ class Automaton:
             state = self._states.get(identity)
             if state is None:
                 state = State(self, owed, memory, broken, doomed)
-                state.sees_all_events = broken or self.always_sees_all or self._reacts_to_unrelated(owed, memory)
+                state.sees_all_events = broken or self._always_sees_all or self._reacts_to_unrelated(owed, memory)
                 self._states[identity] = state
         return state
 
     def _reacts_to_unrelated(self, owed: Clauses, memory: Memory) -> bool:
         unchanged = _Progressed(owed, memory, broken=False)
-        return any(self._progress(owed, memory, mask) != unchanged for mask in self.unrelated_events)
+        return any(self._progress(owed, memory, mask) != unchanged for mask in self._unrelated_events)
 
     def step(self, state: State, mask: int, inner: InnerFacts = ()) -> State:
         if inner:  # these name values, of which there are too many to cache

@@ -91,6 +91,7 @@ class Machine:
         self.initial = self.automaton.initial
         # Whether the rule can ever mind an event that matches none of its atoms.
         self.stepwise = self.initial.sees_all_events or any(map(_minds_other_events, self.nodes))
+        self.may_see_all = self.stepwise or not self.automaton.only_looks_back  # in some state that it can reach
 
         keys_are_alike = all(len(sensor.blank) == atoms.width for sensor in self.sensors)
         host = Host(self.name, atoms.width, atoms.asking, self.initial.sees_all_events, keys_are_alike)
@@ -101,7 +102,7 @@ class Machine:
         # With this, the cell `root` stays empty. A session that has one was stored without, and goes on as it began.
         self.past = None
         binds_apart = any(any(shape) and not all(shape) for shape in atoms.shapes(self.visible))
-        if self.looks_up_the_past and (self.nested or binds_apart):
+        if self.looks_up_the_past and self.automaton.only_looks_back and (self.nested or binds_apart):
             from agentltl_guard.automata.past.rules import past_rule  # few rules need it, and a hook starts faster
 
             self.past = past_rule(lowered, self.automaton)

@@ -14,11 +14,12 @@ from agentltl_guard.logic.core import CALL, TICK
 
 _CLOCK: Key = ("clock",)  # the latest time so far
 OFTEN_READ = (SWEEP_AT, SEES_ALL_CHANGED, JOURNAL, _CLOCK)  # a store does well to fetch these with every step
+_NO_FACTS: EventFacts = {}
 _MAX_EXAMPLES = 5
 
 
 class Monitor(Cells):
-    __slots__ = ("_steppers", "context", "machines", "scope")
+    __slots__ = ("_event", "_steppers", "context", "machines", "scope")
 
     def __init__(self, scope: Scope, data: dict[Key, Any], context: Mapping[str, Any] | None = None) -> None:
         self.data = data
@@ -26,16 +27,25 @@ class Monitor(Cells):
         self.scope = scope
         self.machines = scope.machines
         self._steppers = scope.steppers
+        self._event = Event(TICK, 0, 0.0, _NO_FACTS)
         self.context = context
 
     def apply(self, event: Event, holder: int | None = None) -> list[Breach]:
         """Record an event, whatever it breaks; to refuse it, revert. `holder` is the held call that it belongs to."""
+        return self.record(event.kind, event.call, event.time, event.facts, holder)
+
+    def record(self, kind: int, call: int, time: float, facts: EventFacts, holder: int | None = None) -> list[Breach]:
+        """`apply`, for a caller who has no Event. Filling in the same one each time saves a twentieth of a call."""
+        event = self._event
+        event.kind = kind
+        event.call = call
+        event.time = time
+        event.facts = facts
         data = self.data
-        facts = event.facts
         first_write = len(self.undo) if holder is not None or data.get(JOURNAL) else None
         if INPUTS in facts:
             facts = self.scope.evaluate(self, event, self.context)
-        if (data.get(SEES_ALL_CHANGED) or self.scope.seeing_all_at_first) and event.call > 0:
+        if self.scope.may_see_all and call > 0 and self.sees_all_events():
             facts = {name: {} for name in sorted(self._seeing_all())} | facts
 
         breaches = []
@@ -44,10 +54,11 @@ class Monitor(Cells):
             if stepper is not None and (keys := stepper.step(self, event, facts[name])):
                 breaches.append(Breach(self.machines[name], keys))
 
-        if event.kind != CALL and data.get(SWEEP_AT):  # a call may yet be refused, which would undo the sweep
-            self.sweep_if_due(event.time)
+        if kind != CALL and data.get(SWEEP_AT):  # a call may yet be refused, which would undo the sweep
+            self.sweep_if_due(time)
         if first_write is not None:
             self._journal(event, self.undo[first_write:], holder)
+        event.facts = _NO_FACTS  # they may hold a whole result
         return breaches
 
     def _journal(self, event: Event, writes: list[tuple[Key, Any]], holder: int | None) -> None:
@@ -66,7 +77,7 @@ class Monitor(Cells):
 
     def tick(self, now: float) -> list[Breach]:
         """The deadlines that have passed."""
-        return self.apply(Event(TICK, 0, now, self.scope.deadlines)) if self.scope.has_deadlines else []
+        return self.record(TICK, 0, now, self.scope.deadlines) if self.scope.has_deadlines else []
 
     def advance_clock(self, now: float) -> float:
         """The time to go by. It never steps back, even if the clock does or another worker's is behind."""
@@ -93,7 +104,7 @@ class Monitor(Cells):
 
     def can_skip_events(self) -> bool:
         """Whether an event that concerns no rule can be left out."""
-        return not (self.data.get(JOURNAL) or self.data.get(SEES_ALL_CHANGED) or self.scope.seeing_all_at_first)
+        return not (self.data.get(JOURNAL) or (self.scope.may_see_all and self.sees_all_events()))
 
     def sweep_if_due(self, now: float) -> None:
         due = self.data.get(SWEEP_AT)

@@ -28,6 +28,8 @@ class Outcomes:
 
     def of(self, result: Any, parsed: ParsedResult | None = None) -> int:
         """`parsed` is given if a rule will read the result anyway."""
+        if result is None:
+            return SUCCESS
         if self._is_failure and self._is_failure(result):
             return FAILURE
         if type(result) is not str:

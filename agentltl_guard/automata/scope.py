@@ -23,6 +23,7 @@ class Scope:
     def __init__(self, name: str, machines: list[Machine]) -> None:
         self.machines: Mapping[str, Machine] = {machine.name: machine for machine in machines}
         self.seeing_all_at_first = frozenset(machine.name for machine in machines if machine.initial.sees_all_events)
+        self.may_see_all = any(machine.may_see_all for machine in machines)
         self.owing = [machine for machine in machines if machine.may_owe]
         self.deadlines: EventFacts = {machine.name: {} for machine in machines if machine.has_deadlines}
         self.has_deadlines = bool(self.deadlines)

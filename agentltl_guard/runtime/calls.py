@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from agentltl_guard.automata.cells import SWEEP_AT
-from agentltl_guard.automata.events import FAILURE, RETURNED, UNKNOWN_OUTCOME, Event
+from agentltl_guard.automata.events import FAILURE, RETURNED, UNKNOWN_OUTCOME
 from agentltl_guard.automata.machine import Breach
 from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.errors import LimitError, SessionError, StoreError
@@ -44,7 +44,7 @@ def begin(
         try:
             facts = plan.read(arguments) if plan.readers else plan.fixed
             matters = hold or not plan.silent or not monitor.can_skip_events()
-            breaches = matters and monitor.apply(Event(CALL, call, now, facts), call if hold else None)
+            breaches = matters and monitor.record(CALL, call, now, facts, call if hold else None)
             is_harmless = not (breaches or (state.look_ahead and rules_in_conflict(state, now, facts, [(call, facts)])))
         except LimitError:
             is_harmless = False
@@ -173,7 +173,7 @@ def end(state: SessionState, call: int, result: Any = None, failed: bool = False
             return ENDED
         try:
             facts = plan.read_ending(running.facts, FAILURE if failed else RETURNED, result)
-            breaches = facts and monitor.apply(Event(END, call, state.now() if state.timed else 0.0, facts))
+            breaches = facts and monitor.record(END, call, state.now() if state.timed else 0.0, facts)
             monitor.undo.clear()
         except Exception as error:
             _give_up(state, running.tool, error)

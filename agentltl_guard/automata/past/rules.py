@@ -3,12 +3,12 @@
 It decides as the rule's automaton does. Each `since` has a table, and a trigger asks those for its own values.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
 
 from agentltl_guard.automata.automaton import Automaton, State
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.events import Event, Facts, mask_for, masks_by_key
+from agentltl_guard.automata.invariants import invariants_of, since_in
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.lowering import Lowered
 from agentltl_guard.automata.past.tables import SinceTable, completions
@@ -56,17 +56,13 @@ _TRUE = _Junction(True, [])
 _FALSE = _Junction(False, [])
 
 
-class _Unsuitable(Exception):
-    """The rule does not have the form."""
-
-
 class PastRule:
     def __init__(self, lowered: Lowered, automaton: Automaton) -> None:
         self._automaton = automaton
         self._name = lowered.atoms.name
         self._width = lowered.atoms.width
         self._length = len(lowered.atoms.root)
-        self._invariants = list(_invariants(lowered.root))
+        self._invariants = invariants_of(lowered.root) or []
         self.triggers = 0  # the bits that are read outside every `since`
         self._tables: dict[Node, SinceTable] = {}  # by the node that asks it
         self._memories: dict[Node, SinceTable] = {}  # by each node whose memory it stands for
@@ -88,17 +84,11 @@ class PastRule:
                 self._quantified.append(asking)
             return asking
         if node not in self._tables:
-            since = _since_in(node)
+            since = since_in(node)
+            assert since is not None
             table = self._tables[node] = SinceTable(f"{self._name}/since/{len(self._tables)}", since)
             self._memories[node] = self._memories[since] = table
         return {node}
-
-    def ignores_unrelated_events(self) -> bool:
-        for mask in self._automaton.unrelated_events:
-            changes = (mask & table.kinds and table.verdict_after(mask) is not None for table in self._tables.values())
-            if self._demand_of(mask) is not _TRUE or any(changes):
-                return False
-        return True
 
     def _new_demand(self, mask: int) -> _Demand:
         bodies = [invariant.children[0] for invariant in self._invariants if mask & invariant.kinds]
@@ -161,42 +151,15 @@ class PastRule:
 
 
 def past_rule(lowered: Lowered, automaton: Automaton) -> PastRule | None:
-    """None if the rule does not have the form."""
+    """For an automaton that only looks back. None if its variables are used in a way that tables cannot follow."""
     atoms = lowered.atoms
-    try:
-        rule = PastRule(lowered, automaton)
-    except _Unsuitable:
-        return None
+    rule = PastRule(lowered, automaton)
     nested = [sensor for sensor in atoms.sensors if any(slot >= atoms.width for slot in sensor.slots.values())]
     # Only a table can be asked about nested variables, and only for equality.
     asked_directly = any(certainly(sensor.bit) & rule.triggers for sensor in nested)
     if lowered.compares or asked_directly or (nested and (atoms.registers or atoms.in_flight.tracked)):
         return None
-    return rule if not automaton.always_sees_all and rule.ignores_unrelated_events() else None
-
-
-def _invariants(node: Node) -> Iterator[Node]:
-    """The conjuncts of a rule, which must all be `G something`."""
-    if node.op is Op.AND:
-        for child in node.children:
-            yield from _invariants(child)
-        return
-    if node.op is not Op.UNTIL or not node.weak:
-        raise _Unsuitable
-    _, goal = node.children
-    if goal.op is not Op.OR or goal.children:
-        raise _Unsuitable
-    yield node
-
-
-def _since_in(node: Node) -> Node:
-    """The `since` that a temporal node is. `Y (a S b)` is that `since` as it stood before the event."""
-    since = node.children[0] if node.op is Op.PREVIOUS else node
-    allowed = (Op.SINCE,) if node.op is Op.PREVIOUS else (Op.SINCE, Op.EARLIER)
-    alike = (since.kinds, since.weak) == (node.kinds, node.weak)
-    if since.op not in allowed or not alike or not all(child.is_propositional for child in since.children):
-        raise _Unsuitable
-    return since
+    return rule
 
 
 def _joined(every: bool, parts: list[_Demand]) -> _Demand:
