@@ -43,8 +43,9 @@ def with_possible_paths(arguments: Args, place: Place, holds_path: Callable[[str
     def typed(name: str, value: Any) -> Any:
         if type(value) is list:
             return [typed(name, item) for item in value]
-        is_path = isinstance(value, str) and value and "://" not in value and holds_path(name)
-        return place.file(absolute(value, place.folder)) if is_path and place.folder else place.operand(value)
+        is_path = isinstance(value, str) and place.folder and holds_path(name)
+        path = absolute(value, place.folder or "") if is_path else ""
+        return place.file(path) if path.startswith("/") else place.operand(value)  # a URL stays as it is
 
     names = [name for name in arguments if _PATH_LIKE.search(str(name))]
     return arguments | {name: typed(str(name), arguments[name]) for name in names}

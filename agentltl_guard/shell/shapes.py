@@ -138,7 +138,8 @@ def _match_anywhere(shape: str, glob: str, project: str | None, deep: bool) -> V
     """A glob that starts with a star."""
     root = (project or "").rstrip("/")
     inside = shape[len(root) :] if shape.startswith(f"{root}/") else posixpath.join("/", shape)
-    verdict = match(inside, glob)
+    # `*test*` must not match every file just because the project is in /home/tester.
+    verdict = match(inside if fnmatchcase(f"{root}/", glob) else posixpath.join("/", shape), glob)
     if verdict is not False or not deep:
         return verdict
     # Such a glob fits files in every folder, so only the whole project, or a folder that it names, reaches them.
