@@ -25,8 +25,11 @@ _OVER = "over"  # a note: the ids of the latest tool uses that have been closed
 _GAVE_UP = "gave_up"  # a note: the agent has been sent back often enough since the user last spoke
 
 
-def answer(host: Host, payload: Payload, integration: Integration, session: Session) -> Reply:
-    """The reply to one event, which is empty if the guard has nothing to say."""
+def answer(host: Host, payload: Payload, integration: Integration, session: Session, restart: str = "") -> Reply:
+    """The reply to one event, which is empty if the guard has nothing to say.
+
+    `restart` is the command with which the user can restart a rule whose state did not survive an edit.
+    """
     moment = host.moment(payload)
     if moment is None:
         return {}
@@ -43,6 +46,8 @@ def answer(host: Host, payload: Payload, integration: Integration, session: Sess
         "stop": hook.stop,
         "session_end": hook.session_end,
     }[moment]()
+    if restart and hook.waits_for_restart:
+        hook.tell_user(f"A rule was edited and cannot go on in this session. To let it start afresh, run: {restart}")
     return {} if integration.guard.shadow else reply | notice(hook.notices[:MAX_MESSAGES])
 
 
@@ -58,6 +63,7 @@ class _Hook:
         self.policy = session.policy
         self.run = integration.run(session, agent=str(payload.get("agent_id") or ""), can_pause=False)
         self.notices: list[str] = []  # for the user
+        self.waits_for_restart = False
         session.set_directory(self.cwd)
 
     @cached_property
@@ -184,6 +190,7 @@ class _Hook:
         messages = dict.fromkeys(each.message for each in refusals[:MAX_MESSAGES])
         rules = [violation.rule for each in refusals for violation in each.violations]
         reason = with_hint(self.run, "\n\n".join(messages), rules)
+        self.waits_for_restart = refusals[0].obstacle == "edited_rule"
         if refusals[0].action == "stop":
             self.notices.append(reason)
         return self.host.deny(f"{reason}\n{advice}".rstrip())

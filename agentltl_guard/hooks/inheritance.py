@@ -8,6 +8,7 @@ from agentltl_guard.runtime.guard import Guard
 
 _FORKED = "forked"  # a note, kept until the parent is known: the prompts so far
 _VERSION_1 = "hooks"
+_OWES_TESTS = "tests-before-finishing"
 
 
 def follow_fork(guard: Guard, run: AgentRun, host: Host, payload: Payload) -> bool:
@@ -43,3 +44,13 @@ def migrate_notes(run: AgentRun) -> None:
     run.note("over", old["over"])
     run.note("sent_back", old["sent_back"])
     run.note(_VERSION_1, None)
+    _keep_owed_tests(run)
+
+
+def _keep_owed_tests(run: AgentRun) -> None:
+    """The library's rule now knows edits in another way, so what it was owed is owed again, as one change."""
+    session, edit = run.session, {"file_path": "an earlier edit"}
+    has_rule = any(rule.id == _OWES_TESTS for rule in session.policy.rules)
+    if has_rule and session.check("Edit", edit).obstacle == "edited_rule":
+        session.restart_rule(_OWES_TESTS)
+        session.observe("changed", {"path": edit["file_path"], "by_agent": True}, happened=True)

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shlex
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
@@ -25,7 +26,7 @@ from agentltl_guard.stores.sqlite import SQLite
 LEASE = "6h"  # frees a project's rules from the calls of an agent that was killed
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_CODE_OF_POLICIES = ("expressions", "hooks", "logic", "policy", "policy/library", "values")
+_CODE_OF_POLICIES = ("expressions", "hooks", "logic", "policy", "values")
 
 
 class Loaded(NamedTuple):
@@ -85,7 +86,7 @@ class Project:
     def _load_into(self, cache: str, options: HookOptions) -> Loaded:
         from agentltl_guard.policy.loading import library
 
-        sources = [self.file, *map(str, library().values())]
+        sources = [str(file) for file in library().values()]
         key = self._key(sources, options)
         loaded = self._read(options)
         if key == self._key(sources, options):  # nothing was edited meanwhile
@@ -97,11 +98,11 @@ class Project:
         return loaded
 
     def _key(self, sources: list[str], options: HookOptions) -> str:
-        """The code goes by size and time rather than by version, which an editable install does not change."""
+        """The code and the library go by size and time, since an editable install does not change its version."""
         folders = (os.path.join(_PACKAGE, folder) for folder in _CODE_OF_POLICIES)
-        files = (entry for folder in folders for entry in os.scandir(folder) if entry.is_file())
-        code = sorted((entry.path, entry.stat().st_size, entry.stat().st_mtime_ns) for entry in files)
-        return digest(self.file, options.protects, options.audit, code, [_content(source) for source in sources])
+        files = (entry.path for folder in folders for entry in os.scandir(folder) if entry.is_file())
+        code = sorted(map(_size_and_time, [*files, *sources]))
+        return digest(self.file, options.protects, options.audit, code, _content(self.file))
 
     def _read(self, options: HookOptions) -> Loaded:
         with warnings.catch_warnings(record=True) as caught:
@@ -123,6 +124,11 @@ def _candidates(folder: str) -> Iterator[str]:
         folder = os.path.dirname(folder)
 
 
+def _size_and_time(path: str) -> tuple[str, int, int]:
+    status = os.stat(path)
+    return path, status.st_size, status.st_mtime_ns
+
+
 def _content(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
@@ -142,10 +148,13 @@ def answer_in_project(host: Host, payload: Payload, options: HookOptions) -> Rep
         return notice([warning]) if moment == "session_start" else {}
     policy, policy_warnings = project.load(options)
     guard = project.guard(policy, options)
+    restart = shlex.join(
+        ["agentltl-guard", "sessions", "restart-rule", project.store, "--all", "--policy", project.file]
+    )
     assert guard.store is not None and isinstance(guard.store.backend, SQLite)
     with closing(guard.store.backend), guard.store.one_transaction():  # hooks run in parallel
         session = guard.session(text(payload, "session_id"), context=options.context or None)
-        reply = answer(host, payload, Integration(guard, send_backs=policy.finish_retries), session)
+        reply = answer(host, payload, Integration(guard, send_backs=policy.finish_retries), session, restart)
     if moment == "session_start":
         lines = [f"{MESSAGE_PREFIX} {each}" for each in policy_warnings]
         reply |= notice([*lines, *reply.get("systemMessage", "").splitlines()])

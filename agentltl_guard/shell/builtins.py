@@ -43,10 +43,10 @@ def _change_folder(use: Use) -> Ends:
     variables = {name: value for name, value in shell.variables.items() if name not in ("OLDPWD", _PUSHED)}
     if "PWD" in known and target is not None:
         variables |= dict.fromkeys(["OLDPWD", _PUSHED] if use.name == "pushd" else ["OLDPWD"], known["PWD"])
-    moved = use.state.with_shell(shell._replace(place=place, variables=variables))
+    moved = use.state.with_shell(shell.in_place(place, variables))
     if place.disk and place.folder and place.disk.is_folder(place.folder):
         return Ends.any_status(moved)
-    return Ends(moved, use.state.with_shell(shell._replace(place=shell.place.unmoved())))
+    return Ends(moved, use.state.with_shell(shell.in_place(shell.place.unmoved(), shell.variables)))
 
 
 def _target_folder(use: Use, known: Mapping[str, Value]) -> Value | None:

@@ -2,7 +2,6 @@
 
 import re
 from functools import partial
-from typing import Any
 
 from agentltl_guard.shell import nodes
 from agentltl_guard.shell.branches import after_switching
@@ -20,12 +19,11 @@ from agentltl_guard.shell.context import (
 from agentltl_guard.shell.effects import add_effects
 from agentltl_guard.shell.listing import ListedCall
 from agentltl_guard.shell.nodes import Redirect, Unreadable
-from agentltl_guard.shell.outputs import output_of
 from agentltl_guard.shell.parser import Parser
 from agentltl_guard.shell.programs import Invocation, Programs, program_name
-from agentltl_guard.shell.state import Ends, State, either
+from agentltl_guard.shell.state import Ends, Shell, State, either
 from agentltl_guard.shell.substitution import Expander
-from agentltl_guard.shell.values import Pattern, Value, known_part, one_of, shapes_of, written
+from agentltl_guard.shell.values import Pattern, Printed, Value, known_part, one_of, shapes_of, written
 from agentltl_guard.shell.wrappers import Launch, launches
 
 _ARGUMENTS_OF_REDIRECT = {
@@ -106,7 +104,7 @@ class Commands:
         self._list(self.programs.invocation("true", [], state.shell.place), text, state, context)
 
     def _list(self, invocation: Invocation, text: str, state: State, context: Context) -> int:
-        args: dict[str, Any] = {**invocation.args, **context.redirects}
+        args = {**invocation.args, **context.redirects} if context.redirects else invocation.args
         add_effects(args, invocation, state.shell, context)
         ended = self.listing.since(0) & ~(self.listing.in_background | context.running)
         call = ListedCall(invocation.tool, args, text, state.succeeded, ended, context.rivals, context.repeats)
@@ -136,7 +134,7 @@ class Commands:
         if in_shell and name in BUILTINS:
             run_script = partial(self._script_within, bit)
             return BUILTINS[name](Use(name, invocation.words, state, context, self.expander.variables, run_script))
-        ends = Ends(after_switching(invocation, state), state, output_of(invocation, state.shell, context))
+        ends = Ends(after_switching(invocation, state), state, partial(_output, invocation, state.shell, context))
         for launch in launches(invocation, context):
             assignments = (*context.assignments, *launch.assignments)
             inner = context._replace(running=context.running | bit, assignments=assignments).deeper()
@@ -182,6 +180,12 @@ class Commands:
         inner = context._replace(returns=returns, loops=()).deeper()
         ends = self.run(state.shell.functions[name], state.without_variables(), inner)
         return either(ends, *returns).each(State.without_variables)
+
+
+def _output(invocation: Invocation, shell: Shell, context: Context) -> Printed | None:
+    from agentltl_guard.shell.outputs import output_of  # few lines use what a command prints
+
+    return output_of(invocation, shell, context)
 
 
 def _assigned(target: str, value: Value, state: State, *, lasts: bool) -> State:

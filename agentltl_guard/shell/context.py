@@ -71,7 +71,7 @@ def in_subprocess(step: Step, state: State, context: Context, shell: Shell | Non
     exits: list[Ends] = []
     inner = context._replace(exits=exits, returns=None if context.returns is None else exits, loops=())
     ends = step(state.with_shell(shell) if shell else state, inner)
-    return either(ends, *exits).each(back_outside)
+    return (either(ends, *exits) if exits else ends).each(back_outside)
 
 
 def in_background(step: Step, state: State, context: Context, shell: Shell | None = None) -> State:

@@ -88,7 +88,7 @@ class Flow:
         return ends.without_output()
 
     def _chain(self, node: nodes.Chain, state: State, context: Context) -> Ends:
-        as_condition = context._replace(in_condition=True)
+        as_condition = context if context.in_condition else context._replace(in_condition=True)
         ends = self.run(node.first, state, as_condition)
         success, failure = ends.success, ends.failure
         for number, (operator, link) in enumerate(node.links, 1):

@@ -4,14 +4,15 @@ import re
 from itertools import pairwise
 
 from agentltl_guard.shell import nodes
+from agentltl_guard.shell.here_documents import cut_here_document
 from agentltl_guard.shell.nodes import Node, Unreadable, Word
 from agentltl_guard.shell.words import WordReader
 
 Item = Node | str  # a command or an operator
 
-_MAX_PLAIN = 2000
+_MAX_PLAIN_COMMANDS = 500
 _OPERATOR = re.compile(r"(&&|\|\||\|)\s*|([;&\n])\s*")
-_NEED_THE_GRAMMAR = ("[[", "<<", "{ ", "{\t", "{\n", "! ", "!\t")
+_OPENS_A_COMPOUND = frozenset(["[[", "{", "!"])
 
 
 def grouped(items: list[Item]) -> Node:
@@ -49,12 +50,17 @@ def plain_list(text: str) -> Node | None:
 
     Most lines are, and a hook would spend a third of its time on importing the grammar for them.
     """
-    if len(text) > _MAX_PLAIN or any(map(text.__contains__, _NEED_THE_GRAMMAR)):
-        return None
     try:
         return grouped(_PlainReader(text).items())
     except Unreadable:
         return None
+
+
+def _is_plain(command: nodes.Simple) -> bool:
+    words = (word if isinstance(word, str) else word.text for word in command.words)
+    targets = (redirect.target for redirect in command.redirects)
+    lacks_target = any(isinstance(each, nodes.Composite) and not each.text for each in targets)
+    return bool(command.words) and not lacks_target and _OPENS_A_COMPOUND.isdisjoint(words)
 
 
 class _PlainReader(WordReader):
@@ -64,8 +70,7 @@ class _PlainReader(WordReader):
         items: list[Item] = []
         while self.at < len(self.text):
             command = self.simple(self.at)
-            targets = [each.target for each in command.redirects]
-            if not command.words or any(isinstance(each, nodes.Composite) and not each.text for each in targets):
+            if not _is_plain(command) or len(items) > 2 * _MAX_PLAIN_COMMANDS:
                 raise Unreadable
             items.append(command)
             if operator := _OPERATOR.match(self.text, self.at):
@@ -80,4 +85,5 @@ class _PlainReader(WordReader):
         raise Unreadable
 
     def here_document(self, operator_end: int) -> Word:
-        raise Unreadable
+        document = cut_here_document(self, operator_end)
+        return _PlainReader(document.body).quoted_word() if document.expands else document.body

@@ -140,7 +140,7 @@ class Reading:
         if spec.after_dashes and self.dashes is not None:
             operands, paths = operands[: self.dashes], operands[self.dashes :]
             args[spec.after_dashes.name] = [self._typed(spec.after_dashes, each, deep) for each in paths]
-        slots = [slot for slot in spec.slots if self.found.keys().isdisjoint(slot.unless)]
+        slots = [slot for slot in spec.slots if not (slot.unless and self.has_any(*slot.unless))]
         if extra := self.unlisted + self._fill(slots, operands, args, deep):
             args["extra_args"] = list(map(self.place.operand, extra))
         return args

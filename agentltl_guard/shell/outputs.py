@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from functools import partial
 from typing import NamedTuple
 
 from agentltl_guard.shell import find, git
@@ -14,7 +13,7 @@ from agentltl_guard.shell.places import Path
 from agentltl_guard.shell.programs import Invocation
 from agentltl_guard.shell.searches import SEARCH_TOOLS, Search
 from agentltl_guard.shell.shapes import BELOW, DIGITS, has_holes
-from agentltl_guard.shell.state import Output, Shell
+from agentltl_guard.shell.state import Shell
 from agentltl_guard.shell.tables.git import QUERIES
 from agentltl_guard.shell.tables.runners import FOLDER_QUERIES
 from agentltl_guard.shell.values import Printed, as_texts, known_part, shapes_of
@@ -49,9 +48,9 @@ class _Command(NamedTuple):
         return self.context.piped() if self.context.piped else None
 
 
-def output_of(invocation: Invocation, shell: Shell, context: Context) -> Output | None:
+def output_of(invocation: Invocation, shell: Shell, context: Context) -> Printed | None:
     printer = _PRINTERS.get(invocation.tool)
-    return None if printer is None else partial(printer, _Command(invocation, shell, context))
+    return None if printer is None else printer(_Command(invocation, shell, context))
 
 
 def _echo(command: _Command) -> Printed | None:

@@ -193,7 +193,7 @@ class Place:
         folders = _distinct(self.folders + other.folders)
         if ANY in folders:
             return self.anywhere()
-        stayed = _distinct(each for each in self.stayed + other.stayed if each not in folders)
+        stayed = _distinct([each for each in self.stayed + other.stayed if each not in folders])
         return Place(self.project, folders, stayed)
 
     def moved(self, target: Value) -> "Place":
@@ -212,7 +212,7 @@ class Place:
 
     def path(self, value: Value, deep: bool = False) -> AnyPath:
         shapes = _resolve(value, self.folders or self.stayed)
-        others = _resolve(value, self.stayed)
+        others = _resolve(value, self.stayed) if self.stayed else ()
         path: AnyPath
         if len(shapes) == 1 and not has_holes(shapes[0]):
             path = Path(shapes[0])

@@ -42,7 +42,7 @@ class Spec:
             name, _, value = token[1:].partition(":")
             self.traits[name] = value
         elif slot := _SLOT.fullmatch(token):
-            unless = tuple((slot["unless"] or "").split(","))
+            unless = tuple(slot["unless"].split(",")) if slot["unless"] else ()
             argument = Argument(slot["name"], LIST if slot["many"] else VALUE, slot["role"], unless)
             self.arguments[argument.name] = argument
             if slot["dashes"]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from operator import and_
 from typing import Any, NamedTuple
 
@@ -18,6 +18,9 @@ from agentltl_guard.shell.specs import Spec
 from agentltl_guard.shell.state import Ends, Shell, State
 
 ANY_TEST = "any test command"  # in place of a command
+
+
+_place_without_disk = lru_cache(maxsize=64)(Place.at)
 
 
 class Indexes(int):
@@ -88,7 +91,7 @@ class Splitter:
 
     def place(self, cwd: str | None, project: str | None) -> Place:
         """Where the paths of a call start."""
-        return Place.at(cwd, project, Disk() if self._looks_at_disk else None)
+        return Place.at(cwd, project, Disk()) if self._looks_at_disk else _place_without_disk(cwd, project)
 
     @cached_property
     def _specs(self) -> dict[str, Spec]:

@@ -35,8 +35,11 @@ class Shell(NamedTuple):
             _common(self.variables, other.variables),
             _common(self.functions, other.functions),
             self.exported | other.exported,
-            _either_branch(self.branches, other.branches),
+            _either_branch(self.branches, other.branches) if self.branches or other.branches else self.branches,
         )
+
+    def in_place(self, place: Place, variables: Mapping[str, Value]) -> "Shell":
+        return Shell(place, self.options, variables, self.functions, self.exported, self.branches)
 
     def child(self, place: Place, options: frozenset[str] = frozenset()) -> "Shell":
         """Of a program that this shell starts."""
@@ -44,12 +47,14 @@ class Shell(NamedTuple):
 
 
 def _common(ours: Mapping[str, T], theirs: Mapping[str, T]) -> Mapping[str, T]:
-    return ours if ours is theirs else {name: value for name, value in ours.items() if theirs.get(name) == value}
+    return (
+        ours
+        if ours is theirs or not ours
+        else {name: value for name, value in ours.items() if theirs.get(name) == value}
+    )
 
 
 def _either_branch(ours: Branches, theirs: Branches) -> Branches:
-    if ours is theirs:
-        return ours
     unswitched = frozenset([AS_ON_DISK])
     return {top: ours.get(top, unswitched) | theirs.get(top, unswitched) for top in {*ours, *theirs}}
 

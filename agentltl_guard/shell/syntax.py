@@ -11,6 +11,7 @@ from tree_sitter import Node as Tree
 
 from agentltl_guard.shell import nodes
 from agentltl_guard.shell.grammar import masked, tree_of
+from agentltl_guard.shell.here_documents import HereDocument, cut_here_document
 from agentltl_guard.shell.lists import Item, grouped
 from agentltl_guard.shell.nodes import MAX_DEPTH, Node, TooLarge, Unreadable, Word
 from agentltl_guard.shell.words import WordReader
@@ -20,10 +21,6 @@ _SIMPLE = frozenset(
     ["command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments", "file_redirect"]
 )
 _NOTHING_OPEN = re.compile(r"(?:(?<!\S)#.*\n|[\w\s./&|;>=-])*+")
-_DELIMITER = r"""[ \t]*((?:[^\s'"\\;&|<>()$`]|\\\w|'[^'\n]*'|"[^"\\\n]*")++)(?![$`\\])"""
-_REST_OF_LINE = (
-    r"""(?:[^\n'"\\`$#]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^()\n]*\)|\$(?!\()|(?<!\s)#)*+(?:#[^\n]*)?(\n|\Z)"""
-)
 
 
 def parse(text: str, deadline: float) -> Node:
@@ -45,7 +42,7 @@ class _Source(WordReader):
         self.deadline = deadline
         self.depth = depth
         self.parsed = b""  # the masked copy that `root` was made from
-        self.bodies: dict[int, tuple[str, bool]] = {}  # by where the operator ends, a here-document and if it expands
+        self.bodies: dict[int, HereDocument] = {}  # by where its operator ends
         self.unread_bodies: set[int] = set()
 
     def read(self) -> Node:
@@ -92,8 +89,8 @@ class _Source(WordReader):
         if operator_end not in self.unread_bodies:
             raise Unreadable("a here-document in it cannot be read")
         self.unread_bodies.remove(operator_end)
-        body, expands = self.bodies[operator_end]
-        return _Source(body, self.deadline, self.depth).quoted_word() if expands else body
+        document = self.bodies[operator_end]
+        return _Source(document.body, self.deadline, self.depth).quoted_word() if document.expands else document.body
 
     def _opens_here_document(self, at: int) -> bool:
         if at < 500 and _NOTHING_OPEN.fullmatch(self.text, 0, at):
@@ -109,18 +106,10 @@ class _Source(WordReader):
         while (start := self.masked.find(b"<<", start + 2)) >= 0:
             if not self._opens_here_document(start):
                 continue
-            strips_tabs = self.text.startswith("<<-", start)
-            operator_end = self.at = start + (3 if strips_tabs else 2)
-            written = self.take(_DELIMITER)
-            if len(written) > 200:
-                raise Unreadable("the delimiter of a here-document is too long")
-            delimiter = re.sub(r"""'(.*?)'|"(.*?)"|\\""", lambda quote: quote[1] or quote[2] or "", written)
-            expands = delimiter == written
-            self.take(_REST_OF_LINE)
-            body, resume = _here_document_body(self.text, self.at, delimiter, expands, strips_tabs)
-            self.bodies[operator_end] = body, expands
-            self.text = self.text[: self.at] + self.text[resume:]
-            self.masked[start:resume] = b"<".ljust(operator_end - start) + self.masked[operator_end : self.at]
+            operator_end = start + (3 if self.text.startswith("<<-", start) else 2)
+            document = self.bodies[operator_end] = cut_here_document(self, operator_end)
+            del self.masked[document.start : document.end]
+            self.masked[start:operator_end] = b"<".ljust(operator_end - start)
 
     def _block(self, children: list[Tree]) -> Node:
         self.depth += 1
@@ -245,21 +234,3 @@ class _Source(WordReader):
             branches.append(self._block(item[close + 1 :]))
             falls_through |= item[-1].type in (";&", ";;&")
         return nodes.Case(words, branches, falls_through)
-
-
-def _here_document_body(text: str, start: int, delimiter: str, joins_lines: bool, strips_tabs: bool) -> tuple[str, int]:
-    """The body of a here-document, and where the line goes on. Like bash, take the end of the text as a delimiter."""
-    rest = f"\n{text[start:]}\n"
-    searched = rest.replace("\\\\", "__") if joins_lines else rest
-    gap = r"(?:\\\n)*" if joins_lines else ""
-    line_start = r"\n(?<!\\\n)" if joins_lines else r"\n"
-    indent = rf"(?:{gap}\t)*" if strips_tabs else ""
-    spelling = gap.join(map(re.escape, delimiter))
-    found = re.search(rf"{line_start}{indent}{gap}{spelling}{gap}(\n|.*\))", searched)
-    if found and found[1] != "\n":  # inside $(…), bash ends the body here
-        raise Unreadable("a here-document in it has no clear end")
-    body = rest[: found.start() + 1] if found else rest
-    if strips_tabs:
-        body = re.sub(r"\n\t+", "\n", body)
-    resume = start + found.end() - 1 if found else len(text)
-    return body[1:], min(resume, len(text))

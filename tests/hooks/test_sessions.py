@@ -2,14 +2,17 @@
 
 import json
 import re
+import shlex
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from typer.testing import CliRunner
 
 from agentltl_guard import Guard, Policy
+from agentltl_guard.cli.app import app
 from agentltl_guard.hooks.claude_code import ClaudeCode
 from agentltl_guard.hooks.events import answer
 from agentltl_guard.integration import Integration
@@ -87,6 +90,16 @@ def test_the_models_words_are_the_state_assistant(tmp_path):
     agent.record({"type": "assistant", "uuid": "m1", "message": {"content": blocks}})
     assert agent.run("deploy", transcript_path=str(agent.transcript)) == "pass"
     assert "'modest'" in agent.send("Stop", last_assistant_message="It is guaranteed to work.")["reason"]
+
+
+def test_the_user_is_given_the_command_that_restarts_an_edited_rule(tmp_path):
+    agent = Agent(tmp_path, ONCE)
+    agent.run("deploy a")
+    agent.write_policy("rules: [{id: once, at_most: {call: deploy, distinct: argv, times: 1}}]")
+    assert agent.run("deploy b") == "deny"
+    command = shlex.split(agent.reply["systemMessage"].partition("run: agentltl-guard ")[2])
+    assert CliRunner().invoke(app, command).exit_code == 0
+    assert agent.run("deploy b") == "pass"
 
 
 def logged(file):

@@ -3,10 +3,12 @@
 import gzip
 import json
 import random
+from unittest.mock import patch
 
 import pytest
 
 from agentltl_guard.shell import Splitter
+from agentltl_guard.shell.lists import plain_list
 from agentltl_guard.shell.tables import entries
 from agentltl_guard.unknown import Globbed, Unknown
 
@@ -101,3 +103,24 @@ def test_real_lines_are_read(shared):
     ]
     assert len(held) <= 0.003 * len(lines)
     assert not any("failed with" in (line.unreadable or "") for line in lines)
+
+
+def without_texts(line):
+    return repr([command._replace(text="") for command in line.commands])
+
+
+def test_a_plain_list_is_read_as_the_grammar_reads_it():
+    pick = random.Random(7)
+    pieces = ["a", "b -c", "'d e'", "$f", ">g", "2>&1", "h=i", "time", "{", "}", "!", "if", "#", "\\\n"]
+    pieces += ["<<E", "<<-'E'", "\nE\n", "\n\tE\n", "<<<j"]
+    pieces += ["[", "]", "&&", "||", "|", ";", "&", "\n", "|&", ";;", "a", "a", "a"]
+    compared = 0
+    for _ in range(4000):
+        text = " ".join(pick.choices(pieces, k=pick.randrange(1, 7)))
+        if plain_list(text) is not None:
+            with patch("agentltl_guard.shell.parser.plain_list", return_value=None):
+                by_grammar = SPLITTER.split(text)
+            if by_grammar.unreadable is None:
+                assert without_texts(SPLITTER.split(text)) == without_texts(by_grammar), text
+                compared += 1
+    assert compared > 500

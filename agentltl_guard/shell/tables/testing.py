@@ -90,6 +90,8 @@ def runs_tests(program: str, words: list[Value]) -> bool:
     """False too where it cannot be known, since a test permits things."""
     if program not in _KNOWN:
         return False
+    if program == "python" and words[:1] in (["-c"], ["-m"]):  # the usual case; a module is a command of its own
+        return False
     if any(isinstance(word, Pattern) and (word.splits or known_part(word) == ANY) for word in words):
         return False
     return _runs_tests(program, list(map(known_part, words)))
