@@ -13,7 +13,7 @@ from agentltl_guard.automata.machine import Breach, Machine
 from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.searches.conflicts import find_conflict, rules_of, settled
 from agentltl_guard.automata.searches.neighbours import Neighbours
-from agentltl_guard.automata.searches.rule_slices import RuleSlice
+from agentltl_guard.automata.searches.rule_slices import RuleSlice, lasting_harm
 from agentltl_guard.automata.searches.situation import Situation
 from agentltl_guard.errors import LimitError, PolicyWarning
 
@@ -38,10 +38,7 @@ class LookAhead:
     def __init__(self, machines: Iterable[Machine]) -> None:
         self._neighbours = Neighbours(machines)
         self.clusters = [cluster for cluster in _clusters(self._neighbours) if len(cluster.names) > 1]
-        self._hurting_atoms = {
-            name: sum(3 * sensor.bit for sensor in machine.sensors if sensor.hurts)
-            for name, machine in self._neighbours.machines.items()
-        }
+        self._harm = {name: lasting_harm(machine) for name, machine in self._neighbours.machines.items()}
         self._has_warned = False
 
     def conflict(
@@ -68,11 +65,11 @@ class LookAhead:
         return []
 
     def _harmed_by(self, facts: EventFacts) -> EventFacts:
-        """The facts of the rules for which the event matches an atom that can break them."""
+        """The facts of the rules that the event can make harder to satisfy."""
         return {
             name: own
             for name, own in facts.items()
-            if (hurting := self._hurting_atoms.get(name)) and any(mask & hurting for mask in own.values())
+            if (harm := self._harm.get(name)) and any(mask & harm for mask in own.values())
         }
 
     def _first_conflict(self, situation: Situation, debts: _Debts) -> list[RuleSlice]:

@@ -8,8 +8,9 @@ from agentltl_guard.automata.automaton import State
 from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Machine
+from agentltl_guard.automata.sensors import Sensor
 from agentltl_guard.logic.conditions import AnyValue, Var
-from agentltl_guard.logic.core import Op
+from agentltl_guard.logic.core import PAST, Node, Op, certainly
 from agentltl_guard.logic.matching import MISSING
 
 HORIZON = 32  # a limit with more room than this is taken as no limit
@@ -58,11 +59,42 @@ def followed_atoms(machine: Machine) -> int:
 
 def is_memoryless(machine: Machine) -> bool:
     """Whether the rule's automaton judges each event by itself, so that no earlier step can change its verdict."""
-    if len(machine.temporal_nodes) != 1 or machine.registers or machine.may_owe:
-        return False
-    # "Always" is "until" with a goal that never comes: a disjunction of no parts.
-    [node] = machine.temporal_nodes
-    return node.op is Op.UNTIL and node.children[1].op is Op.OR and not node.children[1].children
+    return not machine.registers and set(machine.temporal_nodes) == set(_invariants(machine))
+
+
+def lasting_harm(machine: Machine) -> int:
+    """The atoms by which an event can make the rule harder to satisfy later, once the event itself is over."""
+    invariants = _invariants(machine)
+    inner = [node for node in machine.temporal_nodes if node not in invariants]
+    binds_the_future = any(node.op not in PAST for node in inner)
+    remembered = _atoms_below(inner)
+
+    def leaves_a_trace(sensor: Sensor) -> bool:
+        feeds_a_register = not machine.visible & certainly(sensor.bit)
+        return bool(binds_the_future or sensor.endings or feeds_a_register or remembered & certainly(sensor.bit))
+
+    return sum(certainly(sensor.bit) for sensor in machine.sensors if sensor.hurts and leaves_a_trace(sensor))
+
+
+def _invariants(machine: Machine) -> list[Node]:
+    """The parts of the rule that say "always" from the start: an "until" whose goal, an empty "or", never comes."""
+    parts = [machine.automaton.root]
+    for part in parts:  # the list grows while it is walked
+        parts += part.children if part.op is Op.AND else ()
+    untils = (part for part in parts if part.op is Op.UNTIL and part.weak)
+    return [node for node in untils if node.children[1].op is Op.OR and not node.children[1].children]
+
+
+def _atoms_below(nodes: Iterable[Node]) -> int:
+    atoms = 0
+    pending = list(nodes)
+    reached = set(pending)
+    while pending:
+        node = pending.pop()
+        atoms |= node.number if node.op is Op.LITERAL else 0
+        pending += [child for child in node.children if child not in reached]
+        reached.update(node.children)
+    return atoms
 
 
 @lru_cache(maxsize=4096)

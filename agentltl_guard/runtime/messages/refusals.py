@@ -92,19 +92,17 @@ def _rule_lines(verdict: Verdict, wording: PlainWording) -> Iterator[str]:
     violations = _refusing(verdict)
     if any(violation.cause == "conflict" for violation in violations):
         yield "It would leave no way to satisfy these rules together:"
-    # One record that is missing often holds up many rules, and is said only once. Their `why` can wait
-    # until the record shows that they are broken.
-    by_finding: dict[str, list[Violation]] = {}
+    # One record that is missing often holds up many rules, and is said only once. Their `why` can wait until the
+    # record shows that they are broken.
+    by_missing_record: dict[str, list[str]] = {}
     for violation in violations:
-        found = _found(violation, verdict, wording)
-        by_finding.setdefault(found if _only_lacks_records(violation, verdict) else violation.rule, []).append(
-            violation
-        )
-    for found, (first, *others) in by_finding.items():
-        if _only_lacks_records(first, verdict):
-            yield f"- Rule {first.rule!r}{f' and {len(others)} more' if others else ''}: {found}"
+        if _only_lacks_records(violation, verdict):
+            by_missing_record.setdefault(_found(violation, verdict, wording), []).append(violation.rule)
         else:
-            yield f"- Rule {first.rule!r}: {_account(first, verdict, wording)}"
+            yield f"- Rule {violation.rule!r}: {_account(violation, verdict, wording)}"
+    for missing, (rule, *others) in by_missing_record.items():
+        more = f" and {len(others)} more" if others else ""
+        yield f"- Rule {rule!r}{more}: {missing}"
 
 
 def _account(violation: Violation, verdict: Verdict, wording: PlainWording) -> str:
