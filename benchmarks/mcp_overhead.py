@@ -1,4 +1,4 @@
-"""What the guard adds to an MCP call: as middleware on either side, and as a stdio proxy."""
+"""What the guard adds to an MCP call: as middleware on either side, over middleware that does nothing; and as a stdio proxy."""
 
 import asyncio
 import json
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from mcp import Client, StdioServerParameters
 from mcp.server import MCPServer
@@ -32,6 +33,10 @@ SERVE = [sys.executable, "-m", "benchmarks.mcp_overhead"]
 ROOT = Path(__file__).parents[1]
 
 
+async def idle(message: Any, call_next: Any) -> Any:
+    return await call_next(message)
+
+
 def files(guarded: bool) -> MCPServer:
     def touch(path: str) -> str:
         return "ok"
@@ -41,6 +46,8 @@ def files(guarded: bool) -> MCPServer:
         server.add_tool(touch, name=name)
     if guarded:
         guard_server(server, Guard(Policy.from_dict(POLICY)))
+    else:
+        server.middleware.append(idle)
     return server
 
 
@@ -53,8 +60,8 @@ async def middleware_rows(transport: str) -> list[Row]:
         over_stdio = StdioServerParameters(command=SERVE[0], args=[*SERVE[1:], kind], cwd=ROOT)
         return over_stdio if transport == "stdio" else files(kind == "guarded")
 
-    middleware = [GuardMiddleware(Guard(Policy.from_dict(POLICY)))]
-    clients = [Client(server("bare")), Client(server("guarded")), Client(server("bare"), middleware=middleware)]
+    places = [("bare", idle), ("guarded", idle), ("bare", GuardMiddleware(Guard(Policy.from_dict(POLICY))))]
+    clients = [Client(server(kind), middleware=[middleware]) for kind, middleware in places]
     times: list[list[float]] = [[] for _ in clients]
     async with AsyncExitStack() as stack:
         for client in clients:
@@ -68,7 +75,8 @@ async def middleware_rows(transport: str) -> list[Row]:
     bare, *guarded = (median(taken) * 1e6 for taken in times)
     sides = zip(("server", "client"), guarded, strict=True)
     return [
-        Row(f"MCP call, guard in the {side}, {transport}", ours, bare, "unguarded", "µs", 1.05) for side, ours in sides
+        Row(f"what the guard adds to an MCP call, in the {side}, {transport}", ours - bare, bare, "idle", "µs")
+        for side, ours in sides
     ]
 
 
@@ -77,7 +85,10 @@ def proxy_row() -> Row:
     times: list[list[float]] = [[], []]
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         (policy := Path(folder, "policy.yaml")).write_text(json.dumps(POLICY))
-        prefixes = [[], [sys.executable, "-m", "agentltl_guard", "proxy", str(policy), "--"]]
+        prefixes = [
+            [],
+            [sys.executable, "-m", "agentltl_guard", "proxy", str(policy), "--conversation", "connection", "--"],
+        ]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 1, "text": True, "cwd": ROOT}
         servers = [stack.enter_context(subprocess.Popen([*prefix, *SERVE, "bare"], **pipes)) for prefix in prefixes]
         for number in range(CALLS):
