@@ -1,4 +1,4 @@
-"""What the guard adds to an MCP call: as middleware on either side, over middleware that does nothing; and as a stdio proxy."""
+"""What the guard adds to an MCP call: on either side, over middleware that does nothing, and as a stdio proxy."""
 
 import asyncio
 import json

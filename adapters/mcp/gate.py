@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -18,6 +19,7 @@ from .refusals import Refusals
 from .wire import PATIENCE, RESERVED, TASK_METHODS, Json, Request, shows_forms
 
 WATCHED = frozenset(["tools/call", "tools/list", *TASK_METHODS])
+_NO_QUEUE = nullcontext()
 
 
 class _Admitted(NamedTuple):
@@ -70,8 +72,7 @@ class Gate:
         def bind(name: str, edited: Mapping[str, Any]) -> Any:
             return self.catalog.bind(tool, edited)
 
-        # Calls are judged in the order of arrival, even where the first must wait for a listing or a store.
-        async with self._queues.setdefault(run.session, asyncio.Lock()):
+        async with self._place_in_queue(run.session, tool):
             arguments = await self.catalog.arguments(request, tool, given or {})
             call = ToolCall(None, self.catalog.name_for_rules(tool), arguments)
             if answered is None:
@@ -91,6 +92,12 @@ class Gate:
         else:
             raise refusal
         return _with_edit(await offload(run.admit_answered, call, asked, answer, bind), params)
+
+    def _place_in_queue(self, session: Session, tool: str) -> AbstractAsyncContextManager[object]:
+        """Calls are judged in the order of arrival, even where the first must wait for a listing or a store."""
+        if self.integration.may_wait or self._queues or tool not in self.catalog.tools:
+            return self._queues.setdefault(session, asyncio.Lock())
+        return _NO_QUEUE
 
 
 def _begin(run: AgentRun, call: ToolCall, paused: Execution | None, bind: Callable[[str, Any], Any]) -> Execution:

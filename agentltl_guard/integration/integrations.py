@@ -6,8 +6,8 @@ from threading import Lock
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from agentltl_guard.integration.dependence import plain_bans, rules_that_need_history
 from agentltl_guard.integration.executions import Execution
+from agentltl_guard.integration.needs import modes_in, plain_bans, rules_that_need_history
 from agentltl_guard.integration.records import ToolCall
 from agentltl_guard.integration.refusals import cannot_run
 from agentltl_guard.integration.runs import AgentRun, IntegrationLayer, Settings
@@ -51,6 +51,7 @@ class Integration:
         self.guard, self._sees_user = guard, sees_user
         self._layers = guard._wrappers
         self._layers.has_other_layers = True
+        self.may_wait = self._layers.shared.may_wait  # whether a step can block, on a store or on a person
         self._settings = Settings(
             self._layers, IntegrationLayer(object() if layer is None else layer), send_backs, self.bind
         )
@@ -152,7 +153,8 @@ class Integration:
         run = AgentRun(self._settings, session, agent, can_pause)
         if context is not None and not run.is_nested and (declared := session.policy.context):
             _give_context(session, context, declared)
-        if not self._sees_user and self._layers.open_session() is None:  # in a block, the application may report them
+        # Inside a `with` block, the application may report the user's messages itself.
+        if not self._sees_user and "confirm" in modes_in(session.policy) and self._layers.open_session() is None:
             session.set_sees_user(False)
         return run
 
@@ -197,10 +199,9 @@ class Integration:
 
         If the caller is cancelled meanwhile, the result goes to `undo`. By default an `Execution` gives up its place.
         """
-        shared = self._layers.shared
-        if not shared.may_wait:
+        if not self.may_wait:
             return work(*args)
-        return await in_thread(partial(work, *args), undo or _hand_back, may_wait_long=shared.approver is not None)
+        return await in_thread(partial(work, *args), undo or _hand_back, may_wait_long=self.has_approver)
 
 
 def _give_context(session: Session, source: Any, declared: Collection[str]) -> None:

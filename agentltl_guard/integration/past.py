@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from agentltl_guard.integration.needs import modes_in
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.wrappers.edits import Bind
 from agentltl_guard.traces.events import Began, Ended, Observed
@@ -12,8 +13,7 @@ from agentltl_guard.traces.readers import read_run
 
 
 def record_past(session: Session, messages: Sequence[Any], bind: Bind) -> None:
-    policy = session.policy
-    if catch_up(session, messages, bind) and any(policy.mode_of(rule) == "confirm" for rule in policy.rules):
+    if catch_up(session, messages, bind) and "confirm" in modes_in(session.policy):
         _await_confirmations(session, messages, bind)
 
 

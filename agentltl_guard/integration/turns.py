@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import TypeVar
 
 from agentltl_guard.errors import StoreError
 from agentltl_guard.integration.approvals import decided_by_person
 from agentltl_guard.integration.entries import Entry, Turn, digest_of
+from agentltl_guard.integration.needs import modes_in
 from agentltl_guard.integration.notes import Notes
 from agentltl_guard.integration.records import ApprovalRequest, ToolCall
 from agentltl_guard.integration.repeats import as_text, refused_repeat
-from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.questions import Answer
 from agentltl_guard.runtime.session import Session
@@ -221,12 +220,9 @@ def _runnable(requested: Sequence[T], to_call: ToCall[T]) -> list[ToolCall]:
 def _may_ask(session: Session) -> bool:
     """A shell line that cannot be read is put to a person under any mode."""
     policy, tools = session.policy, session._shared.tools.schemas
-    return _has_asking_rule(policy) or not tools.keys().isdisjoint(policy.shell_tools)
-
-
-@lru_cache(maxsize=16)
-def _has_asking_rule(policy: Policy) -> bool:
-    return any(policy.mode_of(rule) in ("ask", "confirm", "retry") for rule in policy.rules)
+    return not modes_in(policy).isdisjoint(["ask", "confirm", "retry"]) or not tools.keys().isdisjoint(
+        policy.shell_tools
+    )
 
 
 class _Outcomes(dict[int, Outcome]):

@@ -1,4 +1,6 @@
-"""How rules depend on a conversation's past: not at all, only to permit, or also to restrict."""
+"""What a policy needs of an integration: whether its rules ask people, and whether they depend on the past."""
+
+from functools import lru_cache
 
 from agentltl_guard.logic import formulas, shorthands
 from agentltl_guard.policy.rules import Policy, Rule
@@ -10,6 +12,11 @@ _OF_THE_PRESENT = (
     *(formulas.Constant, formulas.Pattern, formulas.Predicate, formulas.Ended),
     *(formulas.Not, formulas.And, formulas.Or, formulas.Implies, formulas.Quantifier),
 )
+
+
+@lru_cache(maxsize=16)
+def modes_in(policy: Policy) -> frozenset[str]:
+    return frozenset(map(policy.mode_of, policy.rules))
 
 
 def plain_bans(policy: Policy) -> Policy:
