@@ -9,6 +9,11 @@ from pathlib import Path
 PARTS = [
     "calls",
     "growth",
+    "cliffs",
+    "dejavu",
+    "procedures",
+    "lookahead",
+    "loading",
     "startup",
     "stores",
     "scoring",
