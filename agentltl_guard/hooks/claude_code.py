@@ -67,8 +67,14 @@ class ClaudeCode(Host):
     def said_before(self, payload: Payload) -> list[Said]:
         transcript = Transcript(payload)
         transcript.wait_for(payload.get("tool_use_id"))
-        records = (record for record in transcript.records_with("assistant") if record.get("type") == "assistant")
-        return [Said("assistant", text_of(field(each, "message", "content")), each.get("uuid")) for each in records]
+        said: list[Said] = []
+        for record in transcript.records_with("assistant", "user"):
+            content = field(record, "message", "content")
+            if record.get("type") == "user" and (isinstance(content, str) or text_of(content)):  # it is no result
+                said.clear()
+            elif record.get("type") == "assistant" and text_of(content):
+                said.append(Said("assistant", text_of(content), record.get("uuid")))
+        return said
 
     def parent_session(self, payload: Payload) -> str | None:
         """The transcript of a fork begins with its parent's messages, which still name their session."""

@@ -56,11 +56,14 @@ class Codex(Host):
         return {**patches, **_recorded(Transcript(payload), list(running))} if running else {}
 
     def said_before(self, payload: Payload) -> list[Said]:
-        records = Transcript(payload).records_with("assistant")
-        messages = (record for record in records if field(record, "payload", "role") == "assistant")
-        return [
-            Said("assistant", text_of(field(each, "payload", "content")), each.get("timestamp")) for each in messages
-        ]
+        said: list[Said] = []
+        for record in Transcript(payload).records_with("assistant", "user"):
+            role, words = field(record, "payload", "role"), text_of(field(record, "payload", "content"))
+            if role == "user":
+                said.clear()
+            elif role == "assistant" and words:
+                said.append(Said("assistant", words, f"{record.get('timestamp')}#{record.get('ordinal')}"))
+        return said
 
     def parent_session(self, payload: Payload) -> str | None:
         parent = field(Transcript(payload).first_record(), "payload", "forked_from_id")

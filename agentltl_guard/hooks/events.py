@@ -158,7 +158,8 @@ class _Hook:
             self._never_ran(self.id)  # a deferred call is announced again when it resumes
         for id, succeeded in self.host.ended_unseen(self.payload, self._own_tools()).items():
             self._close(id, succeeded)
-        if objection := self._report_words():
+        objection = self._report_words()
+        if objection is not None:
             return self._deny([objection])
         if self.watcher:
             self._show(self.watcher.before_call(self.id, self.calls))

@@ -89,7 +89,7 @@ class Host:
         return {}
 
     def said_before(self, payload: Payload) -> list[Said]:
-        """The model's messages up to this call, as far back as they are at hand."""
+        """The model's messages from the last prompt up to this call, where they can be had."""
         return []
 
     def last_words(self, payload: Payload) -> str:

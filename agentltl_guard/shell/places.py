@@ -102,12 +102,16 @@ class Path(Globbed):
         return fits_name and self.project.match(self, glob, deep=True) is not False
 
     def selected_by(self, globs: Globs, exceptions: Globs) -> Verdict:
-        """Where it only may reach a match, the files that are under it decide."""
         verdict = super().selected_by(globs, exceptions)
         disk = self.project.disk
-        if verdict is not None or disk is None or self.receives or self.others or self.inside:
+        if disk is None or verdict is True:
             return verdict
-        files = disk.files_under(self)
+        if verdict is False:  # through a link it may still reach a match
+            real = posixpath.realpath(self)
+            return None if real != self and any(self.project.selects([real], globs, exceptions)) else False
+        if self.receives or self.others or self.inside:
+            return None
+        files = disk.files_under(self)  # it may reach a match, so what is under it decides
         return any(self.project.selects(files, globs, exceptions)) if files else None
 
     def equals(self, text: str) -> bool:

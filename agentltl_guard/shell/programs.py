@@ -1,13 +1,14 @@
 """The programs that are known, from the tables and from a policy's `tools:`, and the call that each one stands for."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from functools import cache
 from posixpath import basename
 from typing import Any, NamedTuple
 
 from agentltl_guard.errors import PolicyError
-from agentltl_guard.shell import custom
+from agentltl_guard.shell import custom, git
 from agentltl_guard.shell.nodes import Unreadable
 from agentltl_guard.shell.options import Args, Reading
 from agentltl_guard.shell.places import Place
@@ -104,6 +105,9 @@ class Programs:
         key, rest = self._subcommand(key, rest, reading)
         spec = self.spec(key)
         is_unlisted_subcommand = rest and key in self.groups and not spec.slots and "argv" not in spec.traits
+        if is_unlisted_subcommand and key == "git" and (meaning := _git_alias(rest[0], reading)):
+            before = words[: len(words) - len(rest)]
+            return self.invocation(program, [*before, *meaning, *rest[1:]], place)
         if is_unlisted_subcommand:
             reading.read(spec, rest, stop=False)
             args = spec.defaults | reading.found | _argv(words, place)
@@ -163,6 +167,14 @@ class Programs:
 
 def _argv(words: list[Value], place: Place) -> Args:
     return {"argv": list(map(place.operand, words))}
+
+
+def _git_alias(name: Value, reading: Reading) -> list[str]:
+    """The words that an alias stands for. Nothing for one that runs a script, into which no guard can see."""
+    folder = reading.place.folder if reading.place.disk else None
+    meaning = git.ask(folder, "config", "--get", f"alias.{name}") if folder and isinstance(name, str) else None
+    words = [] if meaning is None or meaning.startswith("!") else shlex.split(meaning)
+    return [] if words[:1] == [name] else words
 
 
 def _check_subcommand(key: str, word: Value, spec: Spec, reading: Reading) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from fnmatch import fnmatchcase
+from itertools import compress
 from typing import Any, NamedTuple
 
 from agentltl_guard.shell.braces import expand_braces
@@ -53,15 +54,13 @@ class Search(NamedTuple):
         search = self._replace(include=include, exclude=exclude)
         return search._replace(skips_ignored=False, skips_hidden=False) if include else search
 
-    def files(self, path: str, disk: Disk) -> list[str] | None:
-        """Those that it reads under this path. None: there are too many to list."""
+    def files(self, path: str, disk: Disk, narrow: Callable[[list[str]], list[str]] = list) -> list[str] | None:
+        """Those that it reads under this path, of those that `narrow` keeps. None: there are too many to list."""
         if not os.path.isdir(path):
-            return [path] if self._reads(os.path.basename(path)) else []
+            return narrow([path]) if self._reads(os.path.basename(path)) else []
         listed = disk.unignored_files_under(path, with_tracked=not self.skips_tracked) if self.skips_ignored else None
         files = disk.files_under(path) if listed is None else listed
-        if files is None or not (self.include or self.exclude or self.skips_hidden):
-            return files
-        return [file for file in files if self._reads(file[len(path) :].lstrip("/"))]
+        return None if files is None else [file for file in narrow(files) if self._reads(file[len(path) :].lstrip("/"))]
 
     def _reads(self, relative: str) -> bool:
         parts = relative.split("/")
@@ -127,11 +126,12 @@ class Searched(Path):
     roots: Sequence[str]
 
     def selected_by(self, globs: Globs, exceptions: Globs) -> Verdict:
+        def selected(files: list[str]) -> list[str]:
+            return list(compress(files, self.project.selects(files, globs, exceptions)))
+
         disk = self.project.disk
-        listings = [self.search.files(root, disk) if disk else [] for root in self.roots]
-        files = [file for listing in listings for file in listing or ()]
-        verdicts = self.project.selects(files, globs, exceptions)
-        verdict = some(self.search.hits([file for file, is_match in zip(files, verdicts, strict=True) if is_match]))
+        listings = [self.search.files(root, disk, selected) if disk else [] for root in self.roots]
+        verdict = some(self.search.hits([file for listing in listings for file in listing or ()]))
         return None if verdict is False and None in listings else verdict
 
     def matches(self, glob: str) -> Verdict:

@@ -151,6 +151,18 @@ def test_an_example_may_become_the_secret_file_only_where_there_is_none(tmp_path
     assert [agent.run(line) for line in ("cp .env.example .env", "git add .", "git add -u")] == ["deny", "deny", "pass"]
 
 
+def test_links_and_git_aliases_hide_nothing(tmp_path):
+    agent = started(tmp_path, "use: [no-secret-files, no-force-push]")
+    (agent.project / "settings").symlink_to(".env")
+    agent.git("config", "alias.pf", "push --force")
+    agent.git("config", "alias.up", "pf -u")
+    assert [agent.begin(line) for line in ("cat settings", "git -C . up origin", "git shortlog")] == [
+        "ask",
+        "deny",
+        "pass",
+    ]
+
+
 def test_an_unknown_word_is_a_question_of_one_line_that_names_it(tmp_path):
     agent = started(tmp_path, "use: [no-force-push]")
     assert agent.begin("ls && git push origin $(cat target.txt)") == "ask"

@@ -90,6 +90,11 @@ def test_the_models_words_are_the_state_assistant(tmp_path):
     agent.record({"type": "assistant", "uuid": "m1", "message": {"content": blocks}})
     assert agent.run("deploy", transcript_path=str(agent.transcript)) == "pass"
     assert "'modest'" in agent.send("Stop", last_assistant_message="It is guaranteed to work.")["reason"]
+    boast = {"type": "assistant", "message": {"content": [{"type": "text", "text": "It is guaranteed."}]}}
+    agent.record({**boast, "uuid": "m2"}, {"type": "user", "message": {"content": "Go on."}}, {"id": "use-2"})
+    assert agent.run("ls", transcript_path=str(agent.transcript)) == "pass"
+    agent.record({**boast, "uuid": "m3"}, {"type": "assistant", "message": {"content": [{"id": "use-3"}]}})
+    assert agent.run("ls", transcript_path=str(agent.transcript)) == "deny" and "'modest'" in agent.reason
 
 
 def test_the_user_is_given_the_command_that_restarts_an_edited_rule(tmp_path):
