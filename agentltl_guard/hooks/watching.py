@@ -1,11 +1,15 @@
 """Report the state `changed` for each file that changes, in the right place among the calls."""
 
-from agentltl_guard.hooks.changes import Change, Look, look
+from typing import TYPE_CHECKING
+
 from agentltl_guard.hooks.commands import Concern, concerns_of
 from agentltl_guard.hooks.host import Calls
 from agentltl_guard.integration import AgentRun
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.shell.tables.files import ONLY_READ
+
+if TYPE_CHECKING:  # most events need no look
+    from agentltl_guard.hooks.changes import Change
 
 _STATE = "changed"
 _LOOKS = "looks"  # a note: by checkout, the last look
@@ -51,7 +55,9 @@ class Watcher:
         innermost = {concern.text: concern for concern in concerns[first_check:]}  # a wrapper has its command's text
         return all(self._is_check(each) or _is_harmless(each) for each in innermost.values())
 
-    def look(self, before: str | None = None) -> list[Change]:
+    def look(self, before: str | None = None) -> list["Change"]:
+        from agentltl_guard.hooks.changes import Look, look
+
         looks = self.run.note(_LOOKS) or {}
         last = Look(*looks[self.folder]) if self.folder in looks else None
         looks[self.folder], changes = look(self.folder, last)
@@ -59,7 +65,7 @@ class Watcher:
         self.run.note(_LOOKED_BEFORE, before)
         return changes
 
-    def report(self, changes: list[Change], *, by_agent: bool) -> list[Decision]:
+    def report(self, changes: list["Change"], *, by_agent: bool) -> list[Decision]:
         states = ({"path": self.place.file(each.path), "new": each.is_new, "by_agent": by_agent} for each in changes)
         decisions = [self.run.session.observe(_STATE, data, happened=True) for data in states]
         return [decision for decision in decisions if decision.violations]

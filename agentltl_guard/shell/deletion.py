@@ -43,10 +43,9 @@ def _possible(path: object) -> Sequence[str]:
 
 
 def _stays_inside(path: str, top: str) -> bool:
-    """It is no checkout of its own, no part of git's folder, and not reached through a link that leads elsewhere."""
+    """It is no checkout of its own, no part of git's folder, and no link leads it elsewhere."""
     relative = os.path.relpath(path, top)
-    real = os.path.join(os.path.realpath(top), relative)
-    is_direct = os.path.realpath(os.path.dirname(path)) == os.path.dirname(real)
+    is_direct = os.path.realpath(path) == os.path.join(os.path.realpath(top), relative)
     return is_direct and ".git" not in relative.split("/") and not os.path.lexists(os.path.join(path, ".git"))
 
 

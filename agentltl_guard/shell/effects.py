@@ -1,4 +1,7 @@
-"""The arguments that say what a command does, where its words only say so indirectly."""
+"""The arguments that say what a command does, where its words only say so indirectly.
+
+What only a few commands need is imported when one comes, since a hook pays for each module on every call.
+"""
 
 import os
 import re
@@ -6,11 +9,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from agentltl_guard.shell import copies, find
+from agentltl_guard.shell import find
 from agentltl_guard.shell.branches import committed_branch, pushed_branches
 from agentltl_guard.shell.context import Context
-from agentltl_guard.shell.deletion import is_disposable
-from agentltl_guard.shell.diffs import patched_names
 from agentltl_guard.shell.disk import Disk
 from agentltl_guard.shell.options import Args
 from agentltl_guard.shell.places import AnyPath, Globs, Path, PathPattern
@@ -22,9 +23,9 @@ from agentltl_guard.shell.tables.testing import runs_tests
 from agentltl_guard.shell.values import Implicit, Pattern, Value, known_part, piece_of, shapes_of
 
 _ON_ANY_COMMAND = ["redirect_to", "overwrite_to", "redirect_from", "extra_args", "assignments", "edits", "runs_tests"]
-_MAKE_COMMITS = ("git_commit", "git_merge", "git_cherry_pick", "git_revert", "git_am", "git_pull", "git_reset")
+_MOVE_THE_BRANCH = ("git_commit", "git_merge", "git_cherry_pick", "git_revert", "git_am", "git_pull", "git_reset")
 _ON_SOME_COMMANDS = {
-    "branch": (*_MAKE_COMMITS, "git_push"),
+    "branch": (*_MOVE_THE_BRANCH, "git_push"),
     "prints": SEARCH_TOOLS,
     "files": ("curl",),
     "replaces": ("cp", "mv"),
@@ -56,10 +57,10 @@ def add_effects(args: Args, invocation: Invocation, shell: Shell, context: Conte
         args["assignments"] = [*args.get("assignments", ()), *map(_implicit, [*exported, *assignments])]
     if runs_tests(invocation.program, invocation.words):
         args["runs_tests"] = True
-    if invocation.spec is not None and (effect := _EFFECTS.get(tool)):
+    if invocation.spec is not None and invocation.spec.is_built_in and (effect := _EFFECTS.get(tool)):
         effect(args, invocation, shell)
-    if tool in _PATCHERS and (names := patched_names(invocation, args, context.here_text)):
-        args["paths"] = list(map(place.path, names))
+    if tool in _PATCHERS:
+        _patch(args, invocation, context)
     is_editor = tool in _EDITED_BY and (tool not in _ONLY_IN_PLACE or args.get("in_place"))
     if is_editor and (edited := list(edits_among(args.get(_EDITED_BY[tool], ())))):
         args["edits"] = edited
@@ -108,8 +109,17 @@ def _transfer(args: Args, invocation: Invocation, shell: Shell) -> None:
     args["files"] = [*map(reading.place.path, names), *reading.found.get("output", ())]
 
 
+def _patch(args: Args, invocation: Invocation, context: Context) -> None:
+    from agentltl_guard.shell.diffs import patched_names
+
+    if names := patched_names(invocation, args, context.here_text):
+        args["paths"] = list(map(invocation.reading.place.path, names))
+
+
 def _copy(args: Args, invocation: Invocation, shell: Shell) -> None:
-    if written := copies.overwritten(invocation):
+    from agentltl_guard.shell.copies import overwritten
+
+    if written := overwritten(invocation):
         args["overwrite_to"] = [*args.get("overwrite_to", ()), *written]
         args["replaces"] = [path for path in written if not _is_absent(path)]
 
@@ -119,11 +129,15 @@ def _is_absent(path: AnyPath) -> bool:
 
 
 def _remove(args: Args, invocation: Invocation, shell: Shell) -> None:
+    from agentltl_guard.shell.deletion import is_disposable
+
     is_worth_a_look = args["recursive"] is not False
     args["disposable"] = is_worth_a_look and is_disposable(args["paths"], invocation.reading.place)
 
 
 def _find(args: Args, invocation: Invocation, shell: Shell) -> None:
+    from agentltl_guard.shell.deletion import is_disposable
+
     reading = invocation.reading
     args["disposable"] = False
     if args["delete"] is True and reading.place.disk:
@@ -133,7 +147,7 @@ def _find(args: Args, invocation: Invocation, shell: Shell) -> None:
 
 
 _EFFECTS = {
-    **dict.fromkeys(_MAKE_COMMITS, _commit),
+    **dict.fromkeys(_MOVE_THE_BRANCH, _commit),
     **dict.fromkeys(SEARCH_TOOLS, _search),
     **dict.fromkeys(["cp", "mv"], _copy),
     "curl": _transfer,

@@ -80,7 +80,8 @@ def _pwd(command: _Command) -> Printed | None:
 def _path_part(command: _Command) -> Printed | None:
     tool, words = command.invocation.tool, command.invocation.words
     suffix = as_texts(words[1:])
-    if not words or suffix is None or len(suffix) > (tool == "basename") or known_part(words[0]).startswith("-"):
+    most_words = 2 if tool == "basename" else 1
+    if not 0 < len(words) <= most_words or suffix is None or known_part(words[0]).startswith("-"):
         return None
     paths = [shape.rstrip("/") or shape for shape in shapes_of(words[0])]
     if tool == "dirname":

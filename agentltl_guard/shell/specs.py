@@ -27,6 +27,7 @@ class Argument:
 class Spec:
     def __init__(self, tool: str, notation: str = "", parent: "Spec | None" = None) -> None:
         self.tool = tool
+        self.is_built_in = bool(notation)  # a policy has not replaced its arguments by its own
         self.options: dict[str, Argument] = dict(parent.shared) if parent else {}  # by flag
         self.shared: dict[str, Argument] = dict(self.options)  # the options that are also accepted after a subcommand
         self.slots: list[Argument] = []

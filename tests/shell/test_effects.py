@@ -2,6 +2,7 @@
 
 import pytest
 
+from agentltl_guard import Guard, Policy
 from agentltl_guard.shell import Splitter
 
 SPLITTER = Splitter()
@@ -79,3 +80,14 @@ def test_several_lines_are_parsed_apart_and_may_share_a_shell():
     assert (cat.tool, push.args["force"], list(push.needs)) == ("cat", True, [])
     _, remove = SPLITTER.split(["cd m", "rm a"], "/p").commands
     assert remove.args["paths"][0].matches("m/*") is None
+
+
+@pytest.mark.parametrize("line", ["git commit -m a", "git push", "PATH=$PATH:bin rm a", "export A=$b; rm a"])
+def test_what_the_line_does_not_spell_out_is_not_among_any_argument(line):
+    rule = {"id": "r", "never": {"tool": ["git_*", "rm"], "where": {"*": ["secrets/*", "*.pem"]}}}
+    assert Guard(Policy.from_dict({"rules": [rule]})).session().begin("Bash", {"command": line}).allowed
+
+
+def test_a_command_that_a_policy_replaces_has_only_its_own_arguments():
+    [command] = Splitter({"rm": {"extend": False, "positionals": [{"name": "job"}]}}).split("rm a").commands
+    assert command.args == {"job": "a"}
