@@ -38,7 +38,8 @@ def follow(run: AgentRun, history: Sequence[Any] | str, bind: Callable[[str, Any
     """Bring the run up to date with a history that the model is about to answer, or has just answered."""
     items = [{"role": "user", "content": history}] if isinstance(history, str) else history
     if ends_in_answer(items):  # as after nearly every turn
-        run.catch_up(lambda: tidy(_readable(items)), bind)
+        if not run.has_run(_answered_id(fields(items[-1]))):
+            run.catch_up(lambda: tidy(_readable(items)), bind, visit=object())
         return
     start, end = _latest_input(items)
     latest = [plain(item) for item in items[start:end] if field(item, "role") == "user"]
@@ -48,7 +49,7 @@ def follow(run: AgentRun, history: Sequence[Any] | str, bind: Callable[[str, Any
         results = [{"role": "user", "content": blocks} for item in latest if (blocks := _tool_results(item))]
         return tidy([*_readable(items[:start]), *results])
 
-    run.catch_up(past, bind)
+    run.catch_up(past, bind, visit=object())
     texts = [History().user(item, None) for item in latest if not _holds_only_results(item)]
     run.report(*[Said("user", text) for text in texts if text is not None])
 
@@ -65,6 +66,14 @@ def _may_be_a_call(kind: str | None) -> bool:
 def ends_in_answer(items: Sequence[Any]) -> bool:
     """Whether nothing has been added since the last call was answered."""
     return bool(items) and (_is_answer(items[-1]) or _holds_only_results(fields(items[-1])))
+
+
+def _answered_id(answer: Mapping[str, Any]) -> Any:
+    """The id of the last call that this answers."""
+    if id := answer.get("tool_call_id") or answer.get("call_id"):
+        return id
+    results = _tool_results(answer)
+    return field(results[-1], "tool_use_id") if results else None
 
 
 def _latest_input(items: Sequence[Any]) -> tuple[int, int]:

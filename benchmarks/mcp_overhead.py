@@ -45,7 +45,7 @@ def files(guarded: bool) -> MCPServer:
     for name in ("read", "write"):
         server.add_tool(touch, name=name)
     if guarded:
-        guard_server(server, Guard(Policy.from_dict(POLICY)))
+        guard_server(server, Guard(Policy.from_dict(POLICY)), conversation="connection")
     else:
         server.middleware.append(idle)
     return server

@@ -64,6 +64,12 @@ class Gates:
             self.signatures[tool.name] = gate.signature
         return gate
 
+    def guarded_beside(self, tool: BaseTool) -> BaseTool:
+        """A tool that need not be one of the agent's, and does not replace the one with its name."""
+        known = self._gates.get(tool.name)
+        is_known = known is not None and known.guarded is tool
+        return tool if is_known else Gate(self.integration, tool, self.signatures).guarded
+
     def declare(self, tools: Iterable[BaseTool], **options: Any) -> None:
         """Check the rules against these tools."""
         signatures = {tool.name: self.of(tool).signature for tool in tools}

@@ -18,6 +18,7 @@ from agentltl_guard.runtime.guard import Guard
 from .gates import Gates, RunningIn
 from .messages import said_in
 from .steps import Step
+from .subagents import SubagentWatch
 
 T = TypeVar("T")
 
@@ -40,6 +41,7 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
         self.guard, self.hide_tools, self.explain_rules = guard, hide_tools, explain_rules
         self._gates = Gates(guard, send_backs)
         self._integration = self._gates.integration
+        self._request_type = _request_with_guarded_tool(self._gates)
         self._last_copied: tuple[list[BaseTool], list[BaseTool]] = [], []
 
     def wrap_model_call(
@@ -55,14 +57,14 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         if request.tool is None:
             return handler(request) if self.guard.shadow else _no_such_tool(request)
-        step, request = self._before_tool(request, request.tool)
+        step, request = self._before_tool(request, request.tool, handler)
         with RunningIn(step, may_ask=True):
             return handler(request)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         if request.tool is None:
             return await handler(request) if self.guard.shadow else _no_such_tool(request)
-        step, request = await self._integration.offload(self._before_tool, request, request.tool)
+        step, request = await self._integration.offload(self._before_tool, request, request.tool, handler)
         with RunningIn(step, may_ask=True):
             return await handler(request)
 
@@ -105,13 +107,18 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
             request = request.override(system_message=SystemMessage([*blocks, {"type": "text", "text": rules}]))
         return request
 
-    def _before_tool(self, request: ToolCallRequest, tool: BaseTool) -> tuple[Step, ToolCallRequest]:
+    def _before_tool(self, request: ToolCallRequest, tool: BaseTool, handler: Any) -> tuple[Step, ToolCallRequest]:
         """Later middleware sees only guarded tools, so its retries and edits are judged too."""
         runtime = _changed(request.runtime, tools=self._guarded_copies(request.runtime.tools))
         guarded = self._gates.of(tool).guarded
         step = self._step(runtime, request.state)
         step.reserve(request.tool_call["id"])
-        return step, _changed(request, tool=guarded, runtime=runtime)
+        if getattr(handler, "__module__", None) == ToolCallRequest.__module__:  # it is the `ToolNode` itself
+            return step, _changed(request, tool=guarded, runtime=runtime)
+        # If later middleware builds a request of its own, only a callback learns of the tool in it.
+        watch = SubagentWatch(self._integration, step.run.session, self._gates.signatures, step.run)
+        runtime.config["callbacks"] = watch.added_to(runtime.config.get("callbacks"))
+        return step, self._request_type(request.tool_call, guarded, request.state, runtime)
 
     def _guarded_copies(self, tools: list[BaseTool]) -> list[BaseTool]:
         """An agent shows the same tools with every call, so the last answer is kept."""
@@ -120,6 +127,17 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
             copies = self._gates.guarded(tools)
             self._last_copied = tools, copies
         return list(copies)
+
+
+def _request_with_guarded_tool(gates: Gates) -> type[ToolCallRequest]:
+    class GuardedRequest(ToolCallRequest):
+        """Guards any tool that is put into it. `override` keeps the class."""
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            is_tool = name == "tool" and value is not None
+            super().__setattr__(name, gates.guarded_beside(value) if is_tool else value)
+
+    return GuardedRequest
 
 
 def _changed(record: T, **fields: Any) -> T:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from agentltl_guard.runtime.guard import Guard
 
@@ -34,6 +36,18 @@ class GuardedToolNode(ToolNode):
     async def _afunc(self, input: Any, config: RunnableConfig, runtime: Any) -> Any:
         with await self._gates.integration.offload(self._before_calls, input, config, runtime):
             return await super()._afunc(input, config, runtime)
+
+    # A `wrap_tool_call` may have put another tool into the request, and these two come after it.
+
+    def _execute_tool_sync(self, request: ToolCallRequest, input_type: Any, config: RunnableConfig) -> Any:
+        return super()._execute_tool_sync(self._with_guarded_tool(request), input_type, config)
+
+    async def _execute_tool_async(self, request: ToolCallRequest, input_type: Any, config: RunnableConfig) -> Any:
+        return await super()._execute_tool_async(self._with_guarded_tool(request), input_type, config)
+
+    def _with_guarded_tool(self, request: ToolCallRequest) -> ToolCallRequest:
+        guarded = request.tool and self._gates.guarded_beside(request.tool)
+        return request if guarded is request.tool else replace(request, tool=guarded)
 
     def _before_calls(self, input: Any, config: RunnableConfig, runtime: Any) -> RunningIn:
         listed, _ = self._parse_input(input)

@@ -1,5 +1,6 @@
 """Where a graph's run stands: its session, and the model's turn that its messages end with."""
 
+import weakref
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -27,11 +28,12 @@ class Step:
         self.caller = integration.calling_tool()
         self._info = info = runtime.execution_info
         if info is None:  # a node that is called outside any graph
-            self.run = integration.run()
+            self.run, self._visit = integration.run(), object()
             return
         thread = None if info.thread_id in (None, "") else str(info.thread_id)
         # Without a thread the session is the invocation, for which LangGraph makes one stream writer.
         invocation = runtime.stream_writer
+        self._visit = weakref.ref(invocation)
         # Threads, invocations and subgraphs may all share one session, side by side.
         agent = f"{thread or id(invocation)} {info.checkpoint_ns.rpartition('|')[0]}"
         self.run = integration.run(thread, context=runtime.context, owner=invocation, agent=agent)
@@ -41,7 +43,7 @@ class Step:
         messages = self.messages if end is None else self.messages[:end]
         start = after_last_answer(messages)
         self.run.close_turn(partial(answer_to, messages))
-        self.run.catch_up(lambda: as_past(messages[:start]), self.bind)
+        self.run.catch_up(lambda: as_past(messages[:start]), self.bind, visit=self._visit)
         if start < len(messages):
             self.run.report(*filter(None, map(said_in, messages[start:], range(start, len(messages)))))
 

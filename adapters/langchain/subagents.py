@@ -12,7 +12,7 @@ from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager, C
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolInvocationError
 
-from agentltl_guard.integration import Execution, Integration, ToolCall
+from agentltl_guard.integration import AgentRun, Execution, Integration, ToolCall
 from agentltl_guard.runtime.decision import Refused
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.values import PartlyKnownArguments
@@ -36,12 +36,15 @@ class SubagentWatch(BaseCallbackHandler):
     run_inline = True  # in the context of the tool, so that a decorator on it finds the call
     ignore_llm = ignore_chain = ignore_retriever = ignore_chat_model = ignore_retry = ignore_custom_event = True
 
-    def __init__(self, integration: Integration, session: Session, known: Mapping[str, Signature]) -> None:
-        self.integration, self.session, self.known = integration, session, known
+    def __init__(
+        self, integration: Integration, session: Session, known: Mapping[str, Signature], run: AgentRun | None = None
+    ) -> None:
+        """With a `run`, it also judges the tool that it is given to, as a call of that run."""
+        self.integration, self.session, self.known, self.run = integration, session, known, run
         self._running: dict[UUID, Execution] = {}
 
     def added_to(self, callbacks: Callbacks) -> BaseCallbackManager:
-        """The tool's callbacks, with this one for all that it starts but not for the tool itself.
+        """The tool's callbacks, with this one for all that it starts.
 
         It replaces the watch of any tool around this one, so that a guarded sub-agent is not judged twice.
         """
@@ -53,6 +56,8 @@ class SubagentWatch(BaseCallbackHandler):
             if handler.integration.guard is self.integration.guard:
                 manager.remove_handler(handler)
         manager.inheritable_handlers.append(self)
+        if self.run is not None:
+            manager.handlers.append(self)
         return manager
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **details: Any) -> None:
@@ -61,7 +66,7 @@ class SubagentWatch(BaseCallbackHandler):
             return
         call = ToolCall(id, serialized["name"], self._arguments(serialized, details.get("inputs") or {}))
         try:
-            execution = self.integration.run(self.session).admit(call)
+            execution = (self.run or self.integration.run(self.session)).admit(call)
         except Refused as refused:
             raise _RefusedInSubagent(refused) from None
         self._running[run_id] = execution

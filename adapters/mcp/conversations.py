@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from agentltl_guard.errors import SessionError
-from agentltl_guard.runtime.guard import Guard
+from agentltl_guard.integration import Integration
+from agentltl_guard.logs import log
 from agentltl_guard.runtime.session import Session
 
 if TYPE_CHECKING:
     from starlette.requests import Request
 
 META_KEY, HEADER, QUERY = "agentltl-guard/conversation", "AgentLTL-Conversation", "conversation"
-PER_CONNECTION = "connection"  # as a proxy's `conversation`: each connection is one, unless its requests name theirs
+PER_CONNECTION = "connection"  # as the option `conversation`: each connection is one, unless its requests name theirs
 _MAX_NAME = 200
 _HOW = f"add ?{QUERY}=NAME to the server's URL, send the header {HEADER}, or set {META_KEY!r} in _meta"
 
@@ -34,25 +35,41 @@ def connection_of(http: "Request", is_stateless: bool) -> str | None:
 class Conversations:
     """A request belongs to the conversation that it names, or else to its connection's. With neither, to none."""
 
-    def __init__(self, guard: Guard) -> None:
-        self.guard = guard
+    def __init__(self, integration: Integration, option: str, is_per_connection: bool) -> None:
+        """`option` is how the user sets the conversation, with `{}` for the value. It is shown in a message."""
+        self.guard, self._integration = integration.guard, integration
+        self._option, self._is_per_connection = option, is_per_connection
         # A connection is known by an id or by an object. Its session is None once it has named a conversation.
         self._by_id: dict[object, Session | None] = {}
         self._by_object: WeakKeyDictionary[object, Session | None] = WeakKeyDictionary()
 
-    def find(self, name: str | None, connection: object, principal: str = "") -> Session:
+    def find(self, name: str | None, connection: object, principal: str = "", *, is_in_memory: bool = False) -> Session:
+        """A client `is_in_memory` if this same program has made it, and so decides how long its connection lasts."""
         sessions = self._sessions_like(connection)
         if name is not None:
             if connection is not None:
                 self.close(connection)
                 sessions[connection] = None
             return self.guard.session(f"mcp:{principal}{name}")
+        if connection is not None and not (self._is_per_connection or is_in_memory):
+            self._check_history_is_not_needed()
         if connection is not None and connection not in sessions:
             sessions[connection] = self.guard.session()
         session = sessions.get(connection)
         if session is None:
             raise SessionError(f"The request names no conversation, so its history is unknown. The client must {_HOW}.")
         return session
+
+    def _check_history_is_not_needed(self) -> None:
+        """Some clients connect anew for each call, and would get a fresh history every time."""
+        if not self.guard.shadow and (rules := self._integration.rules_that_need_history()):
+            problem = (
+                f"Rule {rules[0]!r} depends on earlier calls, so the guard must be told what a conversation is. Set it "
+                f"up with {self._option.format(PER_CONNECTION)} if the client keeps one connection open for each, or "
+                f"else with {self._option.format('NAME')}."
+            )
+            log("error", "call refused", error=problem)
+            raise SessionError(problem)
 
     def close(self, connection: object) -> None:
         """The connection's own conversation is over: report what it still owed."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from agentltl_guard.errors import InputError, SessionError, StoreError
+from agentltl_guard.errors import InputError, StoreError
 from agentltl_guard.integration import AgentRun
 from agentltl_guard.logs import log
 from agentltl_guard.runtime.guard import Guard
@@ -30,7 +30,6 @@ class ProxyOptions(NamedTuple):
 class Proxy:
     def __init__(self, guard: Guard, options: ProxyOptions) -> None:
         self.guard, self.options = guard, options
-        self.conversations = Conversations(guard)
         self._name = None if options.conversation == PER_CONNECTION else options.conversation
         self._shared = SharedConversation(guard.store, self._name) if guard.store and self._name else None
         self._idle = seconds(options.idle)
@@ -38,6 +37,8 @@ class Proxy:
             raise InputError("--idle starts a named conversation anew, so it needs --conversation NAME and a store.")
         catalog = Catalog(guard, options.server, on_listed=None if self._shared is None else self._join)
         self.gate = Gate(catalog, hide_banned=options.hide_banned)
+        is_per_connection = options.conversation == PER_CONNECTION
+        self.conversations = Conversations(catalog.integration, "`--conversation {}`", is_per_connection)
         self._has_looked_around = False
 
     def run(self, name: str | None, connection: object) -> AgentRun:
@@ -54,16 +55,6 @@ class Proxy:
     def _session(self, name: str | None, connection: object) -> Session:
         if self._name is not None:
             return self.guard.session(self._name)
-        # Some clients connect anew for each call, and would get a fresh history every time.
-        is_a_guess = self.options.conversation is None and name is None and connection is not None
-        if is_a_guess and not self.guard.shadow and (rules := self.gate.integration.rules_that_need_history()):
-            problem = (
-                f"Rule {rules[0]!r} depends on earlier calls, so the proxy must be told what a conversation is. Start "
-                f"it with `--conversation {PER_CONNECTION}` if the client keeps one connection open for each, or else "
-                "with `--conversation NAME`."
-            )
-            log("error", "call refused", error=problem)
-            raise SessionError(problem)
         return self.conversations.find(name, connection)
 
     def _join(self, tools: list[str]) -> None:

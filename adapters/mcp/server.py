@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from mcp import MCPError
-from mcp.server import MCPServer, Server
+from mcp.server import MCPServer, Server, stdio
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.request_state import authenticated_principal
 from mcp_types import ErrorData
@@ -17,7 +17,7 @@ from agentltl_guard.runtime.guard import Guard
 from agentltl_guard.runtime.session import Session
 
 from .catalog import Catalog
-from .conversations import Conversations, connection_of, name_in
+from .conversations import PER_CONNECTION, Conversations, connection_of, name_in
 from .gate import WATCHED, Gate
 from .wire import Json, Request, shows_forms
 
@@ -34,10 +34,16 @@ def guard_server(
     """Guard every tool of `server`. Call it last, after adding the tools and any other middleware.
 
     `conversation` is a session id, or a function from the request to one. It overrides what clients say.
+    With "connection", each connection is a conversation, unless its requests name theirs.
     `context` is a function from the request to what rules can read about the session, such as who has logged in.
     """
+    if not isinstance(server, MCPServer | Server):
+        raise InputError(
+            "guard_server takes a server of the MCP SDK. For one built with fastmcp, call "
+            "server.add_middleware(GuardMiddleware(guard)), from agentltl_guard.adapters.fastmcp."
+        )
     catalog = _Signatures(guard, server) if isinstance(server, MCPServer) else Catalog(guard)
-    server.middleware.append(_Middleware(catalog, conversation, context))
+    server.middleware.append(ServerMiddleware(catalog, conversation, context))
 
 
 class _Signatures(Catalog):
@@ -75,42 +81,44 @@ class _Signatures(Catalog):
             raise InputError(f"Its arguments are not valid: {error}") from None
         except Exception as error:
             raise InputError(f"Its arguments could not be read ({type(error).__name__}).") from None
-        return {name: _under_wire_names(value) for name, value in validated.items()}
+        return {name: under_wire_names(value) for name, value in validated.items()}
 
 
 def _listed(tool: Any) -> Json:
     """One of an `MCPServer`'s tools, as a listing has it."""
-    hints = tool.annotations and _dumped(tool.annotations)
+    hints = tool.annotations and dumped(tool.annotations)
     return {"name": tool.name, "inputSchema": tool.parameters, "outputSchema": tool.output_schema, "annotations": hints}
 
 
-def _under_wire_names(value: Any) -> Any:
+def under_wire_names(value: Any) -> Any:
     """Rules use the names in the schema, which for a model's field may be an alias."""
     if isinstance(value, BaseModel) and not value.__pydantic_root_model__:
         fields = type(value).model_fields
         aliases = {
             name: field.validation_alias for name, field in fields.items() if isinstance(field.validation_alias, str)
         }
-        return {aliases.get(name, name): _under_wire_names(each) for name, each in value}
+        return {aliases.get(name, name): under_wire_names(each) for name, each in value}
     if isinstance(value, dict):
-        return {name: _under_wire_names(each) for name, each in value.items()}
-    return list(map(_under_wire_names, value)) if isinstance(value, list | tuple) else value
+        return {name: under_wire_names(each) for name, each in value.items()}
+    return list(map(under_wire_names, value)) if isinstance(value, list | tuple) else value
 
 
-class _Middleware:
+class ServerMiddleware:
     def __init__(
         self,
         catalog: Catalog,
         conversation: str | Callable[[Context], str] | None,
         context: Callable[[Context], Any] | None,
     ) -> None:
-        self.gate, self.conversation, self.context = Gate(catalog), conversation, context
-        self.conversations = Conversations(catalog.guard)
+        is_per_connection = conversation == PER_CONNECTION
+        self.gate, self.context = Gate(catalog), context
+        self.conversation = None if is_per_connection else conversation
+        self.conversations = Conversations(catalog.integration, '`conversation="{}"`', is_per_connection)
 
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         if ctx.method not in WATCHED or ctx.request_id is None:
             return await call_next(ctx)
-        return await self.gate.handle(_Request(self, ctx, call_next))
+        return await self.gate.handle(ServerRequest(self, ctx, call_next))
 
     def run(self, ctx: Context, request: Request) -> AgentRun:
         context = None if self.context is None else self.context(ctx)
@@ -122,12 +130,17 @@ class _Middleware:
             return self.conversations.guard.session(id or "")  # None would open a blank session for each call
         name = name_in(request.meta, ctx.request)
         if ctx.request is None:
-            return self.conversations.find(name, _dispatcher_of(ctx))
+            return self.conversations.find(name, _dispatcher_of(ctx), is_in_memory=not _serves_stdio())
         connection = connection_of(ctx.request, request.is_stateless)
         principal = authenticated_principal(ctx) or ""
         if connection is not None and ctx.session.client_params is not None:  # the server keeps the HTTP session
             return self.conversations.find(name, _dispatcher_of(ctx), principal)
         return self.conversations.find(name, connection and principal + connection, principal)
+
+
+def _serves_stdio() -> bool:
+    """A request does not show whether it came over stdio or from this process. The SDK's claim on stdin does."""
+    return bool(getattr(stdio, "_claims", True))
 
 
 def _dispatcher_of(ctx: Context) -> object:
@@ -137,8 +150,8 @@ def _dispatcher_of(ctx: Context) -> object:
     return getattr(channel, "_dispatcher", None) or channel._back_notify.__self__
 
 
-class _Request(Request):
-    def __init__(self, middleware: _Middleware, ctx: Context, call_next: CallNext) -> None:
+class ServerRequest(Request):
+    def __init__(self, middleware: ServerMiddleware, ctx: Context, call_next: CallNext) -> None:
         super().__init__(ctx.method, ctx.params)
         self.middleware, self.ctx, self.call_next = middleware, ctx, call_next
 
@@ -158,16 +171,16 @@ class _Request(Request):
         result = await self.call_next(ctx)
         if isinstance(result, ErrorData):
             raise MCPError.from_error_data(result)
-        return _dumped(result) if isinstance(result, BaseModel) else result or {}
+        return dumped(result) if isinstance(result, BaseModel) else result or {}
 
     async def elicit(self, question: Json) -> Mapping[str, Any] | None:
         client = self.ctx.session
         if not (
-            client.can_send_request and client.client_capabilities and shows_forms(_dumped(client.client_capabilities))
+            client.can_send_request and client.client_capabilities and shows_forms(dumped(client.client_capabilities))
         ):
             return None
-        return _dumped(await client.elicit_form(question["message"], question["requestedSchema"], self.ctx.request_id))
+        return dumped(await client.elicit_form(question["message"], question["requestedSchema"], self.ctx.request_id))
 
 
-def _dumped(model: BaseModel) -> Json:
+def dumped(model: BaseModel) -> Json:
     return model.model_dump(by_alias=True, mode="json", exclude_none=True)

@@ -98,7 +98,7 @@ class Run:
             return [item for item in items if item.get("type") != "function_call" or item["call_id"] in answered]
 
         self.has_begun = self.is_resuming = True
-        self.agent().catch_up(past, self._bind)
+        self.agent().catch_up(past, self._bind, visit=object())
         for item in state.get_interruptions():
             self._note_rejection(state, item)
 

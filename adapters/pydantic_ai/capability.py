@@ -104,7 +104,7 @@ class GuardCapability(AbstractCapability[Any]):
         )
         run, latest = _run(self._integration, ctx), messages.last_response(ctx.messages) + 1
         run.close_turn(partial(messages.fate_in, ctx.messages))
-        run.catch_up(partial(messages.as_chat, ctx.messages, latest), partial(arguments.bind, ctx))
+        _catch_up(run, ctx, latest)
         run.report(*[said for message in ctx.messages[latest:] for said in messages.said_by_user(message, ctx)])
         if not self.hide_tools:
             return request
@@ -162,13 +162,18 @@ def _run(integration: Integration, ctx: Context) -> AgentRun:
     return integration.run(ctx.conversation_id, context=ctx.deps, agent=agent)
 
 
+def _catch_up(run: AgentRun, ctx: Context, users_before: int) -> bool:
+    past = partial(messages.as_chat, ctx.messages, users_before)
+    return run.catch_up(past, partial(arguments.bind, ctx), visit=ctx.run_id)
+
+
 def _last_response(ctx: Context) -> ModelResponse | None:
     return next((message for message in reversed(ctx.messages) if isinstance(message, ModelResponse)), None)
 
 
 def _open_turn(run: AgentRun, ctx: Context, response: ModelResponse, position: int) -> list[ToolCallPart]:
     """Report what has led to this turn, and return those of its calls that have no answer yet."""
-    is_in_past = run.catch_up(partial(messages.as_chat, ctx.messages, position + 1), partial(arguments.bind, ctx))
+    is_in_past = _catch_up(run, ctx, position + 1)
     if response.text and not is_in_past:
         run.report(messages.said_by_model(response))
     answered = messages.answered_ids(ctx.messages[position + 1 :])

@@ -6,6 +6,7 @@ from typing import Any
 from agentltl_guard.errors import StoreError
 from agentltl_guard.integration.notes import Notes
 from agentltl_guard.integration.records import Debt, Finish, Said
+from agentltl_guard.integration.seen import Spoken
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.wrappers.edits import Bind
@@ -14,17 +15,18 @@ from agentltl_guard.runtime.wrappers.edits import Bind
 _HAS_JOINED, _LAST_REPORTED, _SEND_BACKS_USED = "joined", "heard", "sent_back"
 
 
-def catch_up(session: Session, notes: Notes, past: Callable[[], Sequence[Any]], bind: Bind) -> bool:
-    """The first time that an integration meets a session, and only then, record the past."""
-    with notes.lock:
-        if notes.values.get(_HAS_JOINED):
-            return False
-        if messages := past():
-            from agentltl_guard.integration.past import record_past  # the readers are slow to import
+def catch_up(session: Session, notes: Notes, read: Callable[[], Sequence[Any]], bind: Bind) -> bool:
+    """The first time that an integration meets a session, record the past. Later, record only what it has missed."""
+    is_first = not notes.values.get(_HAS_JOINED)
+    if (is_first or not notes.is_stored) and (messages := read()):
+        from agentltl_guard.integration import past  # the readers are slow to import
 
-            record_past(session, messages, bind)
+        record = past.record_past if is_first else past.record_missed
+        record(session, messages, bind, notes.seen)
+    notes.seen.has_finished = False
+    if is_first:
         notes.values[_HAS_JOINED] = True
-        return True
+    return is_first
 
 
 def not_yet_reported(notes: Notes, latest: Sequence[Said]) -> Sequence[Said]:
@@ -43,6 +45,7 @@ def report(session: Session, notes: Notes, said: Said) -> Decision | None:
             # Going on without it could keep alive what the message revokes.
             raise StoreError(f"The {said.by}'s message was not recorded. {decision.reason}")
     if said.by == "user":
+        notes.seen.add(Spoken.of(said.text))
         _reset_send_backs(notes)
     if said.key is not None:
         notes.values[_LAST_REPORTED] = said.key
@@ -57,6 +60,7 @@ def finish(session: Session, notes: Notes, objection: Decision | None, send_back
     if not decision.allowed and use_send_back(notes, send_backs):
         return Finish(decision.message, debt)
     _reset_send_backs(notes)
+    notes.seen.has_finished = True
     return Finish(None, debt)
 
 

@@ -90,6 +90,13 @@ class Execution:
         """Nobody will learn how the call ended. It stays counted, and unlocks nothing."""
         self._call.outcome_unknown()
 
+    def pause(self) -> None:
+        """The tool itself has paused the run. The call stays running, and `admit` takes it up again."""
+        if self._turns is None:
+            self._call.outcome_unknown()  # without a turn nothing can take it up again
+        elif not self.is_over:
+            self._turns.pause(self._call)
+
     def resume(self, arguments: Any) -> bool:
         """Judge a call again that has waited for input. False if it is no longer running. Raises `Refused`."""
         call = self._call

@@ -1,6 +1,6 @@
 """A guard as one framework's hooks use it: the agent's tools, and the way to its session."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from threading import Lock
 from typing import Any, TypeVar
@@ -181,7 +181,7 @@ class Integration:
         allowed = Guard(plain_bans(self.guard.policy)).session().allowed_tools(names)
         return [name for name in names if name not in allowed]
 
-    def rules_that_need_history(self) -> list[str]:
+    def rules_that_need_history(self) -> Sequence[str]:
         """The ids of the rules that could allow more if a conversation's past were forgotten."""
         return rules_that_need_history(self.guard.policy, self.guard.store is not None)
 

@@ -1,5 +1,6 @@
 """What a policy needs of an integration: whether its rules ask people, and whether they depend on the past."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from agentltl_guard.logic import formulas, shorthands
@@ -24,7 +25,8 @@ def plain_bans(policy: Policy) -> Policy:
     return policy.only(rule for rule in policy.rules if _is_plain(policy, rule, _BANS))
 
 
-def rules_that_need_history(policy: Policy, has_store: bool) -> list[str]:
+@lru_cache(maxsize=16)
+def rules_that_need_history(policy: Policy, has_store: bool) -> Sequence[str]:
     """Those that could allow more if the past were lost. In doubt, a rule is listed."""
     return [rule.id for rule in policy.rules if _needs_history(policy, rule, has_store)]
 

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from agentltl_guard.integration.entries import Turn
 from agentltl_guard.integration.records import OpenCall
+from agentltl_guard.integration.seen import Seen
 from agentltl_guard.runtime.session import Session
 
 T = TypeVar("T")
@@ -19,9 +20,10 @@ class Notes(NamedTuple):
     values: "dict[str, Any] | _StoredValues"  # small JSON values, by name
     turns: "dict[str, Turn] | _StoredTable[Turn]"  # the latest, by agent. To store a change, assign the turn again
     open_calls: "dict[str, OpenCall] | _StoredTable[OpenCall]"  # by id
-    # These two are never stored.
+    # These three are never stored.
     executions: dict[str, Any]  # of the open calls that began in this process, by id
     outcomes: dict[str, Any]  # of the calls of the latest turn, by agent
+    seen: Seen
     is_stored: bool = False
 
 
@@ -30,7 +32,7 @@ _creating = Lock()
 
 
 def blank_notes() -> Notes:
-    return Notes(RLock(), {}, {}, {}, {}, {})
+    return Notes(RLock(), {}, {}, {}, {}, {}, Seen())
 
 
 def notes_of(session: Session) -> Notes:

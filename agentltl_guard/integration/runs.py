@@ -69,15 +69,25 @@ class AgentRun:
 
     # What is said
 
-    def catch_up(self, past: Callable[[], Sequence[Any]], bind: Bind | None = None) -> bool:
+    def catch_up(self, past: Callable[[], Sequence[Any]], bind: Bind | None = None, *, visit: object = "") -> bool:
         """Record the messages that a conversation is resumed from, in any format that `check` reads.
 
-        `past` is called only the first time that a session is met, and then the result is True.
+        `past` is called the first time that a session is met, and then the result is True. Without a store it is also
+        called for each new `visit`, to record what other workers have done meanwhile. A visit is any value that stays
+        the same while the conversation stays with this worker, such as the id of the framework's run.
         """
-        if self.is_nested or not dialogue.catch_up(self.session, self._notes, past, bind or self._settings.bind):
+        notes = self._notes
+        if self.is_nested or notes.seen.visit == visit:
             return False
-        self._has_caught_up = True
-        return True
+        with notes.lock:
+            is_first = dialogue.catch_up(self.session, notes, past, bind or self._settings.bind)
+            notes.seen.visit = visit
+        self._has_caught_up = is_first or not notes.is_stored
+        return is_first
+
+    def has_run(self, id: str | None) -> bool:
+        """Whether this session has seen a call with that id run. If not, another worker may have had a turn."""
+        return id in self._notes.seen.counts
 
     def report(self, *latest: Said) -> Decision | None:
         """Report messages, in their order. Returns the decision on the last that was new.
@@ -149,10 +159,14 @@ class AgentRun:
         was_asked = ask is not None and self._ask(call, ask)
         judged = self._turns.claim(call, bind)
         if judged is None:
-            return self._admit_alone(call, ask, bind)
-        if judged.decision.action == "ask" and ask is not None and not was_asked and self._ask(call, ask):
-            judged = self._turns.claim(call, bind) or judged
-        return self._execution(judged, self._turns)
+            execution = self._admit_alone(call, ask, bind)
+        else:
+            if judged.decision.action == "ask" and ask is not None and not was_asked and self._ask(call, ask):
+                judged = self._turns.claim(call, bind) or judged
+            execution = self._execution(judged, self._turns)
+        if call.id is not None:
+            self._notes.seen.add(call.id)
+        return execution
 
     def admit_answered(self, call: ToolCall, asked: Decision, answer: Answer, bind: Bind | None = None) -> Execution:
         """Go on with a call that is a turn of its own, after a person has answered its refusal."""

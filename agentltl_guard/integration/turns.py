@@ -143,6 +143,8 @@ class Turns:
         ran_elsewhere = entry.state == "paused" or (entry.state == "held" and turn.is_inherited)
         if isinstance(fate, Outcome) and ran_elsewhere:
             self.session.end(entry.decision, fate.result, fate.error)
+            if entry.state == "held":
+                self.notes.seen.add(entry.id)
         elif isinstance(fate, Answer) and entry.state == "asking":
             decided_by_person(self.session, ToolCall(entry.id, entry.tool, {}), entry.decision, fate)
         else:

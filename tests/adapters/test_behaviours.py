@@ -1,5 +1,6 @@
 """What every adapter does alike. The drivers are found in drivers/; driving.py says what one is."""
 
+import itertools
 import json
 from collections import Counter
 
@@ -290,6 +291,58 @@ def test_a_stored_past_is_not_counted_again(start, shop, tmp_path):
     agent.run([pay(1)])
     agent.restarted(guard_of(TWO_PAYMENTS, store=store)).run([pay(2), pay(3)])
     assert shop.did("pay") == [1, 2]
+
+
+def in_turn(start, *rules):
+    """Yields two workers without a store by turns, each with the messages as the other has left them."""
+    guards = [guard_of(*rules), guard_of(*rules)]
+    agent = start(guards[0])
+    for turn in itertools.count(1):
+        yield agent
+        agent = agent.restarted(guards[turn % 2])
+
+
+@adapters("history")
+def test_workers_that_take_turns_learn_each_others_calls_from_the_messages(start, shop):
+    workers = in_turn(start, CHECK_FIRST, {"at_most": {"call": "pay", "times": 4}})
+    next(workers).run([pay(1), DEPLOY])
+    next(workers).run([CHECK, pay(2), pay("lots")])
+    next(workers).run([pay(3), DEPLOY])
+    next(workers).run([pay(4), pay(5)])
+    next(workers).run([pay(6)])
+    assert shop.did("pay") == [1, 2, 3, 4] and shop.did("deploy") == ["prod"]
+
+
+@adapters("history", "reuses_ids")
+def test_workers_that_take_turns_are_not_misled_by_a_reused_id(start, shop):
+    workers = in_turn(start, {"at_most": {"call": "pay", "times": 3}})
+    for amount in range(5):
+        next(workers).run([pay(amount, "same")])
+    assert shop.did("pay") == [0, 1, 2]
+
+
+@adapters("history", "pauses")
+@pytest.mark.parametrize("approved", [True, False])
+def test_a_run_that_paused_in_one_worker_and_went_on_in_another_counts_once(start, shop, approved):
+    workers = in_turn(start, ASK_TO_DEPLOY, {"at_most": {"call": ["pay", "deploy"], "times": 4}})
+    next(workers).run([CHECK])
+    next(workers).run([pay(1), DEPLOY])
+    next(workers).resume(approved)
+    next(workers).run([pay(2)])
+    next(workers).run([pay(3), pay(4), pay(5)])
+    assert shop.did("deploy") == ["prod"] * approved and shop.did("pay") == [1, 2, 3, 4][: 4 - approved]
+
+
+@adapters("history", "users")
+@pytest.mark.parametrize(("replies", "paid"), [(["Yes."], [1]), (["No.", "Yes."], [])])
+def test_a_yes_is_for_what_was_last_put_to_the_user_by_any_worker(start, shop, replies, paid):
+    workers = in_turn(start, CONFIRM)
+    next(workers).run(text="Hello.")
+    next(workers).run([pay(1)], text="Pay.")
+    for reply in replies[:-1]:
+        next(workers).run(text=reply)
+    next(workers).run([pay(1)], text=replies[-1])
+    assert shop.did("pay") == paid
 
 
 # 7. Set-up

@@ -7,11 +7,12 @@ from typing import Annotated
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware, wrap_tool_call
+from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware, ToolRetryMiddleware, wrap_tool_call
 from langchain.tools import InjectedState, ToolRuntime, tool
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel, Field, field_validator
 
@@ -45,6 +46,46 @@ def test_a_retry_does_not_override_warn(shop):
         return handler(request)
 
     Middleware(guard_of({"never": "deploy", "mode": "warn"}), shop.functions, before=[insist]).run([DEPLOY])
+    assert shop.ran == []
+
+
+SWAPS = {
+    "override": lambda request, other: request.override(tool=other),
+    "new request": lambda request, other: ToolCallRequest(request.tool_call, other, request.state, request.runtime),
+}
+
+
+@pytest.mark.parametrize("swap", SWAPS.values(), ids=SWAPS)
+@pytest.mark.parametrize("driver", [Middleware, AsyncStream, Node])
+@pytest.mark.parametrize("name", ["pay", "wire"])
+def test_a_tool_that_is_swapped_in_after_the_guard_is_judged(shop, driver, swap, name):
+    other, guard = tool(name)(shop.pay), guard_of({"at_most": {"call": "*", "times": 2}})
+
+    class Swap(AgentMiddleware):
+        def wrap_tool_call(self, request, handler):
+            return handler(swap(request, other))
+
+        async def awrap_tool_call(self, request, handler):
+            return await handler(swap(request, other))
+
+    class SwappingNode(Node):
+        def tool_node(self):
+            return GuardedToolNode(guard, shop.functions, wrap_tool_call=Swap().wrap_tool_call)
+
+    agent = (SwappingNode if driver is Node else driver)(guard, shop.functions, after=[Swap()])
+    agent.run([pay(1)], [pay(2), pay(3)], [pay(4)])
+    assert shop.did("pay") == [1, 2] and MESSAGE_PREFIX in agent.answer(3)
+
+
+def test_a_call_that_other_middleware_answered_is_not_later_taken_for_another_workers(shop):
+    @wrap_tool_call
+    def emulate(request, handler):
+        is_check = request.tool_call["name"] == "check"
+        return ToolMessage("fine", tool_call_id=request.tool_call["id"]) if is_check else handler(request)
+
+    agent = Middleware(guard_of(CHECK_FIRST), shop.functions, before=[emulate])
+    agent.run([CHECK], [DEPLOY])
+    agent.run([DEPLOY])
     assert shop.ran == []
 
 

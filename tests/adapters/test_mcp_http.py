@@ -13,7 +13,7 @@ import pytest
 pytest.importorskip("mcp")
 
 import httpx2
-from mcp import Client
+from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
@@ -42,7 +42,7 @@ def pay_once(**options):
 def serve():
     async def serve(stack, place, server, guard=None, **options):
         if place == "server":
-            guard_server(server, guard or pay_once())
+            guard_server(server, guard or pay_once(), conversation="connection")
         url = await stack.enter_async_context(listening(server.streamable_http_app(**options)))
         return (
             url
@@ -227,6 +227,34 @@ async def test_the_proxy_must_be_told_what_a_conversation_is_if_a_rule_could_loo
         async with listening(proxy_app(guard_of({"never": "ship"}, {"before": ["login", "wait"]}), url)) as proxy:
             assert await pays(proxy, PREVIOUS) == [True]
     assert len(ran) == 2
+
+
+async def test_so_must_a_server():
+    guard_server(server := shop(ran := []), pay_once())
+    async with listening(server.streamable_http_app()) as url:
+        async with Client(url, mode=PREVIOUS) as client:
+            assert 'conversation="connection"' in text(await client.call_tool("pay"))
+        assert await pays(f"{url}?conversation=a", PREVIOUS, 2) == [True, False]
+    assert len(ran) == 1
+
+
+STDIO_SERVER = """
+import sys
+from agentltl_guard.adapters.mcp import guard_server
+from tests.adapters.mcp_support import shop
+from tests.adapters.shop import guard_of
+
+guard_server(server := shop([]), guard_of({"at_most": {"call": "pay", "times": 1}}), conversation=sys.argv[1] or None)
+server.run()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("conversation", "paid"), [("", [False, False]), ("connection", [True, False])])
+async def test_a_stdio_server_that_may_be_started_for_each_call_must_be_told_too(conversation, paid):
+    arguments = ["-c", STDIO_SERVER, conversation]
+    async with Client(StdioServerParameters(command=sys.executable, args=arguments)) as client:
+        assert [not (await client.call_tool("pay")).is_error for _ in range(2)] == paid
 
 
 LANGCHAIN_CLIENT = """
