@@ -37,14 +37,18 @@ class Chain:
 
     def pay(self, situation: Situation, debts: Iterable[RuleSlice]) -> Situation:
         """These debts, and those that paying them brings."""
-        pending = deque(debts)
+        pending = deque([debt] for debt in debts)  # each after the debts whose payment brought it
         while pending:
-            debt = pending.popleft()
+            *causes, debt = pending.popleft()
             if not situation.owes(debt):
                 continue
-            paid = self._satisfy(situation, debt, None)
-            debtors = (each for step in paid.steps_since(situation) for each in step.possible_debtors)
-            pending += (each for each in debtors if paid.owes(each) and (each == debt or not situation.owes(each)))
+            try:
+                paid = self._satisfy(situation, debt, None)
+            except Stuck as stuck:
+                raise Stuck(list(dict.fromkeys([*causes, *stuck.slices]))) from None
+            for debtor in (each for step in paid.steps_since(situation) for each in step.possible_debtors):
+                if paid.owes(debtor) and (debtor == debt or not situation.owes(debtor)):
+                    pending.append([*causes, debt, debtor])
             situation = paid
         return situation
 

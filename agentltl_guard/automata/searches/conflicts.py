@@ -16,6 +16,7 @@ from agentltl_guard.automata.searches.situation import Situation
 from agentltl_guard.automata.searches.subproblems import enlarged, is_unsatisfiable, plan_for
 from agentltl_guard.errors import LimitError
 
+_MAX_RIVALS = 10  # debts that are searched together
 _MAX_VALUES = 3  # for which one rule joins a search
 _MAX_SUBSETS = 200  # of rules that are searched one by one when the search over all of them passes its bound
 _ANYTHING_GOES = Assumptions()
@@ -56,7 +57,7 @@ def find_conflict(situation: Situation, debts: Sequence[RuleSlice]) -> list[Rule
     # Where chaining got stuck is the likeliest conflict. Otherwise debts compete for something, or for an order.
     if not is_unsatisfiable(situation, obstacles):
         rivals = (debt for debt in debts if not set(situation.neighbours.around([debt])).isdisjoint(obstacles))
-        obstacles = _unsatisfiable_slices(situation, list(dict.fromkeys([*rivals, *obstacles])))
+        obstacles = _unsatisfiable_slices(situation, list(dict.fromkeys([*islice(rivals, _MAX_RIVALS), *obstacles])))
     return _irreducible(situation, obstacles)
 
 

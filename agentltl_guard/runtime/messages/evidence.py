@@ -9,7 +9,8 @@ from agentltl_guard.automata.events import EventFacts
 from agentltl_guard.automata.machine import Breach, Machine
 from agentltl_guard.automata.monitor import Monitor
 from agentltl_guard.automata.registers.base import Usage
-from agentltl_guard.automata.searches.advice import Instruction, Question, WayOut, monitor_of
+from agentltl_guard.automata.searches.advice import Question, WayOut, monitor_of
+from agentltl_guard.automata.searches.instructions import Instruction
 from agentltl_guard.automata.searches.known_answers import KnownAnswer, unhelpful_answers
 from agentltl_guard.automata.searches.rule_slices import RuleSlice, is_memoryless
 from agentltl_guard.automata.searches.scenarios import PlannedEvent

@@ -68,7 +68,8 @@ def what_was_found(violation: Violation, evidence: Evidence | None, wording: Pla
     if own.usage or own.answers:  # these are about the first of the values
         del wordings[1:]
     cases = (Case(violation, own, each, evidence.now, conditions.facts(own.findings)) for each in wordings)
-    return _joined(_finding(formula, case) for case in cases)
+    known = [] if is_shared else _known_answers(own.answers, wording)
+    return _joined([*(_finding(formula, case) for case in cases), *known])
 
 
 def _joined(sentences: Iterable[str]) -> str:
@@ -156,16 +157,14 @@ def _faults(atom: f.Pattern, case: Case) -> Iterator[str]:
 
 @_finding.register
 def _before(rule: s.Before, case: Case) -> str:
-    answers = [] if case.violation.definition.scope == "project" else case.evidence.answers
-    known = _known_answers(answers, case.wording)
     if provenance := _provenance(rule.first, case.wording):
-        return _joined([provenance, *known])
+        return provenance
     text = f"It first needs {case.wording.success(rule.first)}"
     if rule.since is not None:
         text += f" after the last {case.wording.bare(rule.since)}"
     if rule.within is not None:
         text += f" within the last {duration(rule.within)}"
-    return _joined([f"{text}.", *known])
+    return f"{text}."
 
 
 def _provenance(first: f.Formula, wording: PlainWording) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from agentltl_guard.automata.searches.advice import Instruction
+from agentltl_guard.automata.searches.instructions import Instruction
 from agentltl_guard.runtime.messages.quoting import listed, unquoted
 from agentltl_guard.runtime.messages.wording import NOT_GIVEN, PlainWording, tool_in_words
 from agentltl_guard.values.patterns import is_glob

@@ -92,6 +92,8 @@ class EventTrial:
 
     def rests_on_unknown(self, machine: Machine) -> bool:
         """Whether the rule would hold if every uncertain atom had turned out well."""
+        if self._unknown_measures(machine):
+            return True
         unsure = self._unsure(machine)
         if not unsure:
             return False
@@ -100,7 +102,13 @@ class EventTrial:
 
     def unknown_arguments(self, machine: Machine) -> list[UnknownValue]:
         causes = (cause for sensor in self._unsure(machine) for cause in _unknown_to(sensor, self.event.arguments))
-        return list({cause.name: cause for cause in causes}.values())
+        return list({cause.name: cause for cause in (*causes, *self._unknown_measures(machine))}.values())
+
+    def _unknown_measures(self, machine: Machine) -> list[UnknownValue]:
+        """What a limit adds up or tells apart. Had it been known, it might have fitted."""
+        path = machine.formula.measured_path
+        values = values_at(self.event.arguments, path) if path else []
+        return [UnknownValue(str(path), value) for value in values if isinstance(value, Unknown)]
 
     def _unsure(self, machine: Machine) -> list[PatternSensor]:
         facts = self.facts_of(machine)

@@ -194,3 +194,10 @@ def test_a_long_chain_of_prerequisites_stays_within_the_bound(recwarn):
     chain = {f"r{n}": {"before": [f"t{n}", f"t{n + 1}"]} for n in range(30)}
     session = session_of(**chain, owed={"finally": {"call": "t30", "since": "go"}}, no="G(stop -> G !t0)")
     assert call(session, "go").allowed and len(broken(call(session, "stop"))) == 32 and not recwarn.list
+
+
+def test_debts_that_compete_for_one_limit_are_a_conflict():
+    owed = {f"r{n}": f"finally(deploy{n}, since=order{n})" for n in range(7)}
+    session = session_of(**owed, limit='at_most(now("deploy*"), times=6)')
+    assert all(call(session, f"order{n}").allowed for n in range(6))
+    assert broken(call(session, "order6")) == ["limit", *owed]

@@ -131,6 +131,12 @@ def test_a_bad_answer_is_stated_and_a_stale_good_one_is_asked_for_again(test):
     assert [step.name for step in session.begin("push").way_out] == ["test"]
 
 
+def test_an_obligation_states_its_known_answer_too():
+    session = guard_of({"finally": {"tool": "check", "result": {"state": "green"}}}).session()
+    call(session, "check", {"state": "red"})
+    assert session.finish().message.endswith("`check` has already returned state='red'.")
+
+
 def test_a_missing_record_is_said_once_and_accuses_nobody():
     pending = required("cancel", "order[args.id].open", message="It has shipped.", why="Too late.")
     session = guard_of(pending, required("cancel", "order[args.id].mine"), remember=ORDERS, settings=READS).session()
@@ -197,8 +203,11 @@ def test_an_unknown_value_is_named_as_the_cause_and_no_message_accuses():
     assert session.begin("push", {"force": "maybe"}).violations[0].unknown == ("force",)
 
 
-def test_an_unknown_value_in_a_condition_is_named_too():
-    refused = guard_of(required("push", "args.to != 'main'")).session().begin("push", {"to": Unknown("$BRANCH")})
+@pytest.mark.parametrize(
+    "rule", [required("push", "args.to != 'main'"), {"at_most": {"call": "push", "sum": "to", "total": 1}}]
+)
+def test_an_unknown_value_in_a_condition_or_a_sum_is_named_too(rule):
+    refused = guard_of(rule).session().begin("push", {"to": Unknown("$BRANCH")})
     assert refused.violations[0].unknown == ("$BRANCH",) and "`$BRANCH` is not known" in refused.message
 
 
