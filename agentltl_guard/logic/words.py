@@ -206,12 +206,21 @@ def _quantifier(formula: f.Quantifier, wording: Wording) -> str:
 
 @clause.register
 def _call(atom: f.Call | f.Predicate, wording: Wording) -> str:
+    if isinstance(atom, f.Call) and (condition := _bare_condition(atom, wording)):
+        return condition
     return f"{wording.atom(atom)} is called" if isinstance(atom, f.Call) else f"there is {wording.atom(atom)}"
 
 
 @clause.register
 def _state(atom: f.State, wording: Wording) -> str:
-    return f"{wording.atom(atom)} is reported"
+    return _bare_condition(atom, wording) or f"{wording.atom(atom)} is reported"
+
+
+def _bare_condition(atom: f.Pattern, wording: Wording) -> str:
+    """For the atom `that(...)`, which names no event. Otherwise nothing."""
+    if atom.that is None or atom.names != ("*",) or atom.conditions or atom.unless:
+        return ""
+    return f"`{wording.expression(atom.that.text)}` holds"
 
 
 @clause.register

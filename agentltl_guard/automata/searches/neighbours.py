@@ -104,8 +104,6 @@ class Neighbours:
             if not wanted.helps:
                 continue
             arguments = _required_arguments(wanted.call, rule_slice.key)
-            if None in arguments.values():  # the sensor cannot fire for this slice
-                continue
             for name in wanted.call.names:
                 for machine, sensor in self._sensing(name):
                     if sensor.hurts:

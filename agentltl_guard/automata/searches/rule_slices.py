@@ -57,6 +57,7 @@ def followed_atoms(machine: Machine) -> int:
     return sum(3 * call.bit for call in atoms.calls if call in have_endings or atoms.in_flight.tracked & call.bit << 1)
 
 
+@lru_cache(maxsize=16_384)
 def is_memoryless(machine: Machine) -> bool:
     """Whether the rule's automaton judges each event by itself, so that no earlier step can change its verdict."""
     return not machine.registers and set(machine.temporal_nodes) == set(_invariants(machine))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from agentltl_guard.expressions import Interval, Table, Texts
 from agentltl_guard.logic.formulas import State
 from agentltl_guard.logic.words import as_sentence, rough_duration
+from agentltl_guard.runtime.messages.evidence import RuleEvidence
 from agentltl_guard.runtime.messages.look_ups import is_about_open_totals, missing_records, tools_behind
 from agentltl_guard.runtime.messages.quoting import listed, shown, unquoted
 from agentltl_guard.runtime.messages.wording import NOT_GIVEN, PlainWording, expression_in_words, tool_in_words
@@ -41,26 +42,32 @@ _PATTERN_TEST = re.compile(r"(matches|glob)\(")
 
 
 class ConditionWriter:
-    def __init__(self, wording: PlainWording, memories: Mapping[str, Memory], is_shared: bool) -> None:
+    def __init__(
+        self, evidence: RuleEvidence, wording: PlainWording, memories: Mapping[str, Memory], is_shared: bool
+    ) -> None:
         """What a rule remembers `is_shared` with other sessions if its scope is the project."""
+        self._findings = evidence.findings
+        self._terms = evidence.terms
         self._wording = wording
         self._memories = memories
         self._is_shared = is_shared
 
-    def missing(self, findings: Sequence[Finding]) -> str:
+    def missing(self) -> str:
         """Only the records that are not there."""
-        return _in_one_sentence([self._missing_record(gap) for gap in missing_records(findings)])
+        return _in_one_sentence([self._missing_record(gap) for gap in missing_records(self._findings)])
 
-    def facts(self, findings: Sequence[Finding]) -> str:
+    def facts(self) -> str:
         # Of several alternatives, one that compares whole collections says little and at length.
-        brief = [each for each in findings if not (each.is_alternative and " for " in each.text)]
-        return _in_one_sentence([text for finding in brief or findings for text in self._statements(finding)])
+        brief = [each for each in self._findings if not (each.is_alternative and " for " in each.text)]
+        return _in_one_sentence([text for finding in brief or self._findings for text in self._statements(finding)])
 
     def _statements(self, finding: Finding) -> Iterator[str]:
         if is_about_open_totals(finding):
-            yield f"{self._values(finding)}, counting calls that have not succeeded"
+            is_a_total = any(not each.sources.isdisjoint(self._memories) for each in finding.operands)
+            cause = ", since not every call has succeeded" if is_a_total else ""
+            yield f"it is unknown whether `{expression_in_words(finding.text)}`{cause}: {self._values(finding)}"
         elif finding.gaps:
-            yield from map(self._gap, finding.gaps)
+            yield from (self._gap(gap, finding) for gap in finding.gaps)
         elif comparison := _deciding_comparison(finding):
             yield self._comparison(comparison)
         elif _PATTERN_TEST.match(finding.text):
@@ -95,8 +102,12 @@ class ConditionWriter:
         return listed([shown(each) for each in operand.value], "or")
 
     def _values(self, finding: Finding) -> str:
-        named = (each for each in finding.operands if each.sources and each.text != finding.text)
-        values = ((_label(operand), self._value(operand, finding)) for operand in named)
+        """Those that the finding's operands are made of."""
+        parts = (term for each in finding.operands for term in self._terms.get(each.text, [each]))
+        return self._each_with_its_value([part for part in parts if part.text != finding.text], finding)
+
+    def _each_with_its_value(self, operands: Sequence[Operand], finding: Finding | None = None) -> str:
+        values = ((_label(each), self._value(each, finding)) for each in operands if each.sources)
         return " and ".join(f"{label} is {value}" for label, value in values if value != NOT_GIVEN)
 
     def _described(self, operand: Operand, finding: Finding) -> str:
@@ -105,7 +116,10 @@ class ConditionWriter:
             return value
         if isinstance(operand.value, Texts) and operand.text in self._memories:
             return self._texts(self._memories[operand.text])
-        return _label(operand) if value == NOT_GIVEN else f"{_label(operand)} ({value})"
+        if value == NOT_GIVEN:
+            return _label(operand)
+        terms = "" if "time(" in operand.text else self._each_with_its_value(self._terms.get(operand.text, ()))
+        return f"{_label(operand)} ({value}, as {terms})" if terms else f"{_label(operand)} ({value})"
 
     def _texts(self, memory: Memory) -> str:
         is_the_users = all(repr(source.target) == repr(State("user")) for source in memory.sources)
@@ -131,13 +145,16 @@ class ConditionWriter:
             return NOT_GIVEN  # whole records would drown the message
         return self._wording.value(value) if operand.sources else shown(value)
 
-    def _gap(self, gap: Gap) -> str:
+    def _gap(self, gap: Gap, finding: Finding) -> str:
         if gap.memory is not None:
             return self._missing_record(gap)
         label = f"`{expression_in_words(gap.text)}`"
         if gap.text.startswith("context."):
-            return f"the application has not given {label}"
-        return f"{label} is missing or unusable"
+            return f"{label} is unknown, since the application has not given it"
+        if gap.text == finding.text or gap.text in self._terms:  # its parts are known, and do not go together
+            values = self._values(finding)
+            return f"{label} is unknown, since {values}" if values else f"{label} is unknown"
+        return f"{label} is unknown: it is missing or unusable"
 
     def _missing_record(self, gap: Gap) -> str:
         sources = tools_behind(self._memories[str(gap.memory)], self._wording.catalogue)
@@ -145,7 +162,7 @@ class ConditionWriter:
         key = NOT_GIVEN if gap.key is None else self._value(gap.key)
         if tools and key != NOT_GIVEN and all(source.each is not None for source, *_ in sources):
             return f"{key} is not in any result of {listed(tools, 'or')} so far"
-        return f"`{unquoted(gap.memory)}`{'' if key == NOT_GIVEN else f' for {key}'} is not known yet"
+        return f"`{unquoted(gap.memory)}`{'' if key == NOT_GIVEN else f' for {key}'} is unknown so far"
 
 
 def _deciding_comparison(finding: Finding) -> Finding | None:

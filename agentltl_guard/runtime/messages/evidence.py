@@ -23,15 +23,17 @@ from agentltl_guard.runtime.messages.trials import EventTrial, RefusedEvent, Unk
 from agentltl_guard.runtime.tools import KnownTools
 
 if TYPE_CHECKING:  # these load the compiler of expressions, which most policies do without
-    from agentltl_guard.expressions.findings import Finding
+    from agentltl_guard.expressions.findings import Finding, Operand
 
 _MAX_DEPTH = 3  # of look-ups that need a record themselves
 
 
 class RuleEvidence(NamedTuple):
+    is_memoryless: bool  # the rule judges each event by itself
     rests_on_unknown: bool  # the event may not do what the rule forbids at all
     unknown_arguments: Sequence[UnknownValue]
     findings: Sequence[Finding]  # of its conditions
+    terms: Mapping[str, Sequence[Operand]]  # of the arithmetic in those findings
     own_message: str  # the rule's `message`, if all the values in it are known
     absent: Sequence[str]  # the variables whose argument the event leaves out
     usage: Usage | None  # of its limit, before the event
@@ -145,10 +147,13 @@ class _Inquiry:
         own_message = self._own_message(rule, monitor, trial)
         # Explaining a condition costs more than judging it, and the rule's own message takes its place.
         explains = rests_on_unknown or not own_message
+        findings = trial.findings(machine) if trial and explains else []
         return RuleEvidence(
+            is_memoryless=is_memoryless(machine),
             rests_on_unknown=rests_on_unknown,
             unknown_arguments=trial.unknown_arguments(machine) if trial and rests_on_unknown else (),
-            findings=trial.findings(machine) if trial and explains else (),
+            findings=findings,
+            terms=trial.terms(machine, findings) if trial else {},
             own_message=own_message,
             absent=[name for name, value in zip(machine.variables, key[1:], strict=False) if value == MISSING],
             usage=machine.usage(monitor, key, self._now),

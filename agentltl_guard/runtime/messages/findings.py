@@ -58,16 +58,16 @@ def what_was_found(violation: Violation, evidence: Evidence | None, wording: Pla
         return _joined(sentence(formula, violation.mode, each) for each in wordings)
 
     is_shared = violation.definition.scope == "project"
-    conditions = ConditionWriter(wording, evidence.policy.definitions[violation.rule].memories, is_shared)
+    conditions = ConditionWriter(own, wording, evidence.policy.definitions[violation.rule].memories, is_shared)
     if own.unknown_arguments:
         return _joined(_unknown_value(cause, wording) for cause in own.unknown_arguments[:_MAX_BINDINGS])
     if own.unknown_values and all(finding.verdict is None for finding in own.findings):
-        return conditions.facts(own.findings)  # nothing is known against the call, so no `message` may accuse it
+        return conditions.facts()  # nothing is known against the call, so no `message` may accuse it
     if own.own_message:
-        return _joined([own.own_message, conditions.missing(own.findings)])
+        return _joined([own.own_message, conditions.missing()])
     if own.usage or own.answers:  # these are about the first of the values
         del wordings[1:]
-    cases = (Case(violation, own, each, evidence.now, conditions.facts(own.findings)) for each in wordings)
+    cases = (Case(violation, own, each, evidence.now, conditions.facts()) for each in wordings)
     known = [] if is_shared else _known_answers(own.answers, wording)
     return _joined([*(_finding(formula, case) for case in cases), *known])
 
@@ -78,17 +78,19 @@ def _joined(sentences: Iterable[str]) -> str:
 
 def _unknown_value(cause: UnknownValue, wording: PlainWording) -> str:
     if not cause.path:
-        return f"The check `{unquoted(cause.name)}` could not give an answer."
+        return f"The check `{unquoted(cause.name)}` failed, so its answer is unknown."
     if isinstance(cause.value, Unknown):
         is_described = cause.name.startswith("the ")  # such as "the current branch"
         name = unquoted(cause.name) if is_described else f"the value of `{unquoted(cause.name)}`"
-        return f"The rule cannot be checked, because {name} is not known in advance."
-    return f"The rule cannot be checked against {wording.pair(cause.path, wording.as_written(cause.value))}."
+        return f"The rule cannot be checked, because {name} is unknown until the call runs."
+    return f"It is unknown whether {wording.pair(cause.path, wording.as_written(cause.value))} keeps the rule."
 
 
 @singledispatch
 def _finding(formula: f.Formula, case: Case) -> str:
-    return f"{sentence(formula, 'block', case.wording)} {case.conditions}".rstrip()
+    """Where a formula only sets conditions on a call, what those found says all."""
+    demand = sentence(formula, "block", case.wording)
+    return case.conditions if case.conditions and case.evidence.is_memoryless else _joined([demand, case.conditions])
 
 
 @_finding.register

@@ -163,12 +163,13 @@ def _advice(verdict: Verdict, wording: PlainWording) -> list[str]:
         return [advice_text(steps, again, wording)]
     if steps is not None or verdict.action in _HOW_TO_OVERRIDE:
         return []
-    if by_rule and all(own.answers or own.rests_on_unknown for own in by_rule):  # the facts may yet change
+    if by_rule and all(own.answers or own.only_lacks_records for own in by_rule):  # the facts may yet change
         return []
     if verdict.subject in ("finish", "end_turn"):
         return ["Nothing can meet this any more. Tell the user what could not be done."]
     findings = [finding for own in by_rule for finding in own.findings]
-    if any(operand.sources == {"args"} for finding in findings for operand in finding.operands):
+    sources = [operand.sources for finding in findings for operand in finding.operands]
+    if {"args"} in sources:  # one side of a comparison is all the model's own
         return ["Fix it, or tell the user."]
     is_worded = findings or any(own.own_message for own in by_rule)
     return ["Tell the user." if is_worded else "Do without it, or tell the user."]

@@ -19,7 +19,7 @@ from agentltl_guard.unknown import Unknown
 from agentltl_guard.values import canonical, values_at
 
 if TYPE_CHECKING:  # these load the compiler of expressions, which most policies do without
-    from agentltl_guard.expressions.findings import Finding
+    from agentltl_guard.expressions.findings import Finding, Operand
 
 _TRIAL_CALL = 1  # a number that no real call has
 
@@ -88,7 +88,16 @@ class EventTrial:
             # The atom may have failed on one of its other tests, with its `that` in order.
             if may_have_hurt or not sensor.conditions or not sensor.check.holds(env):
                 findings += sensor.check.explain(env)
-        return findings
+            exceptions = (machine.definitions.check(each) for each in sensor.atom.unless if may_have_hurt)
+            findings += [finding for check in exceptions if check for finding in check.explain(env)]
+        return [_without_false_records(finding, machine) for finding in findings]
+
+    def terms(self, machine: Machine, findings: Sequence[Finding]) -> dict[str, list[Operand]]:
+        if not findings:
+            return {}
+        from agentltl_guard.runtime.messages.terms import terms_of
+
+        return terms_of(findings, machine.definitions.programs, self.environment(machine))
 
     def rests_on_unknown(self, machine: Machine) -> bool:
         """Whether the rule would hold if every uncertain atom had turned out well."""
@@ -122,6 +131,13 @@ def _undone(monitor: Monitor) -> Iterator[None]:
         yield
     finally:
         monitor.revert(mark)
+
+
+def _without_false_records(finding: Finding, machine: Machine) -> Finding:
+    """A total is never missing. It is unknown since an amount was, and no look-up mends that."""
+    records = {name for name, memory in machine.memories.items() if memory.kind == "record"}
+    gaps = (gap if gap.memory in records else gap._replace(memory=None) for gap in finding.gaps)
+    return finding._replace(gaps=tuple(gaps))
 
 
 def _reporting(machine: Machine, facts: Facts) -> list[PatternSensor]:

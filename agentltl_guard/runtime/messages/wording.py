@@ -58,7 +58,7 @@ class PlainWording(Wording):
             return f"[{', '.join(map(self.value, first))}{', …' if more else ''}]"
         text = None if isinstance(value, dict) else canonical(value)
         if text in self._own:
-            return shown(self._own[text])
+            return shown(self._own[text] if isinstance(value, str) else value)
         if text is None or text == MISSING or text in self._withheld:
             return NOT_GIVEN
         return shown(self._relative(value))

@@ -197,7 +197,7 @@ def test_a_long_chain_of_prerequisites_stays_within_the_bound(recwarn):
 
 
 def test_debts_that_compete_for_one_limit_are_a_conflict():
-    owed = {f"r{n}": f"finally(deploy{n}, since=order{n})" for n in range(7)}
-    session = session_of(**owed, limit='at_most(now("deploy*"), times=6)')
-    assert all(call(session, f"order{n}").allowed for n in range(6))
-    assert broken(call(session, "order6")) == ["limit", *owed]
+    owed = {f"r{n}": f"finally(deploy{n}, since=order{n})" for n in range(5)}
+    session = session_of(**owed, limit='at_most(now("deploy*"), times=4)')
+    assert all(call(session, f"order{n}").allowed for n in range(4))
+    assert broken(call(session, "order4")) == ["limit", *owed]

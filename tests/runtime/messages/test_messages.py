@@ -50,6 +50,11 @@ def required(tool, that, **more):
         (required("pay", "args.to.startswith('DE')"), {"to": "FR1"}, "`to` ('FR1') does not start with 'DE'."),
         (required("pay", r"matches(args.to, '^\d+$')"), {"to": "x"}, "`to` ('x') does not have the form"),
         (required("pay", "now - time(args.at) < duration('1h')"), {"at": "1970-01-12T10:46:40"}, "(3h) is at least 1h"),
+        (required("pay", "args.n + args.m < 5"), {"n": 3, "m": 4}, "`n + m` (7, as `n` is 3 and `m` is 4) is at least"),
+        (required("pay", "args.n + 1 < 5"), {"n": "x"}, "`n + 1` is unknown, since `n` is 'x'.\nFix it"),
+        (required("pay", "args.n < 5"), {}, "`n` is unknown: it is missing or unusable."),
+        ({"never": {"tool": "pay", "unless": {"that": "args.n < 5"}}}, {}, "`n` is unknown"),
+        ({"ltl": 'G !(pay & that("args.n > 5"))'}, {"n": 9}, "- Rule 'r': `n` (9) is above 5."),
         (required("pay", "args.n < 5", message="{args.n} is too many."), {"n": 9}, "- Rule 'r': 9 is too many."),
     ],
 )  # fmt: skip
@@ -142,10 +147,21 @@ def test_a_missing_record_is_said_once_and_accuses_nobody():
     session = guard_of(pending, required("cancel", "order[args.id].mine"), remember=ORDERS, settings=READS).session()
     refused = session.begin("cancel", {"id": "A"})
     assert body(refused) == [
-        "- Rule 'r' and 1 more: `order` for 'A' is not known yet.",
+        "- Rule 'r' and 1 more: `order` for 'A' is unknown so far.",
         "What to do: call get_order(id='A') first.",
     ]
     assert refused.violations[0].unknown == ("order[args.id]",)
+
+
+def test_a_total_shows_its_parts_and_is_never_a_missing_record():
+    remember = {"spent": {"from": ["pay", "fee"], "sum": "args.n"}}
+    session = guard_of(required("pay", "spent + args.n <= 10"), remember=remember).session()
+    session.begin("pay", {"n": 6})
+    assert "`spent + n <= 10`" in (message := session.begin("pay", {"n": 6}).message)
+    assert "`spent` is between 0 and 6 and `n` is 6" in message
+    call(session, "fee", n="lots")
+    refused = session.begin("pay", {"n": 1})
+    assert "`spent` is unknown" in refused.message and refused.way_out is None
 
 
 def test_a_look_up_comes_after_what_it_needs_itself():
@@ -197,7 +213,7 @@ def test_an_unknown_value_is_named_as_the_cause_and_no_message_accuses():
     session = guard_of(rule | {"message": "That would destroy work."}).session()
     unsure = session.begin("push", {"force": False, "to": Unknown("$BRANCH")})
     assert unsure.violations[0].unknown == ("$BRANCH",)
-    assert "`$BRANCH` is not known" in unsure.message and "destroy" not in unsure.message
+    assert "`$BRANCH` is unknown" in unsure.message and "destroy" not in unsure.message
     sure = session.begin("push", {"force": True, "to": Unknown("$BRANCH")})
     assert sure.violations[0].unknown == () and "destroy" in sure.message
     assert session.begin("push", {"force": "maybe"}).violations[0].unknown == ("force",)
@@ -208,7 +224,7 @@ def test_an_unknown_value_is_named_as_the_cause_and_no_message_accuses():
 )
 def test_an_unknown_value_in_a_condition_or_a_sum_is_named_too(rule):
     refused = guard_of(rule).session().begin("push", {"to": Unknown("$BRANCH")})
-    assert refused.violations[0].unknown == ("$BRANCH",) and "`$BRANCH` is not known" in refused.message
+    assert refused.violations[0].unknown == ("$BRANCH",) and "`$BRANCH` is unknown" in refused.message
 
 
 def test_an_approver_reads_what_and_why_in_two_lines():
