@@ -1,7 +1,16 @@
 """Play the specification's events through a real session."""
 
 from agentltl_guard import Guard
+from agentltl_guard.automata import cells
+from agentltl_guard.automata.remembered import texts
 from tests.support import Clock
+
+
+def keep_house_often(monkeypatch):
+    """Sweep dead cells and index texts at every chance. Short runs would otherwise never come to either."""
+    monkeypatch.setattr(cells, "_LEAST_SWEEP", -1000)
+    monkeypatch.setattr(texts, "_MAX_UNINDEXED_TEXTS", 0)
+    monkeypatch.setattr(texts, "_POSITIONS_PER_CELL", 1)
 
 
 class Player:

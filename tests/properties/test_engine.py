@@ -6,7 +6,6 @@ from itertools import product
 import pytest
 
 from agentltl_guard import Call, Eventually, Failed, Globally, Succeeded, Var
-from agentltl_guard.automata import cells
 from tests.generators import (
     SEEDS,
     TOOLS,
@@ -19,7 +18,7 @@ from tests.generators import (
     random_rule,
     random_run,
 )
-from tests.properties.playing import Player
+from tests.properties.playing import Player, keep_house_often
 from tests.specification import Event, Run
 from tests.specification.kinds import may_be_stricter_on_unknowns
 
@@ -37,7 +36,7 @@ DATA = [plain_data, data_with_unknowns, data_with_lists, data_with_absences]
 
 @pytest.fixture(autouse=True)
 def sweep_often(monkeypatch):
-    monkeypatch.setattr(cells, "_LEAST_SWEEP", -1000)
+    keep_house_often(monkeypatch)
 
 
 def is_satisfied(policy, events):

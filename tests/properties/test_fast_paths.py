@@ -1,4 +1,4 @@
-"""The fast paths and caches, on and off, decide alike."""
+"""The fast paths, caches and sweeps, on and off, decide alike."""
 
 import random
 from functools import partial
@@ -19,7 +19,7 @@ from tests.generators import (
     random_rule,
     random_run,
 )
-from tests.properties.playing import Player, verdict
+from tests.properties.playing import Player, keep_house_often, verdict
 
 SWITCHES = {
     Machine: ["looks_up_the_past"],
@@ -54,5 +54,6 @@ def test_fast_paths_change_no_verdict(monkeypatch, recwarn):
             monkeypatch.setattr(owner, switch, False)
     monkeypatch.setattr(automaton, "MAX_CACHED_TRANSITIONS", 0)
     monkeypatch.setattr(guard, "Options", partial(guard.Options, fast_paths=False))
+    keep_house_often(monkeypatch)
     for seed in seeds:
         assert verdicts(seed) == fast[seed], seed

@@ -1,6 +1,5 @@
 """Live sessions against the specification: modes, turns, and calls that are claimed and released."""
 
-import random
 import re
 from collections import Counter
 
@@ -45,8 +44,10 @@ class Trial:
         self.name = f"trial{rng.random()}"
         self.clock = Clock()
         self.clock.now = 0
-        self.real = self.new_guard().session(self.name, project=self.name)
+        self.guard = self.new_guard()
+        self.real = self.guard.session(self.name, project=self.name)
         self.specified = Session(rules, RETRIES)
+        self.set_aside = None  # the other session of the project
         self.calls = []  # all that were tried
         self.held, self.running = {}, {}  # the real decisions, by the number of the call
         self.actions = Counter()
@@ -130,7 +131,7 @@ class Trial:
             return
         number = self.rng.choice(list(self.running))
         ok = self.rng.choices([True, False, None], weights=[8, 2, 1])[0]
-        result = None if ok is None else {"r": self.rng.randint(1, 3)}
+        result = None if ok is None else {"r": self.rng.randint(1, 3), "ids": data_with_lists(self.rng)["p"]}
         self.steps.append(("end", number, ok, result))
         if ok is None:
             self.real.settle(self.running.pop(number))
@@ -153,6 +154,18 @@ class Trial:
         self.real.resume()
         self.specified.resume()
 
+    def switch(self):
+        """Go on in the project's other session. The two share their events, and have their own turns."""
+        self.steps.append("switch")
+        left = self.real, self.specified, self.held, self.running
+        events = self.specified.events
+        if self.set_aside is None:
+            specified = Session(self.specified.rules.values(), RETRIES)
+            self.set_aside = self.guard.session("other", project=self.name), specified, {}, {}
+        self.real, self.specified, self.held, self.running = self.set_aside
+        self.specified.events, self.specified.now = events, self.clock.now
+        self.set_aside = left
+
     def restart(self):
         self.steps.append("restart")
         if self.store is None:
@@ -162,37 +175,46 @@ class Trial:
 
 
 @pytest.mark.parametrize("data", [plain_data, data_with_unknowns, data_with_lists])
-def test_held_calls(data):
-    actions = sum((Trial(random.Random(seed), ["block"], data).run(20) for seed in range(SEEDS)), Counter())
+def test_held_calls(seeded, data):
+    actions = sum((Trial(rng, ["block"], data).run(20) for rng in seeded(SEEDS)), Counter())
     assert actions.keys() == {"allow", "block"}
 
 
-def test_modes():
+def test_modes(seeded):
     actions = Counter()
-    for seed in range(SEEDS * 2):
-        trial = Trial(random.Random(seed), MODES)
+    for rng in seeded(SEEDS * 2):
+        trial = Trial(rng, MODES)
         actions += trial.run(20, trial.resume, trial.begin, trial.begin)
     assert actions.keys() == {"allow", *MODES} - {"log"}
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_rules_about_values(family):
+def test_rules_about_values(seeded, family):
     actions = Counter()
-    for seed in range(SEEDS):
-        actions += Trial(random.Random(seed), ["block", "block", "log"], families=[family]).run(25)
+    for rng in seeded(SEEDS):
+        actions += Trial(rng, ["block", "block", "log"], families=[family]).run(25)
+    assert actions.keys() == {"allow", "block"}
+
+
+@pytest.mark.parametrize("families", [(), FAMILIES], ids=["order", "values"])
+def test_two_sessions_of_a_project(seeded, families):
+    actions = Counter()
+    for rng in seeded(SEEDS):
+        trial = Trial(rng, ["block"], scope="project", families=families)
+        actions += trial.run(25, trial.switch, trial.switch, trial.switch, trial.switch)
     assert actions.keys() == {"allow", "block"}
 
 
 @pytest.mark.parametrize("families", [(), FAMILIES], ids=["order", "values"])
 @pytest.mark.parametrize("scope", ["session", "project"])
-def test_a_restart_changes_nothing_with_a_store(store, scope, families):
-    for seed in range(SEEDS // 10):
-        trial = Trial(random.Random(seed), MODES, plain_data, scope, store, families)
+def test_a_restart_changes_nothing_with_a_store(seeded, store, scope, families):
+    for rng in seeded(SEEDS // 10):
+        trial = Trial(rng, MODES, plain_data, scope, store, families)
         assert trial.run(20, trial.resume, trial.restart, trial.restart)
 
 
 @pytest.mark.parametrize("families", [(), FAMILIES], ids=["order", "values"])
-def test_a_restart_changes_nothing_with_a_snapshot(families):
-    for seed in range(SEEDS // 2):
-        trial = Trial(random.Random(seed), MODES, families=families)
+def test_a_restart_changes_nothing_with_a_snapshot(seeded, families):
+    for rng in seeded(SEEDS // 2):
+        trial = Trial(rng, MODES, families=families)
         assert trial.run(20, trial.resume, trial.restart, trial.restart)

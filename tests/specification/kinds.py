@@ -57,6 +57,15 @@ def in_time(rule, earlier, later):
     return rule.within is None or later.time - earlier.time <= rule.within
 
 
+def is_in_window(calls, call, events, place, seconds):
+    """The calls leave a window in the order of their places.
+
+    That shows only where a held call was claimed after a wait: it keeps its place, and takes the time of the claim.
+    """
+    latest = max(events[other.begin].time for other in calls if other.begin <= call.begin)
+    return seconds is None or events[place].time - latest <= seconds
+
+
 def never(rule, events, binding):
     return [span.begin for span in spans(rule.targets[0], events, binding)]
 
@@ -103,8 +112,9 @@ def at_most(rule, events, binding):
 
     def offends(place):
         start = max((reset for reset in resets if reset <= place), default=0)
-        counted = [events[call.begin] for call in calls if call.begin >= start and call.restricts_at(place)]
-        counted = [event for event in counted if in_time(rule, event, events[place])]
+        since = [call for call in calls if call.begin >= start]
+        recent = [call for call in since if is_in_window(since, call, events, place, rule.within)]
+        counted = [events[call.begin] for call in recent if call.restricts_at(place)]
         if rule.sum:
             amounts = elements(events[place].data[rule.sum])
             return UNKNOWN in amounts or None in amounts or total(counted, rule.sum) > rule.limit

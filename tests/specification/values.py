@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agentltl_guard import Call, Succeeded, Var
 from tests.specification.events import UNKNOWN
-from tests.specification.kinds import spans
+from tests.specification.kinds import is_in_window, spans
 
 
 class Defined(NamedTuple):
@@ -21,6 +21,10 @@ class Defined(NamedTuple):
 def rule_on_a(entry, offends, remember=None):
     """All of these rules restrict the tool `a`."""
     return Defined(entry, lambda events: events[-1].name == "a" and offends(events), remember)
+
+
+def given(parts):
+    return {name: value for name, value in parts.items() if value}
 
 
 def calls_of(tool, events, p=None):
@@ -45,14 +49,25 @@ def record(events, key, forget, within):
     latest = max(recorded, key=lambda span: span.end, default=None)
     if latest is None or any(other.begin > latest.end for other in forgetting):
         return None
-    return past[latest.end].result if within is None or age(events, latest.end) <= within else None
+    return None if has_expired(events, latest.end, within) else past[latest.end].result
 
 
-def total(events, tool, key, less_failures, amount):
+def last_forgetting(events, forget, key=None):
+    """The place at which the latest call of `forget` for the key began, or -1."""
+    return max((span.begin for span in calls_of(forget, events[:-1], key)), default=-1) if forget else -1
+
+
+def has_expired(events, place, within):
+    return within is not None and age(events, place) > within
+
+
+def total(events, tool, key, less_failures, amount, forget, within):
     """The least and the most that it can be: what has succeeded, and what has begun."""
     past = events[:-1]
     call = Call(tool) if key is None else Call(tool, p=Var("p"))
-    counted = spans(Succeeded(call) if less_failures else call, past, {"p": key})
+    calls = spans(Succeeded(call) if less_failures else call, past, {"p": key})
+    kept = [span for span in calls if span.begin > last_forgetting(events, forget, key)]
+    counted = [span for span in kept if is_in_window(kept, span, events, -1, within)]
     least = sum(amount(past[span.begin]) for span in counted if span.permits)
     most = sum(amount(past[span.begin]) for span in counted if span.still_counts)
     return least, most
@@ -60,8 +75,7 @@ def total(events, tool, key, less_failures, amount):
 
 def latest_record(rng):
     forget, within = rng.choice([None, "a", "b", "c"]), rng.choice([None, None, 3])
-    source = {"from": "b", "key": "args.p", "forget": forget, "within": within}
-    remember = {"record": {name: value for name, value in source.items() if value}}
+    remember = {"record": given({"from": "b", "key": "args.p", "forget": forget, "within": within})}
 
     def holds(events):
         found = record(events, events[-1].data["p"], forget, within)
@@ -75,14 +89,45 @@ def running_total(rng):
     source = {"from": {"tool": tool, "succeeded": True} if less_failures else tool}
     source |= {"key": "args.p"} if keyed else {}
     source |= {"sum": "args.q"} if sums else {"count": True}
+    forget, within = rng.choice([None, "c"]), rng.choice([None, 3])
+    source |= given({"forget": forget, "within": within})
+
+    def amount(call):
+        return call.data["q"] if sums else 1
 
     def holds(events):
         data = events[-1].data
-        ends = total(events, tool, data["p"] if keyed else None, less_failures, lambda e: e.data["q"] if sums else 1)
+        ends = total(events, tool, data["p"] if keyed else None, less_failures, amount, forget, within)
         verdicts = {end + data["q"] <= 3 for end in ends}
         return verdicts.pop() if len(verdicts) == 1 else None
 
     return _condition(rng, f"{'used[args.p]' if keyed else 'used'} + args.q <= 3", holds, {"used": source})
+
+
+def record_for_each(rng):
+    within = rng.choice([None, 3])
+    source = {"from": "b", "each": "result.ids", "key": "item", "value": "result.r", "within": within}
+
+    def holds(events):
+        data = events[-1].data
+        endings = [span.end for span in calls_of("b", events[:-1]) if span.permits]
+        latest = max((end for end in endings if data["p"] in events[end].result["ids"]), default=None)
+        return None if latest is None or has_expired(events, latest, within) else events[latest].result["r"] > data["q"]
+
+    return _condition(rng, "rank[args.p] > args.q", holds, {"rank": given(source)})
+
+
+def texts(rng):
+    forget, within = rng.choice([None, "c"]), rng.choice([None, 3])
+    source = {"from": "b", "text": "result.ids", "forget": forget, "within": within}
+
+    def holds(events):
+        places = range(last_forgetting(events, forget) + 1, len(events))
+        kept = [events[place] for place in places if not has_expired(events, place, within)]
+        results = [event.result for event in kept if event.kind == "end" and event.name == "b" and event.ok]
+        return any(events[-1].data["p"] in result["ids"] for result in results)
+
+    return _condition(rng, "args.p in said", holds, {"said": given(source)})
 
 
 def _condition(rng, text, holds, remember):
@@ -105,7 +150,7 @@ def never_after(rng):
         return {"tool": tool, "with": {"p": "$p"}} if tied else tool
 
     parts = {"call": target("a"), "after": target("b"), "until": until and target(until), "within": within}
-    return rule_on_a({"never": {name: value for name, value in parts.items() if value}}, offends)
+    return rule_on_a({"never": given(parts)}, offends)
 
 
 def identical(rng):
@@ -145,4 +190,4 @@ def bounded_past(rng):
     return rule_on_a({"ltl": f"G(a(p=$p) -> {text})"}, lambda events: not holds(events))
 
 
-FAMILIES = [latest_record, running_total, never_after, identical, exception, bounded_past]
+FAMILIES = [latest_record, record_for_each, running_total, texts, never_after, identical, exception, bounded_past]
