@@ -57,3 +57,8 @@ def test_fast_paths_change_no_verdict(monkeypatch, recwarn):
     keep_house_often(monkeypatch)
     for seed in seeds:
         assert verdicts(seed) == fast[seed], seed
+
+
+def test_every_switch_is_listed():
+    for owner, switches in SWITCHES.items():
+        assert sorted(name for name, value in vars(owner).items() if value is True) == sorted(switches)

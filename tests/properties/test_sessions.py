@@ -27,6 +27,10 @@ def kinds(rng, data, most):
     return [defined(kind) for kind in drawn if not (data is data_with_unknowns and may_be_stricter_on_unknowns(kind))]
 
 
+def tools_in(written):
+    return [tool for tool in TOOLS if re.search(rf"\b{tool}\b", str(written))]
+
+
 class Trial:
     """Takes the same random steps in a real session and in the specification, and compares every answer."""
 
@@ -34,13 +38,15 @@ class Trial:
         self.rng, self.data, self.store = rng, data, store
         defined = [rng.choice(families)(rng)] if families else []
         defined += kinds(rng, data, most=1 if families else 3)
-        rules = [Rule(f"r{at}", rng.choice(modes), each.offends) for at, each in enumerate(defined)]
+        rules = [
+            Rule(f"r{at}", rng.choice(modes), each.offends, tools_in(each.entry)) for at, each in enumerate(defined)
+        ]
         entries = [{"id": rule.id, "mode": rule.mode, **each.entry} for rule, each in zip(rules, defined, strict=True)]
         self.written = {"settings": {"retries": RETRIES, "scope": scope}, "rules": entries}
         if families and defined[0].remember:
             self.written["remember"] = defined[0].remember
         self.policy = Policy.from_dict(self.written)
-        self.tools = [tool for tool in TOOLS if re.search(rf"\b{tool}\b", str(self.written))] or TOOLS
+        self.tools = tools_in(self.written) or TOOLS
         self.name = f"trial{rng.random()}"
         self.clock = Clock()
         self.clock.now = 0

@@ -124,7 +124,21 @@ def test_a_call_that_is_interrupted_while_it_is_judged_leaves_no_trace(open_sess
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         fail_second_step(patch, KeyboardInterrupt())
         session.begin("pay")
-    assert session.begin("pay").allowed
+    assert call(session, "other").allowed and session.begin("pay").allowed
+
+
+@pytest.mark.parametrize("is_overtaken", [False, True])
+def test_a_claim_that_is_interrupted_does_not_count_its_new_arguments(is_overtaken, monkeypatch):
+    session = session_of(budget='at_most(pay, sum="amount", total=10)', once=ONCE | {"mode": "log"})
+    held = session.begin("pay", {"amount": 1}, hold=True)
+    if is_overtaken:
+        call(session, "other")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        fail_second_step(patch, KeyboardInterrupt())
+        session.claim(held, {"amount": 5})
+    call(session, "other")
+    assert session.check("pay", {"amount": 9}).allowed
+    assert is_overtaken or not session.check("pay", {"amount": 10}).allowed
 
 
 def test_after_an_ending_that_could_not_be_judged_nothing_runs(open_session, monkeypatch):
@@ -206,6 +220,7 @@ def test_allowed_tools_leaves_out_only_what_is_refused_whatever_its_arguments():
         ask={"never": "mail", "mode": "ask"},
         prod={"require": {"tool": "scale", "with": {"env": "test"}}},
         local={"never": "git_push"},
+        lines={"at_most": {"call": "Bash", "times": 5}},
     )
     tools = ["deploy", "pay", "mail", "scale", "Bash"]
     assert session.allowed_tools(tools) == session.allowed_tools(tools) == ["pay", "mail", "scale", "Bash"]
@@ -218,10 +233,18 @@ def test_allowed_tools_leaves_out_a_shell_tool_that_is_itself_banned():
 
 
 def test_allowed_tools_keeps_a_tool_whose_arguments_could_avoid_a_conflict():
-    session = session_of(closed="G(open -> F close)", sealed="G((seal & !seal(soft=true)) -> G !close)")
+    session = session_of(
+        closed="G(open -> F(close | seal(closes=true)))", sealed="G(seal -> G !close) & at_most(seal, times=1)"
+    )
     call(session, "open")
-    assert not session.check("seal").allowed and session.check("seal", {"soft": True}).allowed
+    assert not session.check("seal").allowed and session.check("seal", {"closes": True}).allowed
     assert session.allowed_tools(["seal"]) == ["seal"]
+
+
+def test_a_stopped_session_allows_no_tool_whatever_its_arguments():
+    session = session_of(prod={"ltl": 'G !drop(env="prod")', "mode": "stop"})
+    session.begin("drop", {"env": "prod"})
+    assert session.allowed_tools(["drop"]) == []
 
 
 def test_allowed_tools_goes_by_the_time():

@@ -22,10 +22,11 @@ def test_a_state_that_comes_while_a_call_is_held_counts_against_it():
     assert session.running() == []
 
 
-def test_an_earlier_turns_ending_counts_against_a_held_call():
+@pytest.mark.parametrize("hold", [True, False])
+def test_an_earlier_turns_ending_counts_against_a_call_that_has_yet_to_run(hold):
     session = session_of(healthy="G(failed(probe) -> G !pay)")
     probe = session.begin("probe")
-    [held] = session.begin_turn([("pay", {})])
+    held = session.begin("pay", hold=hold)
     session.end(probe, error="down")
     assert not session.claim(held, {}).allowed
 
@@ -78,6 +79,13 @@ def test_a_changed_call_is_not_blamed_for_what_a_later_one_broke_anyway():
     first, second = session.begin_turn(paying(4, 9))
     assert broken(second) == ["budget"]
     assert broken(session.claim(first, {"amount": 5})) == []
+
+
+def test_look_ahead_counts_on_a_changed_call_as_it_is_now():
+    session = session_of(closed="G(open -> F succeeded(close(id=1)))", once="at_most(close, times=1)")
+    call(session, "open")
+    held = session.begin("close", {"id": 1}, hold=True)
+    assert broken(session.claim(held, {"id": 2})) == ["closed", "once"]
 
 
 def test_a_changed_call_keeps_its_place_before_the_later_calls_of_its_turn():

@@ -17,6 +17,7 @@ class Rule(NamedTuple):
     id: str
     mode: str
     offends: Callable  # of some events: whether the last of them, a call, does
+    tools: list[str]  # those that it names itself, and not only through what is remembered
 
 
 class Answer(NamedTuple):
@@ -118,10 +119,11 @@ class Session:
         return [*self.events[:place], call._replace(time=self.now), *self.events[place + 1 :]]
 
     def displaced_by(self, call):
-        """The rules that later calls would break, only because this one has changed."""
+        """The rules on this call that later calls would break, only because it has changed."""
         changed = self.with_claimed(call)
         later = range(self.place_of(call.call) + 1, len(changed))
-        return {id for at in later for id in self.broken_at(changed, at) - self.broken_at(self.events, at)}
+        broken = {id for at in later for id in self.broken_at(changed, at) - self.broken_at(self.events, at)}
+        return {id for id in broken if call.name in self.rules[id].tools}
 
     def place_of(self, number):
         return next(place for place, event in enumerate(self.events) if event.call == number)
