@@ -139,3 +139,16 @@ def test_a_lines_ending_reports_only_what_endings_break():
     line = session.begin("Bash", {"command": "git push"})
     assert broken(line) == ["local"]
     assert broken(session.end(line, error="rejected")) == ["ok"]
+
+
+def test_the_commands_of_a_line_are_steps_and_the_line_is_none():
+    session = session_of(merged="G(git_fetch -> X git_merge)")
+    call(session, "Bash", command="git fetch")
+    assert not session.check("Bash", {"command": "git log"}).allowed
+    assert session.check("Bash", {"command": "git merge"}).allowed
+
+
+def test_the_success_that_look_ahead_assumes_of_a_line_is_not_recorded():
+    session = session_of(tested=TESTED, pushed="G(git_commit -> F git_push)", frozen="G(git_tag -> G !git_push)")
+    session.begin("Bash", {"command": "pytest"})
+    assert not session.check("git_push").allowed

@@ -134,3 +134,9 @@ def test_a_refused_call_and_one_that_is_only_checked_get_no_number():
     session = session_of(keep={"never": "drop"})
     assert session.begin("drop").call == session.check("read").call == 0
     assert session.begin("read").call > 0
+
+
+def test_a_line_that_has_run_already_is_reported_if_it_cannot_be_read():
+    session = session_of(local={"never": "git_push", "mode": "log"})
+    [line] = session.begin_turn([("Bash", {"command": 'eval "$NEXT"'})], happened=True)
+    assert line.allowed and line.obstacle == "unreadable"
