@@ -61,7 +61,7 @@ def test_a_call_cannot_rest_on_one_of_its_turn_that_will_not_run_as_it_was_admit
 
 def test_a_changed_call_must_leave_room_for_those_admitted_after_it():
     session = session_of(budget=BUDGET)
-    first, second = session.begin_turn(paying(4, 5))
+    first, second, _ = session.begin_turn([*paying(4, 5), ("read", {})])
     assert broken(session.claim(first, {"amount": 6})) == ["budget"]
     assert session.claim(second, {"amount": 5}).allowed
     assert session.check("pay", {"amount": 5}).allowed and not session.check("pay", {"amount": 6}).allowed

@@ -152,3 +152,13 @@ def test_the_success_that_look_ahead_assumes_of_a_line_is_not_recorded():
     session = session_of(tested=TESTED, pushed="G(git_commit -> F git_push)", frozen="G(git_tag -> G !git_push)")
     session.begin("Bash", {"command": "pytest"})
     assert not session.check("git_push").allowed
+
+
+@pytest.mark.filterwarnings("ignore::agentltl_guard.PolicyWarning")
+@pytest.mark.parametrize("rule", ["G(git_push -> Y Y git_fetch)", "G(succeeded(git_push) -> Y Y succeeded(git_fetch))"])
+def test_a_line_that_has_ended_is_still_no_step(rule):
+    session = session_of(merged=rule, lines="at_most(Bash, times=9)")
+    for line in ("git fetch", "git merge"):
+        call(session, "Bash", command=line)
+    push = session.begin("git_push")
+    assert push.allowed and broken(session.end(push)) == []

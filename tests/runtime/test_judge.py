@@ -48,11 +48,11 @@ def test_a_rule_that_only_logs_is_no_party_to_a_conflict_although_a_firm_one_say
 
 
 def test_a_session_that_is_in_conflict_already_is_held_to_each_rule_alone():
-    session = session_of(closed=CLOSED, sealed=SEALED)
+    session = session_of(closed=CLOSED, sealed=SEALED, twice="at_most(open, times=2)")
     call(session, "open")
     [seal] = session.begin_turn([("seal", {})], happened=True)
     session.end(seal)
-    assert call(session, "open").allowed
+    assert [call(session, "open").allowed for _ in range(2)] == [True, False]
     assert causes(session.begin("close")) == {"sealed": "broken"}
 
 

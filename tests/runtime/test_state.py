@@ -65,9 +65,13 @@ def test_a_running_shell_line_and_a_settled_call_can_end(restarting):
 
 
 def test_a_worker_with_a_lease_does_not_take_the_call_of_one_without_for_ancient(tmp_path):
-    rules, options = policy(apart={"exclusive": ["backup", "deploy"]}), {"store": f"sqlite:///{tmp_path / 'guard.db'}"}
+    rules, clock = policy(apart={"exclusive": ["backup", "deploy"]}), Clock()
+    options = {"store": f"sqlite:///{tmp_path / 'guard.db'}", "clock": clock}
     Guard(rules, **options).session("chat").begin("backup")
-    assert not Guard(rules, lease="1h", **options).session("chat").begin("deploy").allowed
+    leasing = Guard(rules, lease=60, **options).session("chat")
+    assert not leasing.begin("deploy").allowed
+    clock.now += 61
+    assert leasing.begin("deploy").allowed
 
 
 def test_restoring_into_a_session_that_has_begun_or_finished_changes_nothing():
@@ -97,3 +101,10 @@ def test_a_context_cannot_be_changed_even_before_the_first_call():
     with pytest.raises(SessionError, match="another context"):
         guard.session("chat", context={"user": "eve"})
     assert session.check("read", {"user": "ann"}).allowed
+
+
+def test_a_context_that_no_rule_reads_still_keeps_another_user_out():
+    guard = Guard(policy(keep={"never": "drop"}))
+    guard.session("chat", context={"user": "ann"})
+    with pytest.raises(SessionError, match="another context"):
+        guard.session("chat", context={"user": "eve"})
