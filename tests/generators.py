@@ -1,5 +1,6 @@
 """Seeded random rules and runs."""
 
+import json
 import os
 import warnings
 
@@ -149,6 +150,12 @@ def random_run(rng, length, data=plain_data, overlap=0.4):
             running.append(Event("call", rng.choice(TOOLS + "z"), data(rng), len(events) + 1, time=time))
             events.append(running[-1])
     return events
+
+
+def past_with(tool, **arguments):
+    """The messages of a conversation in which one call has succeeded."""
+    request = {"id": "1", "type": "function", "function": {"name": tool, "arguments": json.dumps(arguments)}}
+    return [{"role": "assistant", "tool_calls": [request]}, {"role": "tool", "tool_call_id": "1", "content": "done"}]
 
 
 def policy_of(*formulas, mode="block", **options):

@@ -6,6 +6,7 @@ from agentltl_guard.automata.remembered import texts
 from agentltl_guard.traces.playback import catch_up
 from agentltl_guard.unknown import Unknown
 from tests.automata.test_remembered import Asking
+from tests.generators import past_with
 from tests.properties.playing import keep_house_often
 from tests.support import call
 
@@ -77,9 +78,7 @@ def test_what_came_under_an_unknown_key_may_be_under_any_unless_it_is_a_record(k
 @pytest.mark.parametrize(("kind", "stays"), [({}, False), ({"count": True}, True), ({"text": "result"}, True)])
 def test_of_a_past_of_unknown_age_only_records_count_as_expired(kind, stays):
     asking = Asking("args.id in seen", seen={"from": "get", "key": "args.id", "within": 10, **kind})
-    request = {"id": "1", "type": "function", "function": {"name": "get", "arguments": '{"id": "a"}'}}
-    past = [{"role": "assistant", "tool_calls": [request]}, {"role": "tool", "tool_call_id": "1", "content": "found"}]
-    catch_up(asking.session, past)
+    catch_up(asking.session, past_with("get", id="a"))
     assert asking.verdict(id="a") is stays
 
 

@@ -3,6 +3,8 @@
 import pytest
 
 from agentltl_guard import Guard
+from agentltl_guard.traces.playback import catch_up
+from tests.generators import past_with
 from tests.support import Clock, broken, call, policy, session_of
 
 SAVED = {"finally": "save"}
@@ -43,11 +45,11 @@ def test_a_state_that_is_too_large_is_refused_and_leaves_no_trace():
 
 
 def test_in_shadow_a_state_counts_once_whether_or_not_it_would_have_been_refused():
-    rules = {"twice": 'at_most(state("paid"), times=2)', "order": 'before(invoice, state("paid"))'}
+    rules = {"thrice": 'at_most(state("paid"), times=3)', "order": 'before(invoice, state("paid"))'}
     session = Guard(policy(**rules), shadow=True).session()
     assert session.observe("paid").would == "block"
     call(session, "invoice")
-    assert [session.observe("paid").would for _ in range(2)] == ["allow", "block"]
+    assert [session.observe("paid").would for _ in range(3)] == ["allow", "allow", "block"]
 
 
 def test_a_debt_that_completing_pays_does_not_hold_up_a_turn_and_ending_a_turn_is_no_completion():
@@ -94,6 +96,11 @@ def test_the_project_records_how_its_sessions_finish(outcome):
     assert not guard.session().check("pay").allowed
 
 
+def test_the_project_counts_each_completion_once():
+    guard = Guard(policy(twice={"ltl": 'at_most(state("completed"), times=2)', "scope": "project"}))
+    assert [guard.session().finish().allowed for _ in range(3)] == [True, True, False]
+
+
 @pytest.mark.parametrize("event", ["end_turn", "finish"])
 def test_a_deadline_that_was_missed_is_reported_at_the_end_and_no_longer_owed(event):
     clock = Clock()
@@ -133,3 +140,27 @@ def test_a_note_outlasts_refusals_and_releases_until_it_is_deleted_or_the_sessio
     session.finish()
     session.note("late", 1)
     assert session.note("seen") is session.note("late") is None
+
+
+def test_a_past_is_taken_in_only_before_the_first_call_and_not_by_the_project():
+    guard = Guard(policy(twice="at_most(pay, times=2)", shared={"ltl": "at_most(pay, times=1)", "scope": "project"}))
+    session = guard.session()
+    assert [catch_up(session, past_with("pay")) for _ in range(2)] == [True, False]
+    assert call(session, "pay").allowed
+    assert broken(session.check("pay")) == ["shared", "twice"]
+
+
+def test_what_a_past_broke_does_not_stop_the_session():
+    session = session_of(clean={"ltl": "G !succeeded(drop)", "mode": "stop"})
+    catch_up(session, past_with("drop"))
+    assert session.begin("read").allowed
+
+
+def test_a_session_whose_past_could_not_be_read_runs_nothing():
+    def bind(*_):
+        raise KeyError("pay")
+
+    session = session_of(once="at_most(pay, times=1)")
+    with pytest.raises(KeyError):
+        catch_up(session, past_with("pay"), bind)
+    assert session.begin("pay").obstacle == "fault"

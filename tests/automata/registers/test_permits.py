@@ -3,6 +3,7 @@
 import pytest
 
 from agentltl_guard.traces.playback import catch_up
+from tests.generators import past_with
 from tests.support import call
 
 UNKNOWN = object()
@@ -50,9 +51,7 @@ def test_look_ahead_knows_whether_a_permit_is_still_good_when_it_cannot_be_renew
 @FRESH
 def test_a_past_of_unknown_age_permits_nothing_and_still_bans(under, fresh):
     session = under(fresh=fresh, calm={"never": {"call": "scale", "after": "test", "within": 10}})
-    request = {"id": "1", "type": "function", "function": {"name": "test", "arguments": '{"app": "a"}'}}
-    past = [{"role": "assistant", "tool_calls": [request]}, {"role": "tool", "tool_call_id": "1", "content": "ok"}]
-    assert catch_up(session, past)
+    assert catch_up(session, past_with("test", app="a"))
     assert deployable(session) == [] and not session.check("scale").allowed
 
 
