@@ -1,6 +1,7 @@
 """From an expression's tree to a program. Whatever is not listed here is an error, so it cannot reach into Python."""
 
 import ast
+import glob
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
@@ -25,7 +26,9 @@ from agentltl_guard.expressions.program import (
 )
 from agentltl_guard.expressions.reads import fields_read
 from agentltl_guard.expressions.syntax import Expression, called_function, constant_field, names_a_path
+from agentltl_guard.unknown import Unknown
 from agentltl_guard.values.judges import globbed, one_of, one_of_paths, searched
+from agentltl_guard.values.patterns import check_globs
 
 MAX_DEPTH = 100  # with each `let` written out
 ITEM = "item"
@@ -266,11 +269,15 @@ class _Compiler:
             choices = list(expected.values()) if isinstance(expected, ValueSet) else expected
         else:
             choices = [expected] if symbol in ("Eq", "NotEq") else None
+        is_null = evaluators.negation(evaluators.known(operand))
         if expected is None and symbol in ("Eq", "NotEq", "Is", "IsNot"):
-            test = evaluators.negation(evaluators.known(operand))
-        elif isinstance(choices, list) and all(isinstance(choice, str | int | Decimal) for choice in choices):
-            judge = one_of_paths(choices, self.names.paths) if self._is_path(subject) else one_of(choices)
-            test = evaluators.among(judge, choices, operand)
+            test = is_null
+        elif isinstance(choices, list) and all(isinstance(choice, str | int | Decimal | Unknown) for choice in choices):
+            values = [choice for choice in choices if not isinstance(choice, Unknown)]  # a null in a list is Unknown
+            judge = one_of_paths(values, self.names.paths) if self._is_path(subject) else one_of(values)
+            test = evaluators.among(judge, values, operand)
+            if len(values) < len(choices):
+                test = evaluators.connective(True, [is_null, test])
         else:
             return None
         return evaluators.negation(test) if "Not" in symbol else test
@@ -302,7 +309,17 @@ class _Compiler:
         if method.attr not in METHODS:
             hint = did_you_mean(method.attr, METHODS) or f" The methods are {', '.join(METHODS)}."
             raise self.error(method, f"There is no method {method.attr!r}.{hint}")
-        return self._applied(node, METHODS[method.attr], [subject, *map(self.value, node.args)])
+        operands = [subject, *map(self.value, node.args)]
+        if method.attr == "startswith" and self._is_path(method.value) and (globs := self._folder_globs(node.args)):
+            return evaluators.text_test(globbed(globs, self.names.paths, is_path=True), subject)
+        return self._applied(node, METHODS[method.attr], operands)
+
+    def _folder_globs(self, arguments: list[ast.expr]) -> list[str]:
+        """Globs for fixed prefixes that name folders, so that `/srv/../etc` does not count as starting with `/srv/`."""
+        given = self.constants.get(arguments[0]) if len(arguments) == 1 else None
+        prefixes: list[Any] = given if isinstance(given, list) else [given]
+        are_folders = all(isinstance(prefix, str) and "/" in prefix and prefix.strip("./~") for prefix in prefixes)
+        return [f"{glob.escape(prefix)}*" for prefix in prefixes] if are_folders else []
 
     def _applied(self, node: ast.Call, function: Function, operands: list[Evaluator]) -> Evaluator:
         if not function.least <= len(operands) <= function.most:
@@ -319,7 +336,11 @@ class _Compiler:
             fixed = "" if name == "known" else " The pattern is fixed text, so that no tool or model can choose it."
             raise self.error(node, f"These arguments do not fit. Write it like {_SPECIAL_FORMS[name]}.{fixed}")
         try:
-            judge = globbed(patterns, self.names.paths) if name == "glob" else searched(patterns[0])
+            if name == "glob":
+                check_globs(patterns)
+                judge = globbed(patterns, self.names.paths, is_path=self._is_path(node.args[0]))
+            else:
+                judge = searched(patterns[0])
         except PolicyError as error:
             raise self.error(node.args[1], str(error)) from None
         return evaluators.text_test(judge, operands[0])

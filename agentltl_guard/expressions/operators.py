@@ -111,6 +111,9 @@ def is_in(env: Environment, member: Any, holder: Any) -> Verdict:
         return holder.contains(folded(key))
     if isinstance(holder, str):
         env.spend(len(holder) // CHARACTERS_PER_STEP)
+        listed = container(env, holder) if holder.startswith("[") else None
+        if isinstance(listed, list) and is_in(env, member, listed) != (key in holder):
+            return None  # the tool may take JSON text as a list, or as text
         return key in holder
     return None
 

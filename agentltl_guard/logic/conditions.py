@@ -147,7 +147,7 @@ def judge_of(test: Test, path: str = "", paths: Paths = WORKING_DIRECTORY) -> Ju
     if name in ORDERINGS:
         return judges.ordered(name, operand)
     if name == "glob":
-        return judges.globbed(operand, paths)
+        return judges.globbed(operand, paths, is_path=paths.holds_path(path))
     if name == "regex":
         return judges.searched(operand)
     if name == "exists":

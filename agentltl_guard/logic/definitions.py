@@ -78,13 +78,16 @@ class Definitions:
         check.memories = frozenset(memories_behind(check.reads, self.memories))
         return check
 
-    def tests_failure(self, ending: Ended) -> bool:
-        """Whether the atom tests a field by which a result says that it failed, and so wants to see such results."""
+    def tests_failure(self, ending: Ended) -> bool:  # TEMPORARY
+        return bool(self.failure_fields_tested(ending))
+
+    def failure_fields_tested(self, ending: Ended) -> frozenset[str]:
+        """Of the fields by which a result says that it failed, those that the atom tests. It sees such failures."""
         tested = {condition.path.partition(".")[0] for condition in ending.conditions}
         program = self._program_of(ending)
         if program is not None:
             tested.update(program.reads.get("result", Fields()).named)
-        return not tested.isdisjoint(FAILURE_FIELDS)
+        return frozenset(tested.intersection(FAILURE_FIELDS))
 
 
 def memories_behind(reads: Reads, memories: "Mapping[str, Memory]") -> "dict[str, Memory]":

@@ -139,7 +139,7 @@ class _Walk:
         matches = {_UNBOUND: True}
         for name, child in branch.children.items():
             if name == "*" and isinstance(value, dict):
-                written = (item for item in value.values() if not (isinstance(item, Unknown) and item.implicit))
+                written = (_written_part(item) for item in value.values() if not _is_implicit(item))
                 found = self._elements(self.branch(child, item, depth + 1) for item in written)
             else:
                 found = self.branch(child, _field(value, name, bool(child.children)), depth + 1)
@@ -219,6 +219,15 @@ class _Walk:
             raise LimitError(f"a rule would have to read more than {MAX_VALUES:,} values")
         if isinstance(value, str) and len(value) > MAX_TEXT:
             raise LimitError(f"a rule would have to read a text of more than {MAX_TEXT:,} characters")
+
+
+def _is_implicit(value: Any) -> bool:
+    return isinstance(value, Unknown) and value.implicit
+
+
+def _written_part(value: Any) -> Any:
+    """The path `*` means what the caller wrote, and not what a command takes for granted, such as the branch."""
+    return [item for item in value if not _is_implicit(item)] if type(value) is list else value
 
 
 def _as_addressed(items: list[Any], names: Collection[str]) -> Any:

@@ -98,7 +98,13 @@ class Source(Reader):
 
     def forgotten_key(self, env: Environment) -> str | None:
         """The key that a beginning call of `forget` names. None stands for all keys."""
-        return None if self.key is None or ITEM in self.key.sources else self._key(env)
+        if self.key is None or ITEM in self.key.sources:
+            return None
+        # A write to several records at once has a list where a look-up has one key.
+        is_compound = isinstance(self.key.expression.tree, ast.List | ast.Tuple)
+        if self.kind == "record" and not is_compound and isinstance(self.key.evaluate(env), list | dict):
+            return None
+        return self._key(env)
 
 
 class Memory:

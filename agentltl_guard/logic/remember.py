@@ -1,9 +1,11 @@
 """What a policy declares under `remember`: all that its expressions can know of the past."""
 
+from copy import copy
 from typing import Literal
 
 from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic.formulas import (
+    Call,
     Ended,
     ExpressionText,
     Formula,
@@ -58,13 +60,25 @@ class Remember:
         self.within = seconds(within)
         self.key = None if key is None else as_expression(key)
         self.each = None if each is None else as_expression(each)
+        self._has_own_value = bool(given)
         self.value = as_expression(given[0] if given else self._default_value())
         self._check()
 
-    def _default_value(self) -> str:
+    def with_states(self, states: frozenset[str]) -> "Remember":
+        """As it reads in a policy that declares these `states`, which give their `data` and no `result`."""
+        if self._has_own_value or not states:
+            return self
+        source = copy(self)
+        source.value = as_expression(self._default_value(states))
+        return source
+
+    def _default_value(self, states: frozenset[str] = frozenset()) -> str:
         if self.each is not None:
             return "item"
-        are_states = {isinstance(atom, State) for atom in alternatives(self.target)}
+        are_states = {
+            isinstance(atom, State) or (isinstance(atom, Call) and states.issuperset(atom.names))
+            for atom in alternatives(self.target)
+        }
         if len(are_states) > 1:
             raise PolicyError("A tool gives a `result` and a state `data`, so each needs a source of its own.")
         return "data" if True in are_states else "result"

@@ -33,7 +33,7 @@ class Vocabulary:
         states: frozenset[str] = frozenset(),
     ) -> None:
         self.states = states
-        declared = {name: _sources(name, given) for name, given in (remember or {}).items()}
+        declared = {name: _sources(name, given, states) for name, given in (remember or {}).items()}
         remembered = {name: _described(sources, paths) for name, sources in declared.items()}
         self.names = with_lets(Names(tuple(context), predicates or {}, remembered, {}, paths), lets or {})
         self.memories: dict[str, Memory] = {}
@@ -113,13 +113,13 @@ def with_lets(names: Names, lets: Lets) -> Names:
     return names
 
 
-def _sources(name: str, given: Any) -> list[Remember]:
+def _sources(name: str, given: Any, states: frozenset[str]) -> list[Remember]:
     sources = list(given) if isinstance(given, list | tuple) else [given]
     with defining("remember", name):
         _check_name(name, taken=False)
         if not sources or not all(isinstance(source, Remember) for source in sources):
             raise PolicyError(f"Expected a Remember or a list of them, got {given!r}.")
-    return sources
+        return [source.with_states(states) for source in sources]
 
 
 def _described(sources: list[Remember], paths: Paths) -> Remembered:

@@ -1,6 +1,5 @@
 """Check rules against the tools that exist, so that a misspelt name cannot leave a rule silently unenforced."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -9,8 +8,7 @@ from agentltl_guard.logic.formulas import Call, Ended, Formula
 from agentltl_guard.policy.json_schemas import Reached, Schema, schemas_at, schemas_read
 from agentltl_guard.policy.mentions import atoms_behind
 from agentltl_guard.policy.rules import Policy
-from agentltl_guard.policy.slips import MISSPELLING
-from agentltl_guard.values.patterns import glob_matcher, is_glob, name_words
+from agentltl_guard.values.patterns import glob_matcher
 from agentltl_guard.values.results import FAILURE_FIELDS
 
 __all__ = [
@@ -19,7 +17,7 @@ __all__ = [
     "Schema",
     "Tools",
     "as_schemas",
-    "near_misses",
+    "paths_read",
     "schemas_at",
     "unknown_arguments",
     "unknown_tools",
@@ -64,7 +62,7 @@ def unknown_tools(policy: Policy, tools: Collection[str]) -> Iterator[Mismatch]:
             yield Mismatch(rule, name, message, meant)
 
 
-class _Path(NamedTuple):
+class PathRead(NamedTuple):
     """A path that a rule reads. One of the tools at least must have it."""
 
     rule: str
@@ -81,7 +79,7 @@ class _Path(NamedTuple):
 def unknown_arguments(policy: Policy, tools: Mapping[str, Schema], *, complete: bool) -> Iterator[Mismatch]:
     """Arguments, and fields of results, that the schemas rule out. A glob needs the `complete` set of tools."""
     judges_globs = complete and policy.shell_tools.keys().isdisjoint(tools)
-    for path in _paths(policy):
+    for path in paths_read(policy):
         if not judges_globs and not tools.keys() >= set(path.tools):
             continue
         is_named = glob_matcher(*path.tools)
@@ -94,9 +92,9 @@ def unknown_arguments(policy: Policy, tools: Mapping[str, Schema], *, complete: 
         yield Mismatch(path.rule, name, f"{problem} {text!r}.{did_you_mean(text, nearby)}", closest(text, nearby))
 
 
-def _paths(policy: Policy) -> list[_Path]:
+def paths_read(policy: Policy) -> list[PathRead]:
     paths = [
-        _Path(call.rule, (call.tool,), tuple(condition.path.split(".")), in_result=False, in_expression=False)
+        PathRead(call.rule, (call.tool,), tuple(condition.path.split(".")), in_result=False, in_expression=False)
         for call in policy.named_calls
         for condition in call.conditions
     ]
@@ -105,10 +103,10 @@ def _paths(policy: Policy) -> list[_Path]:
         for atom in atoms:
             if isinstance(atom, Ended) and isinstance(atom.call, Call):
                 for steps in (tuple(condition.path.split(".")) for condition in atom.conditions if condition.path):
-                    paths.append(_Path(rule.id, atom.call.names, steps, in_result=True, in_expression=False))
+                    paths.append(PathRead(rule.id, atom.call.names, steps, in_result=True, in_expression=False))
     for field in policy.fields_read():
         if field.kind in ("tool", "result") and field.names:
-            paths.append(_Path(field.rule, field.names, field.path, field.kind == "result", in_expression=True))
+            paths.append(PathRead(field.rule, field.names, field.path, field.kind == "result", in_expression=True))
     # A schema describes a success, so it need not list the fields of a failure.
     return [path for path in dict.fromkeys(paths) if not (path.in_result and path.steps[0] in FAILURE_FIELDS)]
 
@@ -119,36 +117,3 @@ def _result_schema(schema: Schema) -> Schema:
     if list(result.get("properties", ())) == ["result"] and isinstance(result["properties"]["result"], Mapping):
         result = {"$defs": result.get("$defs", {}), **result["properties"]["result"]}
     return {} if result.get("type") == "string" else result
-
-
-def near_misses(policy: Policy, tool: str, arguments: Collection[str], known: Collection[str]) -> Iterator[Mismatch]:
-    """Names in rules that just miss a call that has arrived, for a guard that was given no list of tools.
-
-    `known` are the tools that are known to exist: those declared, and those of earlier calls.
-    """
-    named = dict.fromkeys((call.rule, call.tool) for call in policy.named_calls)
-    if not any(name == tool for _, name in named):
-        for rule, name in named:
-            if name not in known and not is_glob(name) and _looks_like(name, tool):
-                message = f"The rule names the tool {name!r}, but a call of {tool!r} came. Did you mean {tool!r}?"
-                yield Mismatch(rule, name, message, tool)
-    paths = [path for path in _paths(policy) if tool in path.tools and not path.in_result]
-    unread = set(arguments) - {path.steps[0] for path in paths}
-    for rule, wanted in dict.fromkeys((path.rule, path.steps[0]) for path in paths):
-        for given in sorted(unread, key=str) if wanted not in arguments else ():
-            if _looks_like_argument(wanted, str(given)):
-                message = f"The rule reads {wanted!r} of {tool!r}, but a call came with {given!r} instead."
-                yield Mismatch(rule, tool, f"{message} Did you mean {given!r}?", given)
-
-
-def _looks_like(written: str, arrived: str) -> bool:
-    """The same but for a slip of the keys, the style of joining words, or a prefix such as `mcp__db__`."""
-    without_prefix = re.split(r"__|[./:]", arrived)[-1]
-    spellings = ["".join(name_words(name)) for name in (arrived, without_prefix)]
-    return bool(closest("".join(name_words(written)), spellings, MISSPELLING))
-
-
-def _looks_like_argument(written: str, arrived: str) -> bool:
-    """As for tools, or one name is part of the other, as `path` is of `file_path`."""
-    ours, theirs = set(name_words(written)), set(name_words(arrived))
-    return _looks_like(written, arrived) or bool(ours and theirs and (ours <= theirs or theirs <= ours))

@@ -47,12 +47,16 @@ def calls_named(rule: str, formula: Formula, definitions: Definitions) -> Iterat
         if part.measured_path is not None:
             # What is added up must be a number, as if it were compared with one.
             measured = Condition(part.measured_path, 0 if getattr(part, "sum", None) else None)
-            names = (name for call in calls_of(part.operands[0]) for name in _names(call))
+            names = (name for call in calls_of(part.operands[0]) for name in names_of(call))
             yield from (NamedCall(rule, name, (measured,)) for name in names)
 
 
 def fields_named(rule: str, formula: Formula, definitions: Definitions) -> Iterator[FieldRead]:
     yield from _fields_of_atoms(rule, [formula], definitions)
+    # A message is about whichever event broke the rule.
+    tools = tuple(dict.fromkeys(name for atom in atoms_in(formula) if isinstance(atom, Call) for name in atom.names))
+    for program in definitions.template.programs if definitions.template and tools else ():
+        yield from (field for field in _fields(rule, tools, program.reads) if field.kind != "state")
     for memory in definitions.memories.values():
         targets = [target for declared in memory.declared for target in declared.targets]
         yield from _fields_of_atoms(rule, targets, memory.definitions)
@@ -60,7 +64,7 @@ def fields_named(rule: str, formula: Formula, definitions: Definitions) -> Itera
         names_by_field: dict[FieldRead, tuple[str, ...]] = {}
         kept = memory.of_record(definitions.reads.get(memory.name, Fields()))
         for source in memory.sources:
-            names = tuple(name for atom in alternatives(source.target) for name in _names(atom))
+            names = tuple(name for atom in alternatives(source.target) for name in names_of(atom))
             for field in _fields(rule, (), source.reads_for(kept)):
                 names_by_field[field] = names_by_field.get(field, ()) + (() if field.kind == "context" else names)
         yield from (field._replace(names=names) for field, names in names_by_field.items())
@@ -70,7 +74,7 @@ def _fields_of_atoms(rule: str, formulas: Iterable[Formula], definitions: Defini
     for atom in (atom for formula in formulas for atom in atoms_in(formula)):
         check = definitions.check(atom.replace(unless=())) if atom.that else None
         if check is not None:
-            yield from _fields(rule, _names(atom), check.reads)
+            yield from _fields(rule, names_of(atom), check.reads)
 
 
 def _fields(rule: str, names: tuple[str, ...], reads: Reads) -> Iterator[FieldRead]:
@@ -79,6 +83,7 @@ def _fields(rule: str, names: tuple[str, ...], reads: Reads) -> Iterator[FieldRe
             yield FieldRead(rule, kind, () if kind == "context" else names, path)
 
 
-def _names(atom: Formula) -> tuple[str, ...]:
+def names_of(atom: Formula) -> tuple[str, ...]:
+    """The tools, states or globs of an atom."""
     pattern = atom.call if isinstance(atom, Ended) else atom
     return pattern.names if isinstance(pattern, Call | State) else ()

@@ -1,12 +1,14 @@
 """Rules that could be compiled, but would silently do nothing. Each is an error at load."""
 
 import re
+from itertools import product
 
 from agentltl_guard.errors import PolicyError
 from agentltl_guard.logic.conditions import Condition
 from agentltl_guard.logic.definitions import Definitions
 from agentltl_guard.logic.formulas import (
     And,
+    Atom,
     Call,
     Ended,
     Formula,
@@ -16,10 +18,11 @@ from agentltl_guard.logic.formulas import (
     State,
     free_variables,
 )
-from agentltl_guard.policy.mentions import atoms_behind
+from agentltl_guard.policy.mentions import atoms_behind, names_of
+from agentltl_guard.values import number
+from agentltl_guard.values.patterns import check_globs, glob_matcher, has_braces, is_glob
 
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
-_BRACES = re.compile(r"(?<![\[$])\{[\w.*?/-]*(,[\w.*?/-]*)+\}")
 _REGEX_VARIABLE = re.compile(r"(?<!\\)\$\{?[A-Za-z_]\w*")
 _REGEX_SET = re.compile(r"\\.|\[[^]]*\]")
 # `passengers.length` is a list's length in other languages. `box.length` and `dimensions.length` are real fields.
@@ -36,6 +39,10 @@ def check_for_mistakes(formula: Formula, definitions: Definitions, states: froze
         for condition in atom.conditions:
             _check_path(condition.path)
             _check_tests(condition, variables)
+            _check_bounds(condition)
+        if atom.that is not None:
+            _check_expression(atom.that.text, variables)
+    _check_exceptions(atoms)
     for part in formula.walk():
         if part.measured_path is not None:
             _check_path(part.measured_path)
@@ -49,7 +56,7 @@ def _check_name(name: str) -> None:
         raise PolicyError(f"{variable[0]} is no variable here: a name cannot hold one. {hint}")
     if name.startswith("!"):
         raise PolicyError(f"{name!r} is no name. For all tools but some, use `unless` or `only`.")
-    if _BRACES.search(name) or "|" in name:
+    if has_braces(name) or "|" in name:
         raise PolicyError(f"{name!r} is no name or glob. Put several names in a list.")
 
 
@@ -65,7 +72,7 @@ def _check_path(path: str) -> None:
 def _check_tests(condition: Condition, variables: set[str]) -> None:
     for operator, operand in condition.tests:
         if operator == "glob":
-            _check_globs(condition.path, operand, variables)
+            _check_globs(operand, variables)
         elif operator == "regex" and (variable := _REGEX_VARIABLE.search(_REGEX_SET.sub("", operand))):
             raise PolicyError(f"{variable[0]} is no variable inside a regex, so it never matches. Use `that`.")
         elif operator in ("eq", "ne") and isinstance(operand, str):
@@ -77,20 +84,46 @@ def _check_tests(condition: Condition, variables: set[str]) -> None:
                 raise PolicyError(f"${name} is no variable inside a list. Give one target for each choice.")
 
 
-def _check_globs(path: str, globs: list[str], variables: set[str]) -> None:
-    if globs and all(glob.startswith("!") for glob in globs):
-        hint = f'A ! makes an exception to other globs: write ["*", "{globs[0]}"].'
-        raise PolicyError(f"{globs[0]!r} on {path!r} matches nothing. {hint}")
+def _check_bounds(condition: Condition) -> None:
+    """`{gt: 100, lt: 0}` is an easy slip for "outside this range", but all the tests of a condition must hold."""
+    bounds = {operator: bound for operator, operand in condition.tests if (bound := number(operand)) is not None}
+    for above, below in product(bounds.keys() & {"gt", "ge"}, bounds.keys() & {"lt", "le"}):
+        low, high = bounds[above], bounds[below]
+        if low > high or (low == high and (above, below) != ("ge", "le")):
+            raise PolicyError(f"No number passes all the tests of `{condition}`. For either one, give two targets.")
+
+
+def _check_expression(text: str, variables: set[str]) -> None:
+    for name in variables.intersection(_VARIABLE.findall(text)):
+        raise PolicyError(f"${name} is no variable inside `that`. Read the argument, or keep it under `remember`.")
+
+
+def _check_exceptions(atoms: list[Atom]) -> None:
+    """`unless` is about the same event as its target, which is easy to take for "unless that has happened"."""
+    names_by_exception: dict[str, list[str]] = {}  # one that stands beside several targets need only fit one of them
+    exceptions = {str(exception): exception for atom in atoms for exception in atom.unless}
+    for atom in atoms:
+        for exception in atom.unless:
+            names_by_exception.setdefault(str(exception), []).extend(names_of(atom))
+    for text, names in names_by_exception.items():
+        pairs = product(names, names_of(exceptions[text]))
+        if names and not any(_may_be_same(name, other) for name, other in pairs):
+            hint = "It is about the same call. To wait for another one, use `before`, or `never` with `until`."
+            raise PolicyError(f"`unless` excepts nothing here: {text} is never {' or '.join(names)}. {hint}")
+
+
+def _may_be_same(name: str, other: str) -> bool:
+    return bool((is_glob(name) and is_glob(other)) or glob_matcher(name)(other) or glob_matcher(other)(name))
+
+
+def _check_globs(globs: list[str], variables: set[str]) -> None:
+    check_globs(globs)
     for glob in globs:
         for variable in _VARIABLE.finditer(glob):
             # A name in capitals, such as $HOME, is the shell's.
             if variable[1] in variables or not variable[1].isupper():
                 hint = "Relate two values with `remember` and `that`. For the sign itself, write [$]."
                 raise PolicyError(f"${variable[1]} is no variable inside the glob {glob!r}. {hint}")
-        if _BRACES.search(glob):
-            raise PolicyError(f"A glob has no {{a,b}}, so {glob!r} would not match. Give a list of globs.")
-        if glob.startswith("^") and (glob.endswith("$") or ".*" in glob):
-            raise PolicyError(f"{glob!r} is a regex, not a glob. Write `with: {{{path}: {{regex: ...}}}}`.")
 
 
 def _check_same_event(formula: Formula, states: frozenset[str]) -> None:

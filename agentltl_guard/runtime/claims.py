@@ -51,6 +51,9 @@ def claim(state: SessionState, call: int, arguments: Any, inner_layer: bool = Fa
 
 def _news(state: SessionState, held: RunningCall, attempt: Attempt, now: float, inner_layer: bool) -> _News:
     changed = attempt.facts != held.facts or (attempt.commands or ()) != (held.commands or ())
+    # A line that cannot be read has no facts, and nor has a harmless one. If it was like that before, it has a waiver.
+    if attempt.line and (attempt.line.unreadable or attempt.line.unbounded) and held.waiver is None:
+        changed = True
     waiver_lost = not _waiver_holds(held, attempt.arguments, inner_layer)
     overtaken = not inner_layer and _is_overtaken(state, held)
     shifted = not inner_layer and (held.turn == state.rewritten_turn or _has_aged(state, held, now))

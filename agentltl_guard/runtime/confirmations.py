@@ -10,6 +10,7 @@ _AGREEMENT = (
     r"(?:i )?(?:confirm|agree)|confirmed|(?:that(?:'s| is) )?(?:correct|fine)|that(?:'s| is) right|sounds good|"
     r"looks good|go ahead|go for it|(?:let's |you can |you may )?(?:proceed|do it)|please do"
 )
+_NO_WORD = "[-.,!;\N{EN DASH}\N{EM DASH}\N{THUMBS UP SIGN}]"
 _COURTESY = r"please|thanks|thank you|and"
 # An agreement, with nothing around it but more agreement and courtesies.
 _YES = rf"(?:(?:{_COURTESY}) )*(?:{_AGREEMENT})(?: (?:{_AGREEMENT}|{_COURTESY}))*"
@@ -19,7 +20,7 @@ def is_yes(text: str) -> bool:
     """Whether the whole message only agrees. A question mark, a condition or any other word makes it no yes."""
     if len(text) > _MAX_YES_LENGTH:
         return False
-    words = re.sub(r"[.,!;]", " ", text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")).split()
+    words = re.sub(_NO_WORD, " ", text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")).split()
     return re.fullmatch(_YES, " ".join(words)) is not None
 
 

@@ -21,6 +21,7 @@ Obstacle = Literal[
     "unreadable",  # a shell line cannot be read
     "declined",  # a person said no
     "changed",  # a person approved other arguments instead
+    "misnamed",  # a rule that was meant for the call misspells its tool or argument
     "invalid",  # the call cannot run as it is written
 ]
 

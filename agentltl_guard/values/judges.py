@@ -100,12 +100,12 @@ def ordered(ordering: str, limit: Any) -> Judge:
     return judge
 
 
-def globbed(globs: Sequence[str], paths: Paths) -> Judge:
-    """A glob that starts with ! is an exception to the others."""
+def globbed(globs: Sequence[str], paths: Paths, *, is_path: bool = False) -> Judge:
+    """A glob that starts with ! is an exception to the others. `is_path`: the value is known to be a file's path."""
     wanted = tuple(glob for glob in globs if not glob.startswith("!"))
     exceptions = tuple(glob[1:] for glob in globs if glob.startswith("!"))
-    is_wanted = _on_text(paths.matcher(wanted))
-    is_excepted = _on_text(paths.matcher(exceptions))
+    is_wanted = _on_text(_glob_test(wanted, paths, is_path))
+    is_excepted = _on_text(_glob_test(exceptions, paths, is_path))
 
     def judge(value: Any) -> Verdict:
         if isinstance(value, SelfMatching):
@@ -116,6 +116,14 @@ def globbed(globs: Sequence[str], paths: Paths) -> Judge:
         return all_of([verdict, negated(is_excepted(value))])
 
     return judge
+
+
+def _glob_test(globs: Sequence[str], paths: Paths, is_path: bool) -> Callable[[str], Verdict]:
+    """`a/../b` may match `a/*` if it is any text. As a path it is `b`, unless the glob is about those very dots."""
+    matches = paths.matcher(globs)
+    if not is_path or any(".." in glob for glob in globs):
+        return matches
+    return lambda text: bool(matches(text))
 
 
 def searched(pattern: str) -> Judge:

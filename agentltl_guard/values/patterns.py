@@ -38,3 +38,20 @@ def regex_searcher(pattern: str) -> Callable[[str], bool]:
 def name_words(name: str) -> list[str]:
     """The words of `file_path`, `filePath` or `file-path`, in lower case."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+
+
+def has_braces(glob: str) -> bool:
+    """Whether it has a shell's `{a,b}`."""
+    return "{" in glob and re.search(r"(?<![\[$])\{[\w.*?/-]*(,[\w.*?/-]*)+\}", glob) is not None
+
+
+def check_globs(globs: list[str]) -> None:
+    """Raises PolicyError for what other languages allow in a glob, and would silently match nothing here."""
+    if globs and all(glob.startswith("!") for glob in globs):
+        hint = f'A ! makes an exception to other globs: write ["*", "{globs[0]}"].'
+        raise PolicyError(f"{globs[0]!r} matches nothing. {hint}")
+    for glob in globs:
+        if has_braces(glob):
+            raise PolicyError(f"A glob has no {{a,b}}, so {glob!r} would not match. Give a list of globs.")
+        if glob.startswith("^") and (glob.endswith("$") or ".*" in glob):
+            raise PolicyError(f"{glob!r} is a regex, not a glob. Use the test `regex` under `with`, or matches().")

@@ -1,7 +1,8 @@
-"""Objects that are data with named fields: pydantic models, dataclasses, named tuples, processes and pandas tables."""
+"""Objects that are data with named fields: pydantic models, dataclasses, named tuples, processes and the like."""
 
 from collections.abc import Iterable
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
 from agentltl_guard.unknown import Unknown
@@ -39,6 +40,8 @@ def as_record(value: Any) -> Record | None:
         names = kind._fields
     elif hasattr(kind, "__dataclass_fields__"):
         names = kind.__dataclass_fields__
+    elif isinstance(value, SimpleNamespace):
+        names = vars(value)
     elif kind.__module__.endswith("subprocess") and hasattr(value, "returncode"):
         names = _PROCESS_FIELDS
     else:

@@ -3,17 +3,24 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values.data import canonical, from_json, number, plain
 from agentltl_guard.values.patterns import glob_matcher
 
+
+def _is(expected: bool, value: Any) -> bool:
+    """Also as 0 or 1, or as text in any letter case."""
+    return bool(value.lower() == json.dumps(expected) if isinstance(value, str) else value == expected)
+
+
 # The fields by which a result says that it failed, each with the test on its plain value.
 FAILURE_FIELDS: dict[str, Callable[[Any], bool]] = {
-    "error": lambda value: bool(value) and value != "false",
-    **dict.fromkeys(["success", "ok"], lambda value: value in (False, "false")),
-    **dict.fromkeys(["isError", "is_error"], lambda value: value in (True, "true")),
+    "error": lambda value: bool(value) and not _is(False, value),
+    **dict.fromkeys(["success", "ok"], partial(_is, False)),
+    **dict.fromkeys(["isError", "is_error"], partial(_is, True)),
     **dict.fromkeys(["returncode", "exit_code"], lambda value: bool(number(value))),
 }
 
@@ -39,23 +46,35 @@ def says_failed(result: Any) -> bool:
         # Most results are text that names none of the fields, and looking for them is cheaper than parsing.
         if isinstance(result, str) and not (_MAY_BE_OBJECT(result) and _NAMES_A_FAILURE_FIELD(result)):
             return False
-        result = plain(result_data(result))
-        if not isinstance(result, dict):
-            return False
+        result = result_data(result)
     elif FAILURE_FIELDS.keys().isdisjoint(result):
         return False
-    return any(shows_failure(plain(result.get(name))) for name, shows_failure in FAILURE_FIELDS.items())
+    return bool(failure_fields(result))
+
+
+def failure_fields(data: Any) -> set[str]:
+    """The fields by which a result's data says that the call failed."""
+    fields = plain(data)
+    if not isinstance(fields, dict):
+        return set()
+    return {name for name, shows_failure in FAILURE_FIELDS.items() if shows_failure(plain(fields.get(name)))}
 
 
 def failure_matcher(globs: Sequence[str]) -> Callable[[Any], bool]:
     """The test of `failed_when`. Data is matched as its JSON text, so a dict means what its text would."""
     matches = glob_matcher(*globs)
     may_match_container = any(glob.startswith(("*", "?", "[", "{")) for glob in globs)
+    # JSON writers differ in the spaces between values, and in whether they escape letters such as é.
+    minds_spelling = may_match_container and any('"' in glob or not glob.isascii() for glob in globs)
 
     def has_failed(result: Any) -> bool:
-        if type(result) is str:
-            return bool(matches(result))
-        content = plain(message_text(result))
+        content = result if type(result) is str else plain(message_text(result))
+        if isinstance(content, str):
+            if matches(content):
+                return True
+            if not (minds_spelling and _MAY_BE_JSON(content)):
+                return False
+            content = from_json(content)
         if isinstance(content, dict | list):
             text = _json_text(content) if may_match_container else None
         else:

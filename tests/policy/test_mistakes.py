@@ -3,7 +3,7 @@
 import pytest
 
 from agentltl_guard import Policy, PolicyError
-from agentltl_guard.policy.checks import near_misses, unknown_arguments
+from agentltl_guard.policy.checks import unknown_arguments
 from tests.support import policy
 
 
@@ -42,6 +42,12 @@ def load(tmp_path, text):
         ("message: '{args.a'\n    never: a", "write it twice"),
         ("let: {x: y, y: '1'}\n    never: a", "In `let.x`: There is no name 'y'"),
         ("let: {ids: [p.id for p in args.l]}\n    never: a", "whole list or mapping in quotes"),
+        ("never: {tool: a, with: {n: {gt: 100, lt: 0}}}", "give two targets"),
+        ("never: {tool: a, with: {n: {gt: 1, le: 1}}}", "No number passes"),
+        ("never: {tool: deploy, unless: approve}", "approve is never deploy"),
+        ("""never: {tool: a, that: 'glob(args.p, "*.{js,ts}")'}""", "list of globs"),
+        ("""never: {tool: a, that: 'glob(args.p, "!dist")'}""", "matches nothing"),
+        ("""never: {tool: a, with: {p: $m}, that: 'args.q == "$m"'}""", "$m is no variable"),
         ("let: {args: '1'}\n    never: a", "is taken"),
     ],
 )
@@ -103,18 +109,11 @@ def test_an_expression_is_checked_against_schemas(that, meant):
     assert [each.near_miss for each in unknown_arguments(with_orders(that), TOOLS, complete=True)] == meant
 
 
-@pytest.mark.parametrize(
-    "tool, arguments, meant",
-    [
-        ("drop_database", [], ["drop_database"]), ("mcp__db__drop_databse", [], ["mcp__db__drop_databse"]),
-        ("drop_table", [], []), ("write", ["file_path"], ["file_path"]), ("write", ["path", "file_path"], []),
-        ("write", ["content"], []), ("pay", ["amount"], ["amount"]),
-    ],
-)  # fmt: skip
-def test_a_near_miss_is_noticed_when_it_arrives(tool, arguments, meant):
-    rules = policy(
-        drop={"never": "drop_databse"},
-        write={"never": {"tool": "write", "where": {"path": "a"}}},
-        pay={"never": {"tool": "pay", "that": "known(args.amout)"}},
-    )
-    assert [each.near_miss for each in near_misses(rules, tool, arguments, [])] == meant
+@pytest.mark.parametrize("message, meant", [("{args.amount}", []), ("{args.amout}", ["amount"])])
+def test_a_message_is_checked_against_schemas(message, meant):
+    rules = policy(r={"before": ["get_order", "refund"], "message": message})
+    assert [each.near_miss for each in unknown_arguments(rules, TOOLS, complete=True)] == meant
+
+
+def test_an_exception_beside_several_targets_need_only_fit_one():
+    assert policy(r={"never": [{"tool": "a"}, {"tool": "b"}], "unless": {"tool": "b", "with": {"n": 1}}}).rules

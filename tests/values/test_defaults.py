@@ -4,11 +4,12 @@ import dataclasses
 import os
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from pydantic import AliasChoices, BaseModel, Field, computed_field
 
-from agentltl_guard import Guard
+from agentltl_guard import Guard, Policy
 from tests.support import call, policy, session_of
 
 
@@ -203,3 +204,70 @@ def test_what_cannot_be_read_is_unknown_and_not_missing(order, ban):
 def test_a_list_in_json_text_does_not_pass_a_ban():
     session = session_of(r={"never": {"tool": "send", "where": {"to": "*@evil.org"}}})
     assert not call(session, "send", to='["a@evil.org"]').allowed and call(session, "send", to='["a@b.org"]').allowed
+
+
+@pytest.mark.parametrize("result", [{"success": "False"}, {"isError": "TRUE"}, SimpleNamespace(error="timed out")])
+def test_other_spellings_of_a_failure(result):
+    session = session_of(r={"before": ["test", "push"]})
+    session.end(session.begin("test"), result)
+    assert not session.check("push").allowed
+
+
+@pytest.mark.parametrize("glob", ["*refusé*", '*"status": "refus*'])
+@pytest.mark.parametrize("result", [{"status": "refusé"}, '{"status":"refus\\u00e9"}'])
+def test_failed_when_does_not_depend_on_who_wrote_the_json(glob, result):
+    rules = Policy.from_dict({"settings": {"failed_when": glob}, "rules": [{"id": "r", "before": ["login", "pay"]}]})
+    session = Guard(rules).session()
+    session.end(session.begin("login"), result)
+    assert not session.check("pay").allowed
+
+
+@pytest.mark.parametrize(
+    "test, path, is_banned",
+    [
+        ({"where": {"path": "/srv/private/*"}}, "/srv/private/../public/a", False),
+        ({"where": {"path": "*..*"}}, "a/../b", True),
+        ({"that": 'args.path.startswith("/etc/")'}, "//etc/passwd", True),
+        ({"that": 'args.path.startswith(("a/", "secrets/"))'}, "./secrets/key", True),
+        ({"that": 'not args.path.startswith("/srv/")'}, "/srv/../etc/passwd", True),
+        ({"that": 'args.path.startswith("/")'}, "relative", False),
+    ],
+)
+def test_a_path_is_where_it_leads(test, path, is_banned):
+    assert session_of(r={"never": {"tool": "write", **test}}).check("write", {"path": path}).allowed != is_banned
+
+
+def test_dots_in_text_that_is_no_path_do_not_lift_a_ban():
+    session = session_of(r={"never": {"tool": "run", "where": {"script": "rm *"}}})
+    assert not session.check("run", {"script": "rm a/../b"}).allowed
+
+
+@pytest.mark.parametrize("roles, allowed", [('["admin"]', True), ('["not-admin"]', False)])
+def test_a_member_of_a_list_in_json_text_is_a_whole_element(roles, allowed):
+    session = session_of(r={"require": {"tool": "grant", "that": '"admin" in args.roles'}})
+    assert session.check("grant", {"roles": roles}).allowed == allowed
+
+
+@pytest.mark.parametrize("arguments, allowed", [({}, True), ({"unit": "kg"}, True), ({"unit": "lb"}, False)])
+def test_null_can_be_one_of_the_choices(arguments, allowed):
+    session = session_of(r={"require": {"tool": "weigh", "that": 'args.unit in ["kg", null]'}})
+    assert session.check("weigh", arguments).allowed == allowed
+
+
+def remembering(entry, that, **declarations):
+    rules = [{"id": "r", "require": {"tool": "act", "that": that}}]
+    return Guard(Policy.from_dict({"remember": {"kept": entry}, "rules": rules, **declarations})).session()
+
+
+def test_a_write_to_a_list_of_keys_makes_their_records_stale():
+    session = remembering({"from": "get", "key": "args.id", "forget": "modify"}, "kept[args.id].open")
+    session.end(session.begin("get", {"id": 1}), {"open": True})
+    assert session.check("act", {"id": 1}).allowed
+    session.begin("modify", {"id": [1, 2]})
+    assert not session.check("act", {"id": 1}).allowed
+
+
+def test_a_declared_state_is_remembered_by_its_data():
+    session = remembering({"from": "verified"}, "kept.level > 1", states=["verified"])
+    session.observe("verified", {"level": 2})
+    assert session.check("act").allowed
