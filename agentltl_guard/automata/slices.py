@@ -42,34 +42,41 @@ class SlicedMachine(Machine):
                 return self.past.step(cells, event, facts)
             root_cell = first_root_cell(self.initial)
         default, members, last_group, shapes, sees_all_events = root_cell
-        if len(facts) != 1 or shapes or sees_all_events or not self._takes_short_steps:
+        if shapes or sees_all_events or not self._takes_short_steps:
+            return self._step_all(cells, event, facts) if facts or sees_all_events else None
+        if len(facts) > 1 and any(None in key for key in facts):
             return self._step_all(cells, event, facts)
 
-        # The fast path: most events name one value, and move it along a known transition if at all.
-        (key,) = facts
-        mask = facts[key] & self.visible
-        if not mask:
-            return None
-        group = cells.data.get(key)
-        if type(group) is int and group in members:
-            state, _ = members[group]
-        elif None in key or (group is not None and self._groups(cells).group_of(key) is not None):
-            return self._step_all(cells, event, facts)
-        else:
-            state, group = default, None
-        after = state.next.get(mask | event.kind)
-        if after is state:
-            return None
-        if after is None or after.sees_all_events or state.doomed:
-            return self._step_all(cells, event, facts)
-        members = members.copy()
-        leave(members, group)
-        group = None if after is default else join(members, after, last_group + 1)
-        cells.put(key, group)
-        cells.put(self.root, (default, members, max(last_group, group or 0), shapes, sees_all_events))
-        if after.owing or state.owing:
-            self._list_debts(cells, {key: after})
-        return None
+        # The fast path: each key names one slice, which moves by itself if at all.
+        remaining = {}
+        for key in facts:
+            mask = facts[key] & self.visible
+            if not mask:
+                continue
+            group = cells.data.get(key)
+            if type(group) is int and group in members:
+                state, _ = members[group]
+            elif None in key or (group is not None and self._groups(cells).group_of(key) is not None):
+                remaining[key] = mask
+                continue
+            else:
+                state, group = default, None
+            after = state.next.get(mask | event.kind) or self.automaton.step(state, mask | event.kind)
+            if after is state:
+                continue
+            if after.sees_all_events or state.doomed:
+                remaining[key] = mask
+                continue
+            members = members.copy()
+            leave(members, group)
+            group = None if after is default else join(members, after, last_group + 1)
+            if group is not None and group > last_group:
+                last_group = group
+            cells.put(key, group)
+            cells.put(self.root, (default, members, last_group, shapes, sees_all_events))
+            if after.owing or state.owing:
+                self._list_debts(cells, {key: after})
+        return self._step_all(cells, event, remaining) if remaining else None
 
     def _step_all(self, cells: Cells, event: Event, facts: Facts) -> list[Key]:
         groups = self._groups(cells)

@@ -150,7 +150,8 @@ def pass_time(state: SessionState, commit: bool = True) -> tuple[float, Violatio
     if state.options.lease is not None:
         began_before = now - state.options.lease
         for call in [call for call, running in state.running.items() if running.began < began_before]:
-            overdue += _settle(state, call, now)
+            # What such an ending breaks is no fault of the event that happens to come next.
+            overdue += tuple(violation._replace(cause="overdue") for violation in _settle(state, call, now))
         state.history.settle_project_calls(lambda call, running: running.began < began_before, now)
     state.history.keep()
     return now, overdue

@@ -30,13 +30,18 @@ class Paths:
         return _holds_path(argument, self.arguments)
 
     def base(self) -> str:
-        return self.root or _recent_absolute(".", _working_directory())
+        return self.root or self.spelling(".")
 
     def spelling(self, text: str) -> str:
         """The absolute, normal form of a path. Empty text and URLs stay as they are. Links are not followed."""
-        if len(text) > _LONGEST_CACHED or text[:1] in "~$":  # the home folder can change
+        first = text[:1]
+        if len(text) > _LONGEST_CACHED or first in "~$":  # the home folder can change
             return absolute(text, self.base())
-        return _recent_absolute(text, self.root or _working_directory())
+        try:
+            # Asking for the working directory costs more than all the rest.
+            return _recent_absolute(text, "/" if first == "/" else self.root or os.getcwd())
+        except FileNotFoundError:  # the folder was deleted, so no relative path names a file
+            return _recent_absolute(text, "/")
 
     def shown(self, text: str) -> str:
         """A path as a message gives it: relative, if it lies under the base."""
@@ -88,14 +93,7 @@ def absolute(text: str, base: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _recent_absolute(text: str, base: str) -> str:
-    return absolute(text, _normal(base))
-
-
-def _working_directory() -> str:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:  # the folder was deleted, so no relative path names a file
-        return "/"
+    return absolute(text, base)
 
 
 def _with_home(text: str) -> str:
