@@ -21,6 +21,9 @@ class Answer(NamedTuple):
     values: tuple[tuple[str, tuple[Any, ...]], ...]  # each path that the rule tests, with the first values there
 
 
+_QUESTION = slice(2)  # of an answer, which may be a plain tuple: its bit and its key
+
+
 class Answers:
     """Those of one machine. They come as the keys of facts, so that they are undone and replayed like all else."""
 
@@ -29,11 +32,9 @@ class Answers:
         self.key = (self.name,)
 
     def step(self, cells: Cells, event: Event, facts: Facts) -> None:
-        latest = {(answer.bit, answer.key): answer for answer in self.known(cells)}
-        for answer in map(Answer._make, facts):
-            latest.pop((answer.bit, answer.key), None)
-            latest[answer.bit, answer.key] = answer
-        cells.put(self.key, tuple(latest.values())[-_MAX_ANSWERS:])
+        renewed = {answer[_QUESTION] for answer in facts}
+        others = [answer for answer in cells.data.get(self.key, ()) if answer[_QUESTION] not in renewed]
+        cells.put(self.key, (*others, *facts)[-_MAX_ANSWERS:])
 
     def known(self, cells: Cells) -> tuple[Answer, ...]:
         return tuple(map(Answer._make, cells.data.get(self.key, ())))

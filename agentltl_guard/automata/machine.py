@@ -38,7 +38,9 @@ class Machine:
     __slots__ = ("__dict__", "initial", "nested", "past", "registers", "root", "visible")
 
     doom: DoomSearch
-    looks_up_the_past = True  # a fast path, which must not change a verdict
+    # The fast paths, which must not change a verdict.
+    looks_up_the_past = True
+    skips_idle_ticks = True
 
     def __init__(self, formula: Formula, scope: str, lowered: Lowered) -> None:
         atoms = lowered.atoms
@@ -131,6 +133,12 @@ class Machine:
             if after.sees_all_events != state.sees_all_events:
                 self._switch_sees_all(cells)
         return broken
+
+    def is_due(self, cells: Cells, now: float) -> bool:
+        """Whether a tick could tell it anything new. A doom may come of time alone."""
+        if self.may_doom or not self.skips_idle_ticks:
+            return True
+        return any(register.is_due(cells, now) for register in self.registers)
 
     def _inner_facts(self, facts: Facts) -> InnerFacts:
         inner_slots = slice(len(self.root), len(self.atoms.root))

@@ -31,12 +31,12 @@ class Monitor(Cells):
         self.context = context
 
     def apply(self, event: Event, holder: int | None = None) -> list[Breach]:
-        """Record an event, whatever it breaks; to refuse it, revert. `holder` is the held call that it belongs to."""
+        """`record`, for a caller who has the event as one object."""
         return self.record(event.kind, event.call, event.time, event.facts, holder)
 
     def record(self, kind: int, call: int, time: float, facts: EventFacts, holder: int | None = None) -> list[Breach]:
-        """`apply`, for a caller who has no Event. Filling in the same one each time saves a twentieth of a call."""
-        event = self._event
+        """Record an event, whatever it breaks; to refuse it, revert. `holder` is the held call that it belongs to."""
+        event = self._event  # filling in the same one each time saves a twentieth of a call
         event.kind = kind
         event.call = call
         event.time = time
@@ -77,7 +77,12 @@ class Monitor(Cells):
 
     def tick(self, now: float) -> list[Breach]:
         """The deadlines that have passed."""
-        return self.record(TICK, 0, now, self.scope.deadlines) if self.scope.has_deadlines else []
+        due = self.scope.with_deadlines and self.due(now)
+        return self.record(TICK, 0, now, {name: {} for name in due}) if due else []
+
+    def due(self, now: float) -> list[str]:
+        """The names of the machines that may have missed a deadline."""
+        return [machine.name for machine in self.scope.with_deadlines if machine.is_due(self, now)]
 
     def advance_clock(self, now: float) -> float:
         """The time to go by. It never steps back, even if the clock does or another worker's is behind."""

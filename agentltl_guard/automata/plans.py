@@ -1,4 +1,7 @@
-"""A plan says how to read the events of one tool or state: which sensors react, and what is known in advance."""
+"""A plan says how to read the events of one tool or state: which sensors react, and what is known in advance.
+
+Facts are filed by *owner*: the name of the machine or recorder that a sensor belongs to.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -90,8 +93,9 @@ class Plan:
                 self._plain.append(reader)
             else:
                 self._sensors.append(sensor)
-        self.readers = matching | {sensor.owner for sensor in evaluating}  # those that depend on the arguments
-        self.fixed = {owner: facts for owner, facts in self._known.items() if owner not in self.readers}
+        self.reading_arguments = matching | {sensor.owner for sensor in evaluating}  # the owners that do
+        self.readers = self.reading_arguments  # TEMPORARY
+        self.fixed = {owner: facts for owner, facts in self._known.items() if owner not in self.reading_arguments}
 
     def _plan_endings(self, sensors: list[PatternSensor]) -> None:
         self.endings = _endings_for(sensors)
@@ -105,7 +109,7 @@ class Plan:
         # Where no condition tests the result, the atoms of an ending follow from the outcome and the beginning.
         self._is_cached = self.caches_endings and not self._matches_result
         self.fixed_endings: dict[int, EventFacts] | None = None
-        if not self.reads_result and self.readers.isdisjoint(self.endings):
+        if not self.reads_result and self.reading_arguments.isdisjoint(self.endings):
             self.fixed_endings = {outcome: self._sensed(self.fixed, outcome, Unknown) for outcome in OUTCOMES}
 
     def read(self, data: Mapping[str, Any]) -> EventFacts:

@@ -111,11 +111,12 @@ class Program:
         return [machine for machine in self.machines.values() if owners & machine.inputs] if owners else []
 
     def depends_on_time(self, facts: EventFacts) -> bool:
-        """Whether the verdict on an event with these facts can change while nothing happens."""
-        if not self.timed:
-            return False
-        concerned = (self.machines[name] for name in facts if name in self.machines)
-        return self._times_every_event or any(machine.timed for machine in concerned)
+        """Whether it matters when an event with these facts comes: to its own verdict, or to when it expires."""
+        return self._times_every_event or not self._timed_inputs.isdisjoint(facts)
+
+    @cached_property
+    def _timed_inputs(self) -> frozenset[str]:
+        return frozenset(name for machine in self.machines.values() if machine.timed for name in machine.inputs)
 
     @cached_property
     def _times_every_event(self) -> bool:

@@ -25,8 +25,7 @@ class Scope:
         self.seeing_all_at_first = frozenset(machine.name for machine in machines if machine.initial.sees_all_events)
         self.may_see_all = any(machine.may_see_all for machine in machines)
         self.owing = [machine for machine in machines if machine.may_owe]
-        self.deadlines: EventFacts = {machine.name: {} for machine in machines if machine.has_deadlines}
-        self.has_deadlines = bool(self.deadlines)
+        self.with_deadlines = [machine for machine in machines if machine.has_deadlines]
         self.timed = any(machine.timed for machine in machines)
         # All that takes an event's facts as they are, by the name that those come under.
         self.steppers: Mapping[str, Machine | Answers] = {

@@ -37,14 +37,22 @@ def begin(
     state.turn += new_turn
     call = state.last_call = state.last_call + CALL_NUMBER_STEP
     plan = state.program.calls[tool]
-    if state.fast and plan.direct and state.status is CLEAR and not (state.questions and is_asked_about(state, tool)):
+    monitor = state.history.session
+    now = state.now() if state.timed and state.fast else 0.0
+    if (
+        state.fast
+        and plan.direct  # there is no shell line to split
+        and state.status is CLEAR  # the session is neither stopped nor finished
+        and not (state.questions and is_asked_about(state, tool))  # there is no approval to use up
+        and not (state.has_deadlines and monitor.due(now))  # there is no missed deadline to report
+    ):
         # The fast path. Nearly every call breaks nothing, and then this is all that `judge_call` would do.
-        monitor = state.history.session
-        now = state.now() if state.timed else 0.0
         try:
-            facts = plan.read(arguments) if plan.readers else plan.fixed
-            matters = hold or not plan.silent or not monitor.can_skip_events()
-            breaches = matters and monitor.record(CALL, call, now, facts, call if hold else None)
+            facts = plan.read(arguments) if plan.reading_arguments else plan.fixed
+            if plan.silent and not hold and monitor.can_skip_events():
+                breaches = None  # no rule can tell this beginning from none
+            else:
+                breaches = monitor.record(CALL, call, now, facts, call if hold else None)
             is_harmless = not (breaches or (state.look_ahead and rules_in_conflict(state, now, facts, [(call, facts)])))
         except LimitError:
             is_harmless = False
@@ -133,15 +141,15 @@ def _surely_refused(state: SessionState, tool: str) -> bool:
         state.history.revert()
     firm = [violation for violation in verdict.violations if violation.mode in FIRM_MODES]
     if firm and firm[0].cause == "conflict":
-        return not (plan.readers or is_shell)
+        return not (plan.reading_arguments or is_shell)
     machines = {state.policy.machines[violation.rule].name for violation in firm}
-    return bool(machines & plan.fixed.keys() if is_shell else machines - plan.readers)
+    return bool(machines & plan.fixed.keys() if is_shell else machines - plan.reading_arguments)
 
 
 def pass_time(state: SessionState, commit: bool = True) -> tuple[float, Violations]:
     """Returns the time, and the deadlines that were missed. Calls past their lease are settled."""
     now = state.now(commit)
-    if state.fast or state.status.outcome is not None:
+    if (state.fast and not state.has_deadlines) or state.status.outcome is not None:
         return now, ()
     overdue = violations_of(state.policy, state.history.missed_deadlines(now), "overdue")
     if not commit:
@@ -166,6 +174,9 @@ def end(state: SessionState, call: int, result: Any = None, failed: bool = False
         raise SessionError("That call is not running in this session: it was refused, or has already ended.")
     monitor = state.history.session
     is_routine = state.fast and running.commands is None and running.turn == state.turn
+    now = state.now() if state.timed and is_routine else 0.0
+    if state.has_deadlines and is_routine:
+        is_routine = not monitor.due(now)
     if is_routine and (monitor.can_skip_events() or _can_skip_once_confirmed(monitor, call)):
         # The fast path: only rules that name this ending can tell it from none, and most endings have no such rule.
         del state.running[call]
@@ -174,7 +185,7 @@ def end(state: SessionState, call: int, result: Any = None, failed: bool = False
             return ENDED
         try:
             facts = plan.read_ending(running.facts, FAILURE if failed else RETURNED, result)
-            breaches = facts and monitor.record(END, call, state.now() if state.timed else 0.0, facts)
+            breaches = facts and monitor.record(END, call, now, facts)
             monitor.undo.clear()
         except Exception as error:
             _give_up(state, running.tool, error)

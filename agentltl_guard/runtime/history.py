@@ -99,7 +99,10 @@ class History:
 
     def advance_clock(self, now: float) -> float:
         """The time to go by: never earlier than one that the session or its project has already seen."""
-        return max((monitor.advance_clock(now) for monitor in self.monitors), default=now)
+        latest = now
+        for monitor in self.monitors:
+            latest = max(latest, monitor.advance_clock(now))
+        return latest
 
     def keep(self) -> None:
         for monitor in self.monitors:

@@ -89,6 +89,7 @@ class SessionState:
         "confirmations",
         "context",
         "fast",
+        "has_deadlines",
         "history",
         "interrupted_turn",
         "last_call",
@@ -125,10 +126,9 @@ class SessionState:
         self.history = History(program, {} if cells is None else cells, project_cells)
         self.look_ahead = policy.look_ahead if options.enforces else None
         self.timed = program.timed or options.lease is not None  # whether events need the time
-        # The fast paths know only the session's own monitor, and nothing that time alone can change.
-        self.fast = options.fast_paths and not (
-            project_cells is not None or options.lease or program.session.has_deadlines
-        )
+        self.has_deadlines = bool(program.session.with_deadlines)
+        # The fast paths know only the session's own monitor, and no leases.
+        self.fast = options.fast_paths and project_cells is None and not options.lease
 
         self.status = CLEAR
         self.adoption: Any = None  # what became of each rule's state when the cells were loaded

@@ -14,6 +14,7 @@ _PATH_WORDS = ("path", "file", "filename", "filepath", "pathname", "dir", "dirna
 _LONGEST_CACHED = 1000
 _HOME = re.compile(r"\$(HOME|\{HOME\})(?=/|$)")
 _IS_URL = re.compile(r"[A-Za-z][\w+.-]*://").match
+_LOCAL_FILE_URL = re.compile(r"file://(localhost)?(?=/)", re.IGNORECASE).match
 _IS_BARE_NAME = re.compile(r"(?!\.\.?$)[\w .*?@:+-]*", re.ASCII).fullmatch  # it has no other relative spelling
 
 
@@ -81,9 +82,12 @@ def _holds_path(argument: str, globs: tuple[str, ...]) -> bool:
 def absolute(text: str, base: str) -> str:
     """The one spelling of a path that starts at the folder `base`, if it is relative."""
     if "://" in text and _IS_URL(text):
-        if not text.startswith("file:///"):
+        file_url = _LOCAL_FILE_URL(text)
+        if not file_url:
             return text
-        text = text.removeprefix("file://")
+        from urllib.parse import unquote  # few paths are URLs, and a hook starts faster without it
+
+        text = unquote(text[file_url.end() :], errors="surrogateescape")
     if text.startswith(("~", "$")):
         text = _with_home(text)
     if not text:

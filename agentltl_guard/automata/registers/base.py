@@ -68,6 +68,10 @@ class Register:
         """Take in an event, and return its facts with this register's atoms added."""
         raise NotImplementedError
 
+    def is_due(self, cells: Cells, now: float) -> bool:
+        """Whether a tick could make its atom hold, or start its clock."""
+        return False
+
     def sweep(self, cells: Cells, now: float) -> None:
         """Delete the cells that no longer matter."""
 

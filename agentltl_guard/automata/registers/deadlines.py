@@ -61,6 +61,16 @@ class Deadlines(Register):
             cells.put((self.table,), (head, tail))
         return facts
 
+    def is_due(self, cells: Cells, now: float) -> bool:
+        stored = cells.data.get((self.table,))
+        if stored is None:
+            return not self.atoms.triggers
+        head, tail = stored
+        if head == tail:
+            return False
+        oldest, _ = cells.data[self._queue, head]
+        return bool(now - oldest > self.seconds)
+
     def _tail_at_beginning(self, cells: Cells, event: Event, facts: Facts, tail: int) -> int:
         """Where the queue ended when this event's call began."""
         cell = (self._began, event.call)
