@@ -67,6 +67,10 @@ class Definitions:
             path_variables=self.path_variables,
         )
 
+    def shown(self, values: Mapping[str, str]) -> dict[str, str]:
+        """The values of variables as a report gives them: a path is relative, if it lies under the base."""
+        return {name: self.paths.shown(text) if name in self.path_variables else text for name, text in values.items()}
+
     def judge(self, path: str, test: Test) -> Judge:
         return judge_of(test, path, self.paths)
 

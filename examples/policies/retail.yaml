@@ -128,6 +128,10 @@ rules:
     why: A refund goes to the original payment method, or to a gift card that the customer has.
 
 examples:
+  - name: two calls at once
+    steps:
+      - {begin: find_user_id_by_email}
+      - {call: find_user_id_by_name_zip, broken: [one-call-at-a-time]}
   - name: a pending order
     steps:
       - {call: get_order_details, args: {order_id: W1}, expect: block, broken: [authenticate-first]}
