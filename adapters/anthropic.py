@@ -3,13 +3,12 @@
 from typing import Any
 
 from agentltl_guard.errors import InputError
+from agentltl_guard.integration import is_cut_off
 from agentltl_guard.runtime.session import Session
 
 from .dispatch import BaseDispatcher, Job, Message, Reply, Requested
 from .histories import fields, text_of
 
-# After any other stop, the SDK may have parsed only the start of a call's input.
-_WHOLE = ("tool_use", "end_turn", "pause_turn")
 _PAUSES = ("pause_turn", "compaction", "server_timeout")
 
 
@@ -38,7 +37,7 @@ class Dispatcher(BaseDispatcher):
                 calls.append(Requested(block["id"], kind, block["name"], block.get("input"), block.get("toolset_name")))
             elif kind.endswith("_tool_use"):
                 hosted.append(block["name"])
-        is_whole = stop in _WHOLE or (stop is None and not _is_unfinished_stream(reply))
+        is_whole = not (_is_unfinished_stream(reply) if stop is None else is_cut_off(stop))
         return Reply(text_of(content), calls, hosted, is_whole, "paused" if stop in _PAUSES else "stopped")
 
     def _write(self, jobs: list[Job]) -> list[Message]:

@@ -21,8 +21,10 @@ from agentltl_guard.integration import (
     Said,
     ToolCall,
     cannot_run,
+    hides_failure,
     hosted_names,
     refusal_text,
+    with_note,
 )
 from agentltl_guard.policy.namespaces import name_for_rules
 from agentltl_guard.runtime.decision import Decision, Refused
@@ -67,8 +69,14 @@ class Job:
     keywords: Any = None  # for the function
     call: ToolCall | None = None  # for the guard; None if it cannot run
     answer: str = ""
+    note: str = ""  # for the model, after the answer
     failed: bool = False
     refusal: Decision | None = None
+
+    def complete(self, result: Any) -> None:
+        self.answer = result if isinstance(result, str) else to_json(result, fallback=str, bytes_mode="base64").decode()
+        if hides_failure(result, self.answer):
+            self.answer, self.failed = json.dumps({"error": str(result) or repr(result)}), True
 
     def fail(self, error: Exception) -> None:
         """Make the error the call's answer. A fault of the guard's own is raised, for the application to see."""
@@ -125,7 +133,7 @@ class BaseDispatcher(ABC):
                 if job.function is not None and job.call is not None:
                     try:
                         execution = self._admit(run, job, job.call)
-                        job.answer = _text(execution.run(partial(job.function.run, job.keywords)))
+                        job.complete(execution.run(partial(job.function.run, job.keywords)))
                     except Exception as error:
                         job.fail(error)
         finally:
@@ -140,7 +148,7 @@ class BaseDispatcher(ABC):
             if job.function is not None and job.call is not None:
                 try:
                     execution = await offload(self._admit, run, job, job.call)
-                    job.answer = _text(await execution.arun(partial(job.function.arun, job.keywords)))
+                    job.complete(await execution.arun(partial(job.function.arun, job.keywords)))
                 except Exception as error:
                     job.fail(error)
 
@@ -217,7 +225,7 @@ class BaseDispatcher(ABC):
     def _admit(self, run: AgentRun, job: Job, call: ToolCall) -> Execution:
         execution = run.admit(call, bind=self._bind)
         if execution.edited is not None and job.function is not None:
-            job.keywords = job.function.keywords(execution.edited)
+            job.keywords, job.note = job.function.keywords(execution.edited), execution.edit_note
         return execution
 
     def _bind(self, tool: str, given: Any) -> Any:
@@ -234,10 +242,9 @@ class BaseDispatcher(ABC):
         ]
 
     def _answers(self, jobs: list[Job]) -> Answers:
+        for job in jobs:
+            if job.note:
+                job.answer = with_note(job.answer, job.note)
         answers = Answers(self._write(jobs))
         answers.refused = [job.refusal for job in jobs if job.refusal is not None]
         return answers
-
-
-def _text(result: Any) -> str:
-    return result if isinstance(result, str) else to_json(result, fallback=str, bytes_mode="base64").decode()

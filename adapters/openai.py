@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentltl_guard.errors import InputError
+from agentltl_guard.integration import is_cut_off
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.values import plain
 
@@ -14,9 +15,6 @@ from .histories import field, fields, text_of, text_of_items
 _BUILT_IN = {"shell_call": "action", "local_shell_call": "action", "apply_patch_call": "operation"}
 # Calls that have a `call_id` although the provider answers them itself.
 _ANSWERED_BY_PROVIDER = ("clock_call", "video_metadata_call", "video_read_call")
-# The last three are what some compatible servers write.
-_WHOLE_CHAT = (None, "stop", "tool_calls", "function_call", "tool_use", "end_turn", "eos")
-_WHOLE_RESPONSE = (None, "completed")
 
 
 class Dispatcher(BaseDispatcher):
@@ -63,15 +61,14 @@ def _read_chat(reply: Mapping[str, Any]) -> Reply:
         body = fields(call.get("custom") or call.get("function"))
         arguments = {"input": body.get("input")} if call.get("custom") else body.get("arguments")
         calls.append(Requested(call.get("id") or "", "chat", body.get("name") or "?", arguments))
-    stop = choice.get("finish_reason")
-    return Reply(text_of(message.get("content")), calls, [], (stop and stop.lower()) in _WHOLE_CHAT)
+    return Reply(text_of(message.get("content")), calls, [], not is_cut_off(choice.get("finish_reason")))
 
 
 def _read_response(items: list[Any], status: str | None) -> Reply:
     if status in ("queued", "in_progress"):
         return Reply("", [], [], progress="pending")
     calls, hosted = [], []
-    is_whole = status in _WHOLE_RESPONSE
+    is_whole = not is_cut_off(status)
     for item in items:
         kind = field(item, "type") or ""
         if (call := _own_call(item, kind)) is not None:

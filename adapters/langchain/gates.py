@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -20,7 +19,8 @@ from agentltl_guard.runtime.guard import Guard
 
 from . import interrupts
 from .arguments import Signature
-from .messages import marked_as_tools, outcome_in
+from .messages import marked_as_tools
+from .results import Attempt, noting_results
 from .shell import exclusive_use
 from .steps import Step
 from .subagents import SubagentWatch
@@ -99,6 +99,7 @@ class Gate:
         is_guarded = isinstance(earlier, Gate) and earlier.integration.guard is integration.guard
         self.tool: BaseTool = earlier.tool if is_guarded else tool  # type: ignore[union-attr]
         self.signature = Signature(self.tool)
+        self._noting = noting_results(self.tool)
         self.guarded = self.tool.model_copy(update={"run": self.run, "arun": self.arun})
 
     def run(self, tool_input: Any, *args: Any, **options: Any) -> Any:
@@ -109,30 +110,32 @@ class Gate:
             return self._run(place, tool_input, args, options)
 
     def _run(self, place: Place | None, tool_input: Any, args: Any, options: dict[str, Any]) -> Any:
-        id = options.get("tool_call_id")
+        attempt = Attempt(options.get("tool_call_id"))
 
         def start() -> Any:
             try:
-                return self.tool.run(tool_input, *args, **options)
+                with attempt:
+                    return self._noting.run(tool_input, *args, **options)
             except ParentCommand as handover:  # it sends the parent graph elsewhere by raising, but has not failed
                 return handover
 
         try:
             execution = self._admit(place, tool_input, options)
             tool_input = self._prepare(execution, tool_input, options)
-            result = execution.run(start, read=partial(outcome_in, id), pauses=(GraphInterrupt,))
+            result = execution.run(start, read=attempt.outcome, pauses=(GraphInterrupt,))
         except Refused as refused:
-            return self._refusal(refused, id)
-        return _passed_on(result, place)
+            return start() if self._is_left_to_langchain(refused) else self._refusal(refused, options)
+        return _passed_on(attempt.for_model(result, execution), place)
 
     async def arun(self, tool_input: Any, *args: Any, **options: Any) -> Any:
         if self.signature.is_persistent_shell:  # it blocks in any case, and so does waiting for the shell
             return await asyncio.to_thread(self.run, tool_input, *args, **options)
-        id, offload = options.get("tool_call_id"), self.integration.offload
+        attempt, offload = Attempt(options.get("tool_call_id")), self.integration.offload
 
         async def start() -> Any:
             try:
-                return await self.tool.arun(tool_input, *args, **options)
+                with attempt:
+                    return await self._noting.arun(tool_input, *args, **options)
             except ParentCommand as handover:
                 return handover
 
@@ -140,10 +143,10 @@ class Gate:
         try:
             execution = await offload(self._admit, place, tool_input, options)
             tool_input = self._prepare(execution, tool_input, options)
-            result = await execution.arun(start, read=partial(outcome_in, id), pauses=(GraphInterrupt,))
+            result = await execution.arun(start, read=attempt.outcome, pauses=(GraphInterrupt,))
         except Refused as refused:
-            return self._refusal(refused, id)
-        return _passed_on(result, place)
+            return await start() if self._is_left_to_langchain(refused) else self._refusal(refused, options)
+        return _passed_on(attempt.for_model(result, execution), place)
 
     def _announced_place(self) -> Place | None:
         place = _places.get().get(self.integration.guard)
@@ -190,8 +193,12 @@ class Gate:
         options["callbacks"] = watch.added_to(options.get("callbacks"))
         return tool_input if execution.edited is None else self.signature.with_edit(tool_input, execution.edited)
 
-    def _refusal(self, refused: Refused, id: str | None) -> ToolMessage:
-        if id is None:
+    def _is_left_to_langchain(self, refused: Refused) -> bool:
+        """In shadow, invalid arguments are answered as they would be without the guard."""
+        return self.integration.guard.shadow and refused.decision.obstacle == "invalid"
+
+    def _refusal(self, refused: Refused, options: Mapping[str, Any]) -> ToolMessage:
+        if (id := options.get("tool_call_id")) is None:
             raise refused
         return ToolMessage(refusal_text(refused, self.tool.name), tool_call_id=id, name=self.tool.name, status="error")
 

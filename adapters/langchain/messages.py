@@ -9,20 +9,14 @@ from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage, conv
 from langgraph.errors import ParentCommand
 from langgraph.types import Command, Overwrite
 
-from agentltl_guard.integration import NEVER_RAN, Outcome, Said, StructuredResult
+from agentltl_guard.integration import NEVER_RAN, Outcome, Said, StructuredResult, is_cut_off
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
 
 _SOURCE = "lc_source"  # LangChain's mark on a message that code has added
 _ANSWERED_BY_PERSON = "hitl_interrupt_decision"  # the source of a reviewer's `respond` or `reject`
-# How providers say that a reply was cut off. LangChain completes the JSON of a streamed call, so it may look whole.
-_STOP_FIELDS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
-_CUT_OFF = frozenset(
-    [
-        *("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "incomplete"),
-        *("refusal", "content_filter", "content_filtered", "guardrail_intervened", "safety", "recitation"),
-        *("server_timeout", "schema_enforcement_failed", "malformed_function_call", "error", "failed", "cancelled"),
-    ]
-)
+# Where providers say why a reply ended. LangChain completes the JSON of a streamed call, so it may look whole.
+_STOP_FIELDS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_UNFINISHED = ("incomplete", "failed", "cancelled")  # as a `status`, which some providers use for other things
 
 
 def messages_in(state: Any, key: str = "messages") -> Sequence[BaseMessage]:
@@ -31,6 +25,11 @@ def messages_in(state: Any, key: str = "messages") -> Sequence[BaseMessage]:
     # `add_messages` converts them all. A state without that reducer may hold dicts or pairs.
     is_converted = not state or (isinstance(state[0], BaseMessage) and isinstance(state[-1], BaseMessage))
     return state if is_converted else convert_to_messages(state)
+
+
+def ends_in_answer(state: Mapping[str, Any]) -> bool:
+    messages = state.get("messages")
+    return bool(messages) and type(messages[-1]) is ToolMessage  # type: ignore[index]
 
 
 def last_turn(messages: Sequence[BaseMessage]) -> int:
@@ -51,7 +50,9 @@ def after_last_answer(messages: Sequence[BaseMessage]) -> int:
 
 def was_cut_off(message: BaseMessage) -> bool:
     metadata = message.response_metadata
-    return bool(metadata) and any(str(metadata.get(name)).lower() in _CUT_OFF for name in _STOP_FIELDS)
+    if not metadata:
+        return False
+    return metadata.get("status") in _UNFINISHED or any(is_cut_off(metadata.get(name)) for name in _STOP_FIELDS)
 
 
 def is_users(message: BaseMessage) -> bool:

@@ -16,7 +16,7 @@ from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.runtime.guard import Guard
 
 from .gates import Gates, RunningIn
-from .messages import said_in
+from .messages import ends_in_answer, said_in
 from .steps import Step
 from .subagents import SubagentWatch
 
@@ -97,8 +97,10 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
         hosted = [name for tool in request.tools if isinstance(tool, dict) for name in hosted_names(tool)]
         # Earlier middleware may have hidden tools from the model. Only a tool call shows all that the agent has.
         self._gates.declare(own, hosted=hosted, outputs=_output_names(request.response_format), are_all=False)
-        step = self._step(request.runtime, request.state)
-        step.follow()
+        # In the middle of the loop there is nothing to hear, and the next turn or the finish closes this one.
+        if self.hide_tools or not ends_in_answer(request.state):
+            step = self._step(request.runtime, request.state)
+            step.follow()
         if self.hide_tools:
             allowed = step.run.allowed_tools(tool.name for tool in own)
             request = request.override(tools=[t for t in request.tools if isinstance(t, dict) or t.name in allowed])

@@ -48,9 +48,14 @@ class Gate:
                 return self._refusals.result(request, str(error))
             log("warning", "call not judged", error=str(error))
             return await request.forward(request.params)
-        if isinstance(admitted, _Admitted):
-            return await self._outcomes.run(request, admitted.params, admitted.execution)
-        return admitted
+        if not isinstance(admitted, _Admitted):
+            return admitted
+        execution, params = admitted
+        result = await self._outcomes.run(request, params, execution)
+        if execution.edited is None or "content" not in result:
+            return result
+        request.replace_reply()
+        return {**result, "content": [*result["content"], {"type": "text", "text": execution.edit_note}]}
 
     async def _list(self, request: Request) -> Json:
         page = await request.forward(request.params)

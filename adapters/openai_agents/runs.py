@@ -17,6 +17,7 @@ from agentltl_guard.integration import (
     ToolCall,
     cannot_run,
 )
+from agentltl_guard.integration.records import Ask
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.values import plain
 
@@ -147,13 +148,12 @@ class Run:
             raise ValueError(CUT_OFF)
         return ToolCall(id, self.name_of(tool), bind(tool, text))
 
-    def admit(self, tool: Usable, call_id: str | None, text: str, is_approved: bool = False) -> Execution:
+    def admit(self, tool: Usable, call_id: str | None, text: str, ask: Ask | None = None) -> Execution:
         try:
             call = self._tool_call(_Requested(tool, call_id, text))
         except ValueError as error:
             raise cannot_run(self.name_of(tool), error) from None
-        approve = (lambda request: Answer(True)) if is_approved else None
-        return self.agent().admit(call, ask=approve, bind=lambda name, edited: bind(tool, edited))
+        return self.agent().admit(call, ask=ask, bind=lambda name, edited: bind(tool, edited))
 
     def admit_handoff(self, handoff: Handoff[Any, Any], text: str) -> Execution:
         agent = self.agent()

@@ -7,12 +7,21 @@ from copy import copy
 from functools import partial
 from typing import Any
 
-from agents import FunctionTool, Handoff
+from agents import FunctionTool, Handoff, ItemHelpers
 from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
 from agents.util._approvals import evaluate_function_tool_approval
 from pydantic_core import to_json
 
-from agentltl_guard.integration import Execution, Outcome, StructuredResult, refusal_text
+from agentltl_guard.integration import (
+    Answer,
+    ApprovalRequest,
+    Execution,
+    Outcome,
+    StructuredResult,
+    hides_failure,
+    refusal_text,
+    with_note,
+)
 from agentltl_guard.runtime.decision import Refused
 
 from .failures import marked_as_failure, marking_rejections, worded_as_failure
@@ -49,21 +58,33 @@ class _Invoke:
 
     async def __call__(self, context: Any, text: str) -> Any:
         tool, run, attempt = self.tool, guarded_run(), _Attempt()
-        is_approved = context.is_tool_approved(tool.qualified_name, context.tool_call_id) is True
         token = _attempt.set(attempt)
         try:
-            execution = await run.offload(run.admit, tool, context.tool_call_id, text, is_approved)
+            execution = await run.offload(run.admit, tool, context.tool_call_id, text, partial(self._answer, context))
             start = partial(self._start, context, _edited(execution, text), attempt)
             output = await execution.arun(start, read=attempt.outcome, pauses=(_Paused,))
         except _Paused as paused:
             return paused.args[0]
         except Refused as refused:
+            if run.integration.guard.shadow and refused.decision.obstacle == "invalid":
+                return await tool.on_invoke_tool(context, text)  # the SDK answers it in its own words
             return refusal_text(refused, run.name_of(tool))
         finally:
             _attempt.reset(token)
         if isinstance(attempt.error, Refused):
             return refusal_text(attempt.error, run.name_of(tool))
-        return output if attempt.error is None or tool.output_json_schema is not None else marked_as_failure(output)
+        if tool.output_json_schema is not None:  # nothing can be added to it
+            return output
+        if attempt.error is not None:
+            output = marked_as_failure(output)
+        elif not isinstance(output, str | list) and hides_failure(output, str(output)):
+            output = marked_as_failure(str(output))
+        return output if execution.edited is None else _with_note(output, execution.edit_note)
+
+    def _answer(self, context: Any, request: ApprovalRequest) -> Answer | None:
+        """The SDK asks before it calls the tool, and does not call it after a no."""
+        is_approved = context.is_tool_approved(self.tool.qualified_name, context.tool_call_id) is True
+        return Answer(True) if is_approved else None
 
     async def _start(self, context: Any, text: str, attempt: _Attempt) -> Any:
         invoke: Any = self.tool.on_invoke_tool
@@ -81,6 +102,14 @@ class _Invoke:
 
 def _edited(execution: Execution, text: str) -> str:
     return text if execution.edited is None else to_json(execution.edited).decode()
+
+
+def _with_note(output: Any, note: str) -> Any:
+    """The SDK passes on blocks as they are, and makes text of anything else."""
+    blocks = output if isinstance(output, list) else [output]
+    if isinstance(ItemHelpers._convert_tool_output(blocks), list):
+        return [*blocks, {"type": "text", "text": note}]
+    return with_note(str(output), note)
 
 
 def _note_error(attempt: _Attempt, report: Callable[..., None], tool: Any, error: Exception, *more: Any) -> None:

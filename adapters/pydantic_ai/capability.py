@@ -138,7 +138,8 @@ class _GuardedToolset(WrapperToolset[Any]):
             if execution.edited is not None:
                 tool_args = arguments.validated(ctx, tool, execution.edited)
             start = partial(super().call_tool, name, tool_args, ctx, tool)
-            return await execution.arun(start, read=_outcome, pauses=(ApprovalRequired, CallDeferred))
+            result = await execution.arun(start, read=_outcome, pauses=(ApprovalRequired, CallDeferred))
+            return result if execution.edited is None else _with_note(result, execution.edit_note)
         except Refused as refused:
             raise ToolFailed(refusal_text(refused, name)) from None
         except (ApprovalRequired, CallDeferred):
@@ -202,6 +203,12 @@ def _can_pause(ctx: Context) -> bool:
     """If not, `ApprovalRequired` would abort the run. Pydantic AI has no public way to tell."""
     is_output = ctx.agent is not None and ctx.agent._output_schema.allows_deferred_tools
     return is_output or (ctx.root_capability is not None and ctx.root_capability._handles_deferred_tool_calls(ctx))
+
+
+def _with_note(result: Any, note: str) -> ToolReturn[Any]:
+    returned = result if isinstance(result, ToolReturn) else ToolReturn(result)
+    content = [returned.content] if isinstance(returned.content, str) else returned.content or []
+    return replace(returned, content=[*content, note])
 
 
 def _outcome(result: Any) -> Outcome:

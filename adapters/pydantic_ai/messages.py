@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_ai import RunContext
 from pydantic_ai.messages import ModelMessage, ModelResponse, RetryPromptPart, ToolReturnPart, UserPromptPart
 
-from agentltl_guard.integration import NEVER_RAN, Answer, Debt, Outcome, Said
+from agentltl_guard.integration import NEVER_RAN, Answer, Debt, Outcome, Said, is_cut_off
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
 
 # Keys in a message's metadata, which is saved with a history.
@@ -22,7 +22,8 @@ def last_response(messages: Sequence[ModelMessage]) -> int:
 
 
 def was_cut_off(response: ModelResponse) -> bool:
-    return response.finish_reason in ("length", "content_filter", "error")
+    """A stop that Pydantic AI does not know has no `finish_reason`, but the provider's own word is kept."""
+    return is_cut_off(response.finish_reason or (response.provider_details or {}).get("finish_reason"))
 
 
 def said_by_user(message: ModelMessage, ctx: RunContext[Any] | None = None) -> Iterator[Said]:

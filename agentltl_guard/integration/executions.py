@@ -1,5 +1,6 @@
 """One execution of a tool, as an integration runs it."""
 
+import json
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -35,6 +36,12 @@ class Execution:
     def edited(self) -> dict[str, Any] | None:
         """If a person changed the arguments: what to call the tool with instead."""
         return self._call.edited
+
+    @property
+    def edit_note(self) -> str:
+        """Give the model this after the result of an `edited` call, or it will report what it had asked for."""
+        arguments = json.dumps(self.edited, ensure_ascii=False, default=str)
+        return f"A person changed the arguments of this call. It ran with: {arguments}"
 
     @property
     def is_over(self) -> bool:

@@ -6,6 +6,7 @@ from threading import Lock
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from agentltl_guard.errors import SessionError
 from agentltl_guard.integration.executions import Execution
 from agentltl_guard.integration.needs import modes_in, plain_bans, rules_that_need_history
 from agentltl_guard.integration.records import ToolCall
@@ -13,6 +14,7 @@ from agentltl_guard.integration.refusals import cannot_run
 from agentltl_guard.integration.runs import AgentRun, IntegrationLayer, Settings
 from agentltl_guard.integration.schemas import as_received, json_object
 from agentltl_guard.integration.tools import check_out_of_reach
+from agentltl_guard.logs import log
 from agentltl_guard.policy.checks import Schema
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.context import checked_context
@@ -152,11 +154,21 @@ class Integration:
         session = conversation if isinstance(conversation, Session) else self.session(conversation, owner=owner)
         run = AgentRun(self._settings, session, agent, can_pause)
         if context is not None and not run.is_nested and (declared := session.policy.context):
-            _give_context(session, context, declared)
+            self._give_context(session, context, declared)
         # Inside a `with` block, the application may report the user's messages itself.
         if not self._sees_user and "confirm" in modes_in(session.policy) and self._layers.open_session() is None:
             session.set_sees_user(False)
         return run
+
+    def _give_context(self, session: Session, source: Any, declared: Collection[str]) -> None:
+        values = {n: source.get(n) if isinstance(source, Mapping) else getattr(source, n, None) for n in declared}
+        try:
+            if given := {name: value for name, value in values.items() if value is not None}:
+                session._give_context(checked_context(given, declared))
+        except SessionError as error:
+            if not self.guard.shadow:
+                raise
+            log("warning", "context not taken in shadow", error=str(error), session=session.id)
 
     @property
     def has_approver(self) -> bool:
@@ -202,12 +214,6 @@ class Integration:
         if not self.may_wait:
             return work(*args)
         return await in_thread(partial(work, *args), undo or _hand_back, may_wait_long=self.has_approver)
-
-
-def _give_context(session: Session, source: Any, declared: Collection[str]) -> None:
-    values = {n: source.get(n) if isinstance(source, Mapping) else getattr(source, n, None) for n in declared}
-    if given := {name: value for name, value in values.items() if value is not None}:
-        session._give_context(checked_context(given, declared))
 
 
 def _hand_back(result: object) -> None:

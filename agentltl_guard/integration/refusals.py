@@ -4,7 +4,6 @@ from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.verdict import blocked
 
-CUT_OFF = "The reply was cut off, so the call may be incomplete. Make it again, in a shorter reply."
 NEVER_RAN = f"{MESSAGE_PREFIX} Refused: it did not run."  # in a past given to `catch_up`, the answer to such a call
 _MAX_REASON = 2000
 

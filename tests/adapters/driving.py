@@ -56,6 +56,7 @@ class Driver:
     # assistant: sees what the model says.   context: passes `context=` on as the framework's own run context.
     # edits: can run a call with a person's arguments.   notes: `resume(False, note=...)` works.
     # cuts_off: `CutOff([...])` is a turn that ran out of tokens.   retries: runs a failed call again under `retries=1`.
+    # objects: a tool may return any object.   tells_edits: the answer to an edited call says what it ran with.
     can = frozenset()
 
     def __init__(self, guard, functions, conversation="chat", **options):
@@ -125,8 +126,8 @@ def _drivers():
     for path in sorted(Path(__file__).with_name("drivers").glob("[!_]*.py")):
         try:
             drivers += import_module(f"tests.adapters.drivers.{path.stem}").DRIVERS
-        except ModuleNotFoundError as error:
-            if error.name.startswith(("agentltl_guard", "tests")):
+        except ImportError as error:  # the framework is missing, or of another major version
+            if (error.name or "tests").startswith(("agentltl_guard", "tests")):
                 raise
             missing.append(pytest.param(None, id=path.stem, marks=pytest.mark.skip(f"{error.name} is not installed")))
     return drivers, missing

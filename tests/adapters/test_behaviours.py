@@ -2,7 +2,10 @@
 
 import itertools
 import json
+import subprocess
 from collections import Counter
+from dataclasses import dataclass
+from decimal import Decimal
 
 import pytest
 
@@ -429,6 +432,44 @@ def test_a_result_that_says_it_failed_unlocks_nothing(start, shop):
     assert shop.ran == []
 
 
+@dataclass
+class Report:
+    status: str
+    success: bool = True
+
+
+FAILURES = {
+    "process": lambda: subprocess.CompletedProcess("make", 1),
+    "exception": lambda: ValueError("red"),
+    "record": lambda: Report("red", success=False),
+    "mapping": lambda: {"success": False, "cost": Decimal(1)},
+}
+
+
+@adapters("objects", "history")
+@pytest.mark.parametrize("failure", FAILURES.values(), ids=FAILURES)
+def test_an_object_that_says_it_failed_unlocks_nothing_now_or_after_a_restart(start, shop, failure):
+    def check() -> object:
+        """Run the checks."""
+        return failure()
+
+    agent = start(guard_of(CHECK_FIRST), [check, shop.deploy])
+    agent.run([CHECK], [DEPLOY])
+    agent.restarted(guard_of(CHECK_FIRST)).run([DEPLOY])
+    assert shop.ran == []
+
+
+@adapters("objects")
+def test_rules_read_the_fields_of_an_object_that_the_model_gets_as_text(start, shop):
+    def check() -> object:
+        """Run the checks."""
+        return Report("green")
+
+    rule = {"before": [{"tool": "check", "result": {"status": "green"}}, "deploy"]}
+    start(guard_of(rule), [check, shop.deploy]).run([CHECK], [DEPLOY])
+    assert shop.did("deploy") == ["prod"]
+
+
 @adapters("retries")
 @pytest.mark.parametrize("stored", [False, True])
 def test_a_refused_retry_tells_how_the_first_attempt_ended(start, shop, tmp_path, stored):
@@ -525,6 +566,13 @@ def test_an_approvers_edit_is_judged_and_run_as_the_new_call(start, shop, edited
     assert shop.did("pay") == paid and ("paid" in agent.answer(0)) == bool(paid)
 
 
+@adapters("tells_edits")
+def test_the_model_is_told_of_an_edit(start):
+    agent = start(guard_of({"never": "pay", "mode": "ask"}, approver=lambda _: Answer(True, arguments={"amount": 90})))
+    agent.run([pay(300)])
+    assert agent.answer(0).startswith("paid") and 'It ran with: {"amount": 90}' in agent.answer(0)
+
+
 @adapters("pauses")
 def test_an_approval_that_another_worker_gave_holds_when_the_run_resumes(start, shop, tmp_path):
     store = f"sqlite:///{tmp_path}/guard.db"
@@ -555,6 +603,21 @@ def test_in_shadow_everything_runs_and_nobody_is_asked(start, shop, tmp_path, st
     agent = start(guard_of(*rules, shadow=True, store=store and store.format(tmp_path)))
     assert not agent.run([DEPLOY, pay(1), pay(2)], [pay(3)]).asking
     assert shop.did("deploy") == ["prod"] and shop.did("pay") == [1, 2, 3] and agent.model_calls == 3
+
+
+@adapters("context", "pauses")
+def test_in_shadow_another_context_stops_nothing(start, shop):
+    guard = Guard(own_payments_only().policy, shadow=True)
+    start(guard, context={"account": 1}).run([pay(1)])
+    start(guard, context={"account": 2}).run([pay(2)])
+    assert shop.did("pay") == [1, 2]
+
+
+@adapters("objects", "pauses")
+def test_in_shadow_the_framework_itself_answers_invalid_arguments(start):
+    agent = start(guard_of(TWO_PAYMENTS, shadow=True))
+    agent.run([pay("lots")])
+    assert agent.answer(0) and MESSAGE_PREFIX not in agent.answer(0)
 
 
 @adapters()

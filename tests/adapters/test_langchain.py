@@ -522,3 +522,24 @@ def test_the_question_is_written_for_a_person_and_names_its_approval(shop):
     question, (approval,) = agent.interrupts()[0].value, agent.guard.pending()
     assert (question["approval"], question["message"]) == (approval.id, approval.prompt)
     assert "Refused" not in question["message"]
+
+
+@pytest.mark.parametrize("driver", [Middleware, AsyncStream])
+def test_work_that_a_tool_returns_and_nobody_runs_unlocks_nothing(shop, driver):
+    def check():
+        """Run the checks."""
+        return (shop.check() for _ in range(1))
+
+    agent = driver(guard_of(CHECK_FIRST), [check, shop.deploy])
+    agent.run([CHECK], [DEPLOY])
+    agent.restarted(guard_of(CHECK_FIRST)).run([DEPLOY])
+    assert shop.ran == []
+
+
+@pytest.mark.parametrize(("stop", "runs"), [("STOP", True), ("tool_callstool_calls", True), ("a_new_reason", False)])
+def test_calls_run_only_after_a_stop_that_is_known_to_be_whole(shop, stop, runs):
+    node = GuardedToolNode(guard_of(TWO_PAYMENTS), [shop.pay])
+    graph = StateGraph(MessagesState).add_node("tools", node).add_edge(START, "tools").compile()
+    calls = [{"name": "pay", "args": {"amount": 1}, "id": "c"}]
+    graph.invoke({"messages": [AIMessage("", tool_calls=calls, response_metadata={"finish_reason": stop})]})
+    assert shop.did("pay") == [1] * runs

@@ -18,7 +18,7 @@ from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import ExternalToolset, FunctionToolset
 
-from agentltl_guard import PolicyError
+from agentltl_guard import Answer, PolicyError
 from agentltl_guard.adapters.pydantic_ai import debt_of
 from tests.adapters.drivers.pydantic_ai import PydanticAI
 from tests.adapters.driving import Use
@@ -195,3 +195,10 @@ def test_the_result_of_a_deferred_call_is_recorded(shop, result, deployed, resta
     agent.script = [[DEPLOY]]
     agent.go(None, deferred_tool_results=DeferredToolResults(calls={agent.issued[0].id: result}))
     assert shop.did("deploy") == deployed
+
+
+def test_the_model_is_told_of_an_edit_and_that_is_not_the_user(shop):
+    rules = ({"never": "pay", "mode": "ask"}, {"at_most": {"call": "pay", "times": 1, "since": {"state": "user"}}})
+    agent = PydanticAI(guard_of(*rules, approver=lambda _: Answer(True, arguments={"amount": 90})), shop.functions)
+    agent.run([pay(300)], [pay(300)])
+    assert 'It ran with: {"amount": 90}' in str(agent.messages[2]) and shop.did("pay") == [90]

@@ -20,7 +20,7 @@ def client_of(kind, respond):
 class Chat(Driver):
     name = "openai-chat"
     can = frozenset(["turns", "finish", "users", "history", "malformed", "reuses_ids", "hides"])
-    can |= {"assistant", "context", "edits", "cuts_off"}
+    can |= {"assistant", "context", "edits", "cuts_off", "objects", "tells_edits"}
     dispatcher_class, client_class, web_search = Dispatcher, openai.OpenAI, {"type": "web_search"}
 
     def set_up(self):

@@ -41,7 +41,7 @@ class Middleware(Driver):
     name = "langchain"
     can = frozenset(
         ["turns", "finish", "users", "pauses", "history", "hosted", "malformed", "reuses_ids", "hides", "explains"]
-    ) | {"assistant", "context", "edits", "notes", "cuts_off", "retries"}
+    ) | {"assistant", "context", "edits", "notes", "cuts_off", "retries", "objects", "tells_edits"}
 
     def set_up(self):
         self.saver, self.state = InMemorySaver(), {"messages": []}
@@ -127,7 +127,7 @@ class Node(Middleware):
     name = "toolnode"
     can = frozenset(
         ["turns", "users", "pauses", "history", "reuses_ids", "assistant", "context", "edits", "notes", "cuts_off"]
-    )
+    ) | {"objects", "tells_edits"}
 
     def tool_node(self):
         return GuardedToolNode(self.guard, self.functions, handle_tool_errors=True)

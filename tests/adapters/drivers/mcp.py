@@ -8,12 +8,12 @@ from mcp.server import MCPServer
 
 from agentltl_guard import PolicyError
 from tests.adapters.driving import Answer, Driver, Ending
-from tests.adapters.mcp_support import guarded, text
+from tests.adapters.mcp_support import guarded
 
 
 class InServer(Driver):
     name, place = "mcp-server", "server"
-    can = frozenset(["context", "edits"])
+    can = frozenset(["context", "edits", "tells_edits"])
 
     def set_up(self):
         server, self.results = MCPServer("shop", log_level="CRITICAL"), []
@@ -29,8 +29,11 @@ class InServer(Driver):
         self.portal.call(self.client.list_tools)
         while not isinstance(turn := self.next_turn(), str):
             for use in turn:
-                self.results.append(Answer(use.id, text(self.portal.call(self.client.call_tool, use.tool, use.args))))
+                self.results.append(Answer(use.id, self.read(use)))
         return Ending()
+
+    def read(self, use):
+        return "\n".join(block.text for block in self.portal.call(self.client.call_tool, use.tool, use.args).content)
 
     def answers(self):
         return self.results

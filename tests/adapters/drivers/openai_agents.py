@@ -21,7 +21,7 @@ set_trace_processors([])
 class Agents(Driver):
     name = "openai-agents"
     can = frozenset(["turns", "finish", "users", "pauses", "history", "hosted", "malformed", "hides", "explains"])
-    can |= {"assistant", "context", "edits", "notes", "cuts_off"}
+    can |= {"assistant", "context", "edits", "notes", "cuts_off", "objects", "tells_edits"}
 
     def set_up(self):
         options = dict(self.options)
