@@ -22,7 +22,7 @@ from tests.generators import (
 from tests.properties.playing import Player, keep_house_often, verdict
 
 SWITCHES = {
-    Machine: ["looks_up_the_past"],
+    Machine: ["looks_up_the_past", "skips_idle_ticks"],
     Plan: ["reads_plain_values", "caches_endings", "skips_silent_beginnings"],
     SlicedMachine: ["follows_known_transitions", "skips_unnamed_running_calls"],
 }

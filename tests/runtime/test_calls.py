@@ -213,6 +213,13 @@ def test_what_a_lapsed_lease_breaks_is_reported_beside_a_missed_deadline():
     assert broken(session.begin("other")) == ["healthy", "soon"]
 
 
+def test_a_call_is_not_refused_for_what_the_lapsed_lease_of_another_breaks():
+    session, clock = timed_session(lease=60, healthy="G !failed(probe)")
+    session.begin("probe")
+    clock.now += 61
+    assert session.begin("other").allowed
+
+
 def test_allowed_tools_leaves_out_only_what_is_refused_whatever_its_arguments():
     session = session_of(
         tested=TESTED,

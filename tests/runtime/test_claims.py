@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentltl_guard import Guard, SessionError
+from agentltl_guard import Guard, Policy, SessionError
 from agentltl_guard.automata import journal
 from tests.support import Clock, broken, call, policy, session_of
 
@@ -145,6 +145,24 @@ def test_a_shell_line_that_loses_a_command_no_longer_counts_it():
     [held] = session.begin_turn([("Bash", {"command": "git push"})])
     session.end(session.claim(held, {"command": "git status"}))
     assert session.check("Bash", {"command": "git push"}).allowed
+
+
+def test_a_shell_line_that_becomes_unreadable_needs_a_person():
+    session = session_of(local={"never": "git_push"})
+    [held] = session.begin_turn([("Bash", {"command": "git status"})])
+    assert session.claim(held, {"command": 'eval "$NEXT"'}).action == "ask"
+
+
+def test_a_call_that_feeds_a_total_counts_from_when_it_is_claimed():
+    clock = Clock()
+    remember = {"paid": {"from": "pay", "count": True, "within": 10}}
+    rules = [{"id": "calm", "never": {"tool": "close", "that": "paid > 0"}}]
+    session = Guard(Policy.from_dict({"remember": remember, "rules": rules}), clock=clock).session()
+    held = session.begin("pay", hold=True)
+    clock.now += 8
+    session.end(session.claim(held, {}))
+    clock.now += 8
+    assert not session.check("close").allowed
 
 
 def test_a_session_that_was_stopped_runs_none_of_its_held_calls():
