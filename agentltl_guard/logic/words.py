@@ -47,7 +47,8 @@ class Wording:
         return self.target(formula).removeprefix("a ").removeprefix("any ").removeprefix("the ")
 
     def either(self, texts: Sequence[str]) -> str:
-        return " or ".join(dict.fromkeys(texts))
+        *others, last = dict.fromkeys(texts)
+        return f"{', '.join(others)} or {last}" if others else last
 
     def atom(self, atom: f.Formula) -> str:
         if isinstance(atom, f.Atom):
@@ -259,7 +260,13 @@ def _only(rule: s.Only, wording: Wording) -> str:
 
 @clause.register
 def _require(rule: s.Require, wording: Wording) -> str:
-    return f"such calls must always be like {wording.target(rule.targets[0])}"
+    atom, *others = alternatives(rule.targets[0])
+    if others or not isinstance(atom, f.Call):
+        return f"such calls must always be like {wording.target(rule.targets[0])}"
+    demands = [f"with {wording.conditions(atom.conditions)}"] if atom.conditions else []
+    demands += [f"when `{wording.expression(atom.that.text)}`"] if atom.that else []
+    exceptions = wording.checks(atom.replace(that=None))
+    return f"use {wording.event(atom.names, ())} only {' and '.join(demands)}{exceptions}"
 
 
 @clause.register

@@ -87,6 +87,22 @@ def test_explain_gives_a_passing_and_a_failing_run(rule, kind, passing, failing)
     assert (explanation.kind, explanation.passing, explanation.failing) == (kind, passing, failing)
 
 
+@pytest.mark.parametrize(
+    "rule, words",
+    [
+        ({"require": {"tool": "pay", "that": "args.n < 5"}}, "Use `pay` only when `args.n < 5`."),
+        ({"require": {"tool": "pay", "with": {"to": "me"}}}, 'Use `pay` only with to="me".'),
+        ({"only": ["a", "b", "c"]}, "Use only `a`, `b` or `c`."),
+        ({"never": {"call": "a", "after": "b", "within": "1h"}}, "Never use `a` for 1h after `b`."),
+        ({"never": "a", "mode": "ask"}, "Each use of `a` needs a person's approval."),
+        ({"before": ["a", "b"], "mode": "confirm"}, "successful `a`. An exception needs a yes from the user."),
+        ({"ltl": 'G(a -> that("args.n > 1"))'}, "Whenever `a` is called, `args.n > 1` holds."),
+    ],
+)
+def test_a_rule_in_words(rule, words):
+    assert explain(policy(r=rule), "r").words.endswith(words)
+
+
 def test_an_automaton_is_drawn_and_names_stay_text():
     graph = explain(policy(r={"before": ['a"]-->x', "b"]}), "r").graph
     assert 's0 -> broken [label="b"];' in graph.to_dot() and r'[label="a\"]-->x succeeds"]' in graph.to_dot()

@@ -16,7 +16,7 @@ from agentltl_guard.automata.searches.subproblems import Plan, enlarged, plan_fo
 from agentltl_guard.errors import LimitError
 from agentltl_guard.logic.core import CALL
 
-_MAX_FOR_SHORTEST = 5  # slices; among more there are too many orders to compare
+_MAX_FOR_SHORTEST = 4  # slices; among more there are too many orders to compare
 
 
 class Planner:

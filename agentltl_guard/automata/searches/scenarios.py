@@ -24,12 +24,11 @@ class PlannedEvent(NamedTuple):
     outcome: int = SUCCESS
     searched: Mapping[RuleSlice, int] = _NOTHING  # the masks that the search chose for its own slices
 
-    def mask(self, rule_slice: RuleSlice) -> int | None:
-        """None if the event does not concern the slice's rule."""
+    def mask(self, rule_slice: RuleSlice) -> int:
         if rule_slice in self.searched:
             return self.searched[rule_slice]
         facts = self.facts.get(rule_slice.machine.name)
-        return None if facts is None else rule_slice.machine.mask_for(facts, rule_slice.key)
+        return rule_slice.machine.mask_for(facts, rule_slice.key) if facts else 0
 
 
 def success_of(begun: PlannedEvent, neighbours: Neighbours) -> PlannedEvent:
@@ -43,8 +42,9 @@ class Scenario:
         self.events = list(events)
         self._neighbours = neighbours
         self._searched = dict.fromkeys(each for event in self.events for each in event.searched)
-        self._rules = {name for event in self.events for name in event.facts}
-        self._rules.update(each.machine.name for each in self._searched)
+        # For each event, the names of the rules that it concerns.
+        self._concerned = [{*event.facts, *(each.machine.name for each in event.searched)} for event in self.events]
+        self._rules = set[str]().union(*self._concerned)
         self._effects: dict[tuple[RuleSlice, SliceState], SliceState] = {}
 
     @cached_property
@@ -69,10 +69,10 @@ class Scenario:
         return after
 
     def _play(self, rule_slice: RuleSlice, current: SliceState) -> SliceState:
-        for event in self.events:
-            mask = event.mask(rule_slice)
-            if mask is not None or current.state.sees_all_events:
-                current = advance(rule_slice.machine, current, event.kind, event.call, mask or 0)
+        machine = rule_slice.machine
+        for event, concerned in zip(self.events, self._concerned, strict=True):
+            if machine.name in concerned or current.state.sees_all_events:
+                current = advance(machine, current, event.kind, event.call, event.mask(rule_slice))
                 if current.state.broken:
                     break
         return current

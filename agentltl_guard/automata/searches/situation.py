@@ -135,4 +135,4 @@ class Situation:
 def _followed_calls(rule_slice: RuleSlice, running: Mapping[int, PlannedEvent]) -> dict[int, int]:
     """The search's number for each running call that matters to the slice, by the session's number."""
     followed = followed_atoms(rule_slice.machine)
-    return {number: event.call for number, event in running.items() if (event.mask(rule_slice) or 0) & followed}
+    return {number: event.call for number, event in running.items() if event.mask(rule_slice) & followed}

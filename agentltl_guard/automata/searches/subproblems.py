@@ -47,7 +47,7 @@ def plan_for(
     if event is None:
         goal = _Goal(None, (), must_complete)
     else:
-        goal = _Goal(event.kind, tuple([event.mask(each) or 0 for each in slices]), must_complete)
+        goal = _Goal(event.kind, tuple([event.mask(each) for each in slices]), must_complete)
     if situation.running:
         return _Subproblem(situation, slices, assumptions).plan(goal)
     states = tuple([situation.state_of(each) for each in slices])
@@ -92,7 +92,7 @@ class _Subproblem:
         self._product = product_of(tuple(slices) if keeps_values else self._aliases.hide(slices), assumptions)
         running = []
         for event in situation.running.values():
-            if followed := self._product.joined([event.mask(each) or 0 for each in slices]) & self._product.followed:
+            if followed := self._product.joined([event.mask(each) for each in slices]) & self._product.followed:
                 running.append(RunningCall(followed, SUCCESS, event.call))
         states = [state for each in slices if (state := situation.state_of(each))]
         self._start = ProductState(tuple(states), frozenset(running))
