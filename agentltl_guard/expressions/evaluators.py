@@ -1,6 +1,7 @@
 """The pieces of a compiled expression. Each function here makes one evaluator out of those of its operands."""
 
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from agentltl_guard.expressions.access import READY, elements, field, key_of, read
@@ -215,11 +216,20 @@ def predicate(function: Callable[..., object]) -> Callable[..., Any]:
         if any(copy is None or isinstance(copy, Unknown) for copy in copies):
             return None
         try:
-            return read(env, function(*copies))
+            return read(env, function(*map(_with_floats, copies)))
         except Exception:
             return None
 
     return apply
+
+
+def _with_floats(value: Any) -> Any:
+    """Ordinary Python expects JSON's own types, and cannot mix a Decimal with a float."""
+    if isinstance(value, list):
+        return list(map(_with_floats, value))
+    if isinstance(value, dict):
+        return {name: _with_floats(item) for name, item in value.items()}
+    return float(value) if isinstance(value, Decimal) else value
 
 
 class Clause(NamedTuple):

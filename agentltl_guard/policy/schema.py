@@ -25,7 +25,7 @@ Number = int | float | Decimal
 Count = Annotated[int, Field(ge=0)]
 Amount = Annotated[Number, Field(json_schema_extra={"minimum": 0})] | str
 Span = Nested[Annotated[Duration, Field(description="Seconds, or text such as 90s, 10m, 1h30m or 2d.")]]
-ExpressionText = Annotated[str | bool | Number | list[Any] | dict[str, Any], Field(description="An expression.")]
+ExpressionText = Annotated[str | bool | Number | list[Any] | dict[Any, Any], Field(description="An expression.")]
 
 
 class Spec(BaseModel):

@@ -4,16 +4,18 @@ import json
 import os
 import weakref
 from collections.abc import Callable, Collection
+from functools import lru_cache
 from typing import Any
 
 from agentltl_guard.errors import StoreError
 from agentltl_guard.logs import log
+from agentltl_guard.policy.checks import paths_read
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.encoding import to_json
 from agentltl_guard.runtime.modes import UNREADABLE
 from agentltl_guard.runtime.omissions import Omissions
-from agentltl_guard.values.results import message_text, result_data
+from agentltl_guard.values.results import FAILURE_FIELDS, as_recorded
 
 VERSION = 2
 
@@ -29,14 +31,14 @@ class AuditLog:
         self._clock = clock
         self._omissions = Omissions(omit) if omit else None
 
-    def write(self, session: str | None, event: str, fields: dict[str, Any]) -> None:
+    def write(self, session: str | None, event: str, fields: dict[str, Any], policy: Policy) -> None:
         """One append for each line, so that the lines of several processes do not mix."""
         line = {"agentltl_guard": VERSION, "session": session, "time": self._clock(), "event": event}
         line |= {name: value for name, value in fields.items() if value is not None}
         try:
             if "result" in line:
-                line["result"] = _as_rules_read_it(line["result"])
-            text = to_json(line)
+                line["result"] = as_recorded(line["result"])
+            text = to_json(line, _names_read(policy))
             if self._omissions is not None:
                 text = json.dumps(self._omissions.apply(json.loads(text)))
             os.write(self._file, f"{text}\n".encode())
@@ -70,6 +72,6 @@ class AuditLog:
         }
 
 
-def _as_rules_read_it(result: Any) -> Any:
-    """Text stays text, since `failed_when` reads that."""
-    return message_text(result) if getattr(result, "structured_content", None) is None else result_data(result)
+@lru_cache(maxsize=8)
+def _names_read(policy: Policy) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*FAILURE_FIELDS, *(name for path in paths_read(policy) for name in path.steps)]))

@@ -134,7 +134,7 @@ class Reporter:
         if audit is not None:
             if decision is not None:
                 fields |= audit.grounds(decision, self._outputs.policy)
-            audit.write(self._name_in_log, event, fields)
+            audit.write(self._name_in_log, event, fields, self._outputs.policy)
 
 
 def _rules(decision: Decision) -> set[str]:

@@ -69,9 +69,9 @@ def plain(value: Any) -> Any:
         return list(value)
     if hasattr(type(value), "iloc"):
         return from_pandas(value)
-    if hasattr(value, "isoformat"):
+    if hasattr(type(value), "isoformat"):
         return value.isoformat()
-    if hasattr(value, "tolist"):
+    if hasattr(type(value), "tolist"):
         return value.tolist()
     if isinstance(value, Real):
         return float(value)

@@ -119,10 +119,20 @@ def result_data(result: Any) -> Any:
     return from_json(result) if isinstance(result, str) and _MAY_BE_JSON(result) else result
 
 
+def as_recorded(result: Any) -> Any:
+    """A result for a log, from which rules read the same. Text stays text, since `failed_when` reads that."""
+    if isinstance(result, BaseException):
+        return {"error": f"{type(result).__name__}: {result}"}
+    is_structured = _is_message(result) and getattr(result, "structured_content", None) is not None
+    return result_data(result) if is_structured else message_text(result)
+
+
 def _is_text_block(block: Any) -> bool:
     block = plain(block)
     return isinstance(block, dict) and block.get("type") == "text" and isinstance(block.get("text"), str)
 
 
 def _is_message(result: Any) -> bool:
+    if isinstance(result, dict):  # one that offers its keys as attributes may seem to have any, or raise KeyError
+        return False
     return hasattr(result, "content") and (hasattr(result, "tool_call_id") or hasattr(result, "structured_content"))

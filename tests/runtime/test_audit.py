@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from pydantic import BaseModel, Field
 
 from agentltl_guard import Guard, Policy, replay_trace, verify_trace
 from agentltl_guard.traces.readers import read_runs
@@ -109,3 +110,28 @@ def test_check_reads_an_approved_or_confirmed_call_as_approved(log):
     [run] = read_runs(log.path)
     assert verify_trace(run, rules).violated == []
     assert [refusal.index for refusal in replay_trace(run, rules).refused] == [0, 1]
+
+
+class Outcome(BaseModel):
+    state_: str = Field(alias="state")
+
+    @property
+    def ok(self):
+        return self.state_ != "failed"
+
+
+@pytest.mark.parametrize(
+    "first, result, violated",
+    [
+        ("test", ValueError("no tests"), ["r"]),
+        ("test", Outcome(state="failed"), ["r"]),
+        ({"tool": "test", "result": {"state": "passed"}}, Outcome(state="passed"), []),
+    ],
+)
+def test_rules_read_a_logged_result_as_they_did_the_live_one(log, first, result, violated):
+    rules = policy(r={"before": [first, "push"], "mode": "log"})
+    session = Guard(rules, audit=log.path).session()
+    session.end(session.begin("test"), result)
+    assert [violation.rule for violation in call(session, "push").violations] == violated
+    [run] = read_runs(log.path)
+    assert verify_trace(run, rules).violated == violated

@@ -271,3 +271,22 @@ def test_a_declared_state_is_remembered_by_its_data():
     session = remembering({"from": "verified"}, "kept.level > 1", states=["verified"])
     session.observe("verified", {"level": 2})
     assert session.check("act").allowed
+
+
+@pytest.mark.parametrize("getter", [dict.get, dict.__getitem__])
+@pytest.mark.parametrize("ok", [True, False])
+def test_a_dict_with_keys_as_attributes_is_a_dict(getter, ok):
+    session = session_of(r={"before": ["test", "push"]})
+    session.end(session.begin("test"), type("Attributes", (dict,), {"__getattr__": getter})(ok=ok))
+    assert session.check("push").allowed == ok
+
+
+def test_a_table_of_literals_may_have_numbers_as_keys():
+    session = session_of(r={"let": {"most": {1: 5}}, "require": {"tool": "pay", "that": "args.n <= most[args.tier]"}})
+    assert [session.check("pay", {"tier": 1, "n": n}).allowed for n in (5, 6)] == [True, False]
+
+
+def test_a_predicate_gets_floats_wherever_the_number_came_from():
+    rules = {"rules": [{"id": "r", "require": {"tool": "pay", "that": "is_small(args.order.net)"}}]}
+    session = Guard(Policy.from_dict(rules, predicates={"is_small": lambda net: net * 1.2 < 10})).session()
+    assert session.check("pay", {"order": '{"net": 1.5}'}).allowed
