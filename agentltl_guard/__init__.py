@@ -12,81 +12,106 @@ from agentltl_guard.errors import (
     SessionError,
     StoreError,
 )
-from agentltl_guard.logic.conditions import Var
-from agentltl_guard.logic.formulas import (
-    And,
-    Call,
-    Ended,
-    Eventually,
-    Exists,
-    Failed,
-    First,
-    ForAll,
-    Formula,
-    Globally,
-    Historically,
-    Implies,
-    Next,
-    Not,
-    Once,
-    Or,
-    Predicate,
-    Previous,
-    Release,
-    Running,
-    Since,
-    State,
-    Succeeded,
-    Until,
-    WeakUntil,
-    that,
-)
-from agentltl_guard.logic.occurrences import (
-    Called,
-    CalledInOrder,
-    CalledNTimes,
-    CalledWith,
-    CalledWithResult,
-    WithinSteps,
-)
-from agentltl_guard.logic.remember import Remember
-from agentltl_guard.logic.shorthands import After, AllBefore, AtMost, Before, Exclusive, Finally, Never, Only, Require
-from agentltl_guard.policy.rules import Policy, Rule
-from agentltl_guard.runtime.approvals import Approval
-from agentltl_guard.runtime.decision import Decision, Refused
-from agentltl_guard.runtime.guard import Guard
-from agentltl_guard.runtime.questions import Answer, ApprovalError
-from agentltl_guard.runtime.session import Session
-from agentltl_guard.runtime.telemetry import Telemetry
-from agentltl_guard.runtime.verdict import Violation
 
 if TYPE_CHECKING:
     from agentltl_guard.analysis.explain import explain
     from agentltl_guard.analysis.lint import lint
+    from agentltl_guard.logic.conditions import Var
     from agentltl_guard.logic.ctl import CTL
+    from agentltl_guard.logic.formulas import (
+        And,
+        Call,
+        Ended,
+        Eventually,
+        Exists,
+        Failed,
+        First,
+        ForAll,
+        Formula,
+        Globally,
+        Historically,
+        Implies,
+        Next,
+        Not,
+        Once,
+        Or,
+        Predicate,
+        Previous,
+        Release,
+        Running,
+        Since,
+        State,
+        Succeeded,
+        Until,
+        WeakUntil,
+        that,
+    )
+    from agentltl_guard.logic.occurrences import (
+        Called,
+        CalledInOrder,
+        CalledNTimes,
+        CalledWith,
+        CalledWithResult,
+        WithinSteps,
+    )
+    from agentltl_guard.logic.remember import Remember
+    from agentltl_guard.logic.shorthands import (
+        After,
+        AllBefore,
+        AtMost,
+        Before,
+        Exclusive,
+        Finally,
+        Never,
+        Only,
+        Require,
+    )
     from agentltl_guard.logic.text import parse
+    from agentltl_guard.policy.rules import Policy, Rule
+    from agentltl_guard.runtime.approvals import Approval
+    from agentltl_guard.runtime.decision import Decision, Refused
+    from agentltl_guard.runtime.guard import Guard
+    from agentltl_guard.runtime.questions import Answer, ApprovalError
+    from agentltl_guard.runtime.session import Session
+    from agentltl_guard.runtime.telemetry import Telemetry
+    from agentltl_guard.runtime.verdict import Violation
     from agentltl_guard.traces.scoring import Report, replay_trace, verify_trace
     from agentltl_guard.training import Reward
     from agentltl_guard.workflows import Workflow, verify
 
-# Loaded on first use, because they bring heavy libraries with them.
-_LAZY = {
-    "CTL": "logic.ctl",
-    "Reward": "training",
-    "explain": "analysis.explain",
-    "lint": "analysis.lint",
-    "parse": "logic.text",
-    **dict.fromkeys(["Report", "replay_trace", "verify_trace"], "traces.scoring"),
-    **dict.fromkeys(["Workflow", "verify"], "workflows"),
+# Each module is loaded when one of its names is first used. Some bring heavy libraries, and a hook needs few of them.
+_NAMES_BY_MODULE = {
+    "analysis.explain": "explain",
+    "analysis.lint": "lint",
+    "logic.conditions": "Var",
+    "logic.ctl": "CTL",
+    "logic.formulas": "And Call Ended Eventually Exists Failed First ForAll Formula Globally Historically Implies Next "
+    "Not Once Or Predicate Previous Release Running Since State Succeeded Until WeakUntil that",
+    "logic.occurrences": "Called CalledInOrder CalledNTimes CalledWith CalledWithResult WithinSteps",
+    "logic.remember": "Remember",
+    "logic.shorthands": "After AllBefore AtMost Before Exclusive Finally Never Only Require",
+    "logic.text": "parse",
+    "policy.rules": "Policy Rule",
+    "runtime.approvals": "Approval",
+    "runtime.decision": "Decision Refused",
+    "runtime.guard": "Guard",
+    "runtime.questions": "Answer ApprovalError",
+    "runtime.session": "Session",
+    "runtime.telemetry": "Telemetry",
+    "runtime.verdict": "Violation",
+    "traces.scoring": "Report replay_trace verify_trace",
+    "training": "Reward",
+    "workflows": "Workflow verify",
 }
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 
 # A type checker that saw this function would accept any name, misspelt ones too.
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _LAZY:
+        if name not in _MODULE_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
         return value
 
 

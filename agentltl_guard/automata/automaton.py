@@ -35,6 +35,21 @@ class _Progressed(NamedTuple):
     broken: bool
 
 
+def _progress(root: Node, owed: Clauses, memory: Memory, mask: int, inner: InnerFacts = ()) -> _Progressed:
+    progression = Progression(root, memory, mask, inner)
+    ok, clauses = progression.advance(owed)
+    return _Progressed(clauses, progression.remembered(), broken=not ok)
+
+
+def _reacts(root: Node, owed: Clauses, memory: Memory, masks: tuple[int, ...]) -> bool:
+    """Whether an event with one of these masks would change a state."""
+    unchanged = _Progressed(owed, memory, broken=False)
+    return any(_progress(root, owed, memory, mask) != unchanged for mask in masks)
+
+
+_reacts_cached = lru_cache(maxsize=1024)(_reacts)  # rules of one form share their nodes, and so these answers
+
+
 class Automaton:
     def __init__(self, name: str, root: Node, levels: list[int], always_sees_all: bool) -> None:
         """`levels` are atoms, such as `running`, that can hold at an event that does not concern the rule."""
@@ -45,9 +60,11 @@ class Automaton:
         self._cached_transitions = 0
         self._always_sees_all = always_sees_all or len(levels) > _MAX_LEVELS
         readings = [(0, possibly(level), certainly(level)) for level in levels[:_MAX_LEVELS]]
-        self._unrelated_events = [sum(bits) for bits in product((CALL, END, STATE), *readings)]
+        self._unrelated_events = tuple(sum(bits) for bits in product((CALL, END, STATE), *readings))
         self.only_looks_back = not self._always_sees_all and only_looks_back(root, self._unrelated_events)
         self.forgiven = lru_cache(maxsize=256)(self._forgiven)
+        # The states of a rule with nested quantifiers hold values, which must not outlive their session.
+        self._reacts = _reacts if root.has_quantifier else _reacts_cached
         ok, owed = at_start(root)
         self.initial = self.state(owed, first_memory(root), not ok)
 
@@ -57,27 +74,19 @@ class Automaton:
             state = self._states.get(identity)
             if state is None:
                 state = State(self, owed, memory, broken, doomed)
-                state.sees_all_events = broken or self._always_sees_all or self._reacts_to_unrelated(owed, memory)
+                if not (broken or self._always_sees_all):
+                    state.sees_all_events = self._reacts(self.root, owed, memory, self._unrelated_events)
                 self._states[identity] = state
         return state
 
-    def _reacts_to_unrelated(self, owed: Clauses, memory: Memory) -> bool:
-        unchanged = _Progressed(owed, memory, broken=False)
-        return any(self._progress(owed, memory, mask) != unchanged for mask in self._unrelated_events)
-
     def step(self, state: State, mask: int, inner: InnerFacts = ()) -> State:
         if inner:  # these name values, of which there are too many to cache
-            return self.state(*self._progress(state.owed, state.memory, mask, inner))
+            return self.state(*_progress(self.root, state.owed, state.memory, mask, inner))
         after = state.next.get(mask)
         if after is None:
-            after = self.state(*self._progress(state.owed, state.memory, mask))
+            after = self.state(*_progress(self.root, state.owed, state.memory, mask))
             self._cache(state, mask, after)
         return after
-
-    def _progress(self, owed: Clauses, memory: Memory, mask: int, inner: InnerFacts = ()) -> _Progressed:
-        progression = Progression(self.root, memory, mask, inner)
-        ok, clauses = progression.advance(owed)
-        return _Progressed(clauses, progression.remembered(), broken=not ok)
 
     def _cache(self, state: State, mask: int, after: State) -> None:
         self._cached_transitions += 1
@@ -97,4 +106,4 @@ class Automaton:
 
     def _kinds_that_break(self, owed: Clauses, memory: Memory) -> int:
         """How many kinds of event break the rule without matching any atom."""
-        return sum(self._progress(owed, memory, kind).broken for kind in (CALL, END, STATE))
+        return sum(_progress(self.root, owed, memory, kind).broken for kind in (CALL, END, STATE))

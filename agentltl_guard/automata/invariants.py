@@ -1,5 +1,7 @@
 """Most rules have the form G(trigger -> something about the past). What that form allows one to know in advance."""
 
+from functools import lru_cache
+
 from agentltl_guard.logic.core import CONNECTIVES, QUANTIFIERS, Node, Op, holds_now
 
 
@@ -23,7 +25,8 @@ def since_in(node: Node) -> Node | None:
     return since if since.op in allowed and is_alike and is_flat else None
 
 
-def only_looks_back(root: Node, unrelated_events: list[int]) -> bool:
+@lru_cache(maxsize=1024)
+def only_looks_back(root: Node, unrelated_events: tuple[int, ...]) -> bool:
     """Whether the rule has that form, and events with these masks neither break it nor change any `since` in it."""
     invariants = invariants_of(root)
     if invariants is None:
@@ -46,7 +49,7 @@ def _holds_whatever_was(node: Node, mask: int) -> bool:
     return any(verdicts) if node.op is Op.OR else all(verdicts)
 
 
-def _keeps_its_past(node: Node, masks: list[int]) -> bool:
+def _keeps_its_past(node: Node, masks: tuple[int, ...]) -> bool:
     if node.op is Op.LITERAL or node.op in CONNECTIVES or node.op in QUANTIFIERS:
         return all(_keeps_its_past(child, masks) for child in node.children)
     since = since_in(node)

@@ -1,6 +1,7 @@
 """Reduce a formula to the core, with the sensors and registers that its atoms need."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from agentltl_guard.automata.atoms import Atoms, Variables
@@ -69,6 +70,12 @@ def _closed(formula: f.Formula, compared: set[str]) -> f.Formula:
     return formula
 
 
+@lru_cache(maxsize=4096)
+def _shared_node(op: Op, children: tuple[Node, ...], kinds: int, weak: bool, number: int) -> Node:
+    """Most rules of a large policy differ only in their sensors, so what follows from a node is worked out once."""
+    return Node(op, children, kinds, weak, number)
+
+
 class _Lowering:
     def __init__(self, atoms: Atoms, compared: set[str]) -> None:
         self.atoms = atoms
@@ -82,7 +89,7 @@ class _Lowering:
     def node(self, op: Op, *children: Node, kinds: int = 0, weak: bool = False, number: int = 0) -> Node:
         parts = (op, children, kinds, weak, number)
         if parts not in self.nodes:
-            self.nodes[parts] = Node(*parts)
+            self.nodes[parts] = _shared_node(*parts)
         return self.nodes[parts]
 
     def constant(self, value: bool) -> Node:

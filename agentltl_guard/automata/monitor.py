@@ -30,6 +30,10 @@ class Monitor(Cells):
         self._event = Event(TICK, 0, 0.0, _NO_FACTS)
         self.context = context
 
+    def copy(self) -> "Monitor":
+        """One that stays as this one is now."""
+        return Monitor(self.scope, self.data.copy(), self.context)
+
     def apply(self, event: Event, holder: int | None = None) -> list[Breach]:
         """`record`, for a caller who has the event as one object."""
         return self.record(event.kind, event.call, event.time, event.facts, holder)

@@ -102,7 +102,7 @@ class Plan:
         self.has_endings = bool(self.endings)
         endings = [ending for sensor in sensors for ending in sensor.endings]
         self._evaluates_result = any(reader.reads_result for ending in endings for reader in ending.readers)
-        self._matches_result = any(ending.conditions for ending in endings)
+        self._matches_result = any(ending.reads_result for ending in endings)
         self.reads_result = self._evaluates_result or self._matches_result
         self._answering = [ending for ending in endings if ending.tested_paths]
 

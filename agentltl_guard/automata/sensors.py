@@ -15,6 +15,7 @@ from agentltl_guard.logic.matching import MEASURE, Binding, Matches, join
 from agentltl_guard.values import call_digest
 from agentltl_guard.values.judges import Verdict
 from agentltl_guard.values.patterns import glob_matcher
+from agentltl_guard.values.results import failure_fields
 
 
 class Purpose(NamedTuple):
@@ -118,7 +119,8 @@ class EndingSensor(Sensor):
         super().__init__(ending, wiring, call.every, definitions)
         self.call = call
         self.outcomes = {Succeeded: SUCCESS, Failed: FAILURE}.get(type(ending), UNKNOWN_OUTCOME)
-        self._wants_failures = self.outcomes != SUCCESS or definitions.tests_failure(ending)
+        self._failure_fields = definitions.failure_fields_tested(ending)
+        self.reads_result = bool(self.conditions or self._failure_fields)
         self._matcher = definitions.matcher(ending, every=self.every)
 
     @cached_property
@@ -130,15 +132,17 @@ class EndingSensor(Sensor):
         paths = [*(condition.path for condition in self.conditions), *map(".".join, evaluated)]
         return list(dict.fromkeys(paths))
 
-    def _fits(self, outcome: int) -> Verdict:
+    def _fits(self, outcome: int, result: Callable[[], Any]) -> Verdict:
         if outcome == REPORTED_FAILURE:  # it permits nothing that did not ask for it, and still restricts
-            return self._wants_failures or None
+            if self.outcomes != SUCCESS:
+                return True
+            return True if self._failure_fields and self._failure_fields & failure_fields(result()) else None
         if not outcome & self.outcomes:
             return False
         return None if outcome & ~self.outcomes else True
 
     def read(self, begun: Facts, outcome: int, result: Callable[[], Any], facts: Facts) -> None:
-        fits = self._fits(outcome)
+        fits = self._fits(outcome, result)
         if fits is False:
             return
         matches = None

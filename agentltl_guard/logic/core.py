@@ -67,6 +67,10 @@ class Node:
         return reduce(or_, (child.bits for child in self.children), 0)
 
     @cached_property
+    def has_quantifier(self) -> bool:
+        return self.op in QUANTIFIERS or any(child.has_quantifier for child in self.children)
+
+    @cached_property
     def is_propositional(self) -> bool:
         """Whether it speaks of the present event alone."""
         if self.op in CONNECTIVES:
@@ -96,6 +100,11 @@ def only_possibly(mask: int) -> int:
     """The atoms of a mask, none of them certain any more."""
     second_bits = int("10" * (mask.bit_length() // 2 + 1), 2)
     return mask & second_bits & ~KINDS
+
+
+def is_certain(mask: int) -> bool:
+    """Whether every atom that may hold also does."""
+    return certainly(only_possibly(mask) >> 1) == mask
 
 
 def relayed(mask: int, sources: int, atom: int) -> int:

@@ -44,6 +44,7 @@ def begin(
         and plan.direct  # there is no shell line to split
         and state.status is CLEAR  # the session is neither stopped nor finished
         and not (state.questions and is_asked_about(state, tool))  # there is no approval to use up
+        and tool not in state.misnamed  # no rule seems to misspell its name or an argument's
         and not (state.has_deadlines and monitor.due(now))  # there is no missed deadline to report
     ):
         # The fast path. Nearly every call breaks nothing, and then this is all that `judge_call` would do.

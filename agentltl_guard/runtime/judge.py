@@ -9,6 +9,7 @@ from agentltl_guard.logic.core import CALL, STATE
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime import modes
 from agentltl_guard.runtime.attempts import Attempt, argument_digests
+from agentltl_guard.runtime.explaining import refused_call, refused_finish, refused_state
 from agentltl_guard.runtime.history import RunningCall, Waiver
 from agentltl_guard.runtime.state import CLEAR, SessionState
 from agentltl_guard.runtime.trials import Terms, Trial, is_firm, new_conflict, try_call
@@ -24,6 +25,9 @@ def judge_call(state: SessionState, attempt: Attempt, terms: Terms) -> Verdict:
         touched = [attempt.facts, *(command.facts for command in attempt.commands or ())]
         if refusal := _refusal_by_status(state, "call", attempt.tool, terms.overdue, touched):
             return refusal
+    tools = state.options.tools
+    if tools and state.options.enforces and (reason := tools.objection(attempt.tool, attempt.arguments)):
+        return blocked("call", attempt.tool, "misnamed", reason, terms.overdue)
 
     start = state.history.savepoint()
     running = RunningCall(attempt.tool, attempt.facts, terms.turn, terms.now, attempt.commands)
@@ -50,8 +54,6 @@ def judge_call(state: SessionState, attempt: Attempt, terms: Terms) -> Verdict:
     verdict = verdict._replace(call=0)
     state.history.revert_to(start)
     if not verdict.allowed and terms.advises:
-        from agentltl_guard.runtime.explaining import refused_call
-
         verdict, doubtful = refused_call(state, verdict, trial, attempt, terms)
         if doubtful and state.options.ask_when_unknown:
             return judge_call(state, attempt, terms._replace(doubtful=doubtful))
@@ -79,8 +81,6 @@ def judge_state(state: SessionState, name: str, data: Any, now: float, overdue: 
         state.history.tell_witness(STATE, [name], now)
         state.history.keep()
         return weighing.verdict
-    from agentltl_guard.runtime.explaining import refused_state
-
     state.history.revert()
     verdict = refused_state(state, weighing.verdict, now, breaches + conflict, facts)
     return modes.record_refusal(state, weighing._replace(verdict=verdict))
@@ -106,8 +106,6 @@ def judge_finish(
     if weighing.verdict.allowed:
         modes.record_admission(state, weighing.verdict, {})
         return weighing.verdict
-    from agentltl_guard.runtime.explaining import refused_finish
-
     verdict = refused_finish(state, weighing.verdict, now, breaches)
     return modes.record_refusal(state, weighing._replace(verdict=verdict))
 
@@ -143,10 +141,11 @@ def violations_of(policy: Policy, breaches: list[Breach], cause: Cause = "broken
         return ()
     found = []
     for breach in breaches:
-        values = tuple(breach.bindings()[:_MAX_VALUES])
+        bindings = breach.bindings()[:_MAX_VALUES]
         for rule in policy.rules_by_machine[breach.machine.name]:
             mode = policy.mode_of(rule)
             if cause != "conflict" or mode in modes.FIRM_MODES:
+                values = tuple(map(policy.definitions[rule.id].shown, bindings))
                 found.append(Violation(rule.id, mode, cause, values, rule, part))
     return one_per_rule(found)
 

@@ -94,6 +94,7 @@ class SessionState:
         "interrupted_turn",
         "last_call",
         "look_ahead",
+        "misnamed",
         "options",
         "policy",
         "program",
@@ -126,6 +127,7 @@ class SessionState:
         self.history = History(program, {} if cells is None else cells, project_cells)
         self.look_ahead = policy.look_ahead if options.enforces else None
         self.timed = program.timed or options.lease is not None  # whether events need the time
+        self.misnamed = options.tools.misnamed if options.tools else ()  # it is filled as calls arrive
         self.has_deadlines = bool(program.session.with_deadlines)
         # The fast paths know only the session's own monitor, and no leases.
         self.fast = options.fast_paths and project_cells is None and not options.lease

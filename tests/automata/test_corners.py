@@ -133,3 +133,52 @@ def test_only_with_a_shell_tool_is_put_to_the_line_and_not_to_its_commands():
     program = Program(machines, shell_tools=["Bash"])
     assert program.lines["Bash"].read({}) == program.calls["Bash"].read({})
     assert program.commands["git_status"].read({}) == {}
+
+
+def session_under(rule, **options):
+    return Guard(policy(r=rule), **options).session()
+
+
+def test_a_message_that_is_read_late_shows_the_session_as_it_was():
+    rule = {"before": [{"tool": "read", "with": {"id": "$i"}}, {"tool": "write", "with": {"id": "$i"}}]}
+    at_once = session_under(rule).begin("write", {"id": "a"}).message
+    session, arguments = session_under(rule), {"id": "a"}
+    refused = session.begin("write", arguments)
+    session.end(session.begin("read", arguments))
+    arguments["id"] = "b"
+    session.finish()
+    assert refused.message == at_once
+    assert [(step.name, step.arguments) for step in refused.way_out] == [("read", {"id": "a"})]
+
+
+@pytest.mark.parametrize(
+    ("tests", "result", "permits"),
+    [
+        ({"result": {"ok": True}}, {"ok": True, "error": "x"}, False),
+        ({"result": {"ok": False}}, {"ok": False}, True),
+        ({"that": "result.exit_code == 1"}, '{"exit_code": 1}', True),
+        ({"that": "not known(result.error)"}, {"ok": False}, False),
+    ],
+)
+def test_a_failure_permits_only_what_tests_the_field_that_shows_it(tests, result, permits):
+    session = session_under({"before": [{"tool": "test", **tests}, "push"]})
+    session.end(session.begin("test"), result)
+    assert session.begin("push").allowed == permits
+
+
+@pytest.mark.parametrize("url", ["file://localhost/srv/private/a", "file:///srv/%70rivate/a", "FILE:///srv/private/a"])
+def test_a_file_url_is_its_path(url):
+    session = session_under({"never": {"tool": "read", "where": {"path": "/srv/private/*"}}})
+    assert not session.begin("read", {"path": url}).allowed
+
+
+def test_a_call_that_no_rule_names_reports_a_missed_deadline_once():
+    now = 0
+    session = session_under({"finally": {"call": "close", "since": "open", "within": 60}}, clock=lambda: now)
+    session.end(session.begin("open"))
+    now = 60
+    other = session.begin("other")
+    assert other.violations == ()
+    now = 61
+    assert [violation.cause for violation in session.end(other).violations] == ["overdue"]
+    assert session.begin("other").violations == ()
