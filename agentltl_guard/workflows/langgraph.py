@@ -11,7 +11,9 @@ from agentltl_guard.workflows.routing import END, START, Trigger, routes_of
 from agentltl_guard.workflows.transitions import Choice, Fork, Remainder, Step
 
 MAX_ROUTINGS = 20_000  # ways to go on from one round
-_NOTE = "Nodes are taken to route only where their own code or annotations say: a goto made in a helper is not seen."
+_NOTE = (
+    "Nodes are taken to route only where their code or annotations say: a goto made in a tool or method is not seen."
+)
 
 
 def from_langgraph(compiled: Any) -> Model:

@@ -1,12 +1,13 @@
-"""Where a LangGraph node or router can send a run, as far as its annotations and its own code tell."""
+"""Where a LangGraph node or router can send a run, as far as its annotations and its code tell."""
 
 import dis
 import inspect
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import combinations
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from agentltl_guard.errors import InputError
@@ -103,7 +104,13 @@ class _Clues(NamedTuple):
 
 
 def _clues(runnable: Any) -> _Clues:
-    function = _function(runnable)
+    """Of a function, and of the helpers whose results it returns."""
+    functions = _with_helpers(_function(runnable))
+    annotations = (str(getattr(each, "__annotations__", {}).get("return", "")) for each in functions)
+    return _Clues(next(filter(None, annotations), ""), set().union(*map(_words, functions)))
+
+
+def _words(function: Any) -> set[str]:
     words: set[str] = set()
     parts = [getattr(function, "__code__", None)]
     for part in parts:  # the list grows while it is walked
@@ -115,7 +122,39 @@ def _clues(runnable: Any) -> _Clues:
             parts += part
         elif isinstance(part, str):
             words.add(part)
-    return _Clues(str(getattr(function, "__annotations__", {}).get("return", "")), words)
+    return words
+
+
+def _with_helpers(function: Any) -> list[Any]:
+    """The function, those that it calls by name for what it returns, and so on."""
+    functions = [function]
+    for each in functions:  # the list grows while it is walked
+        source = _source(each)
+        if not (source and inspect.isfunction(each)):
+            continue
+        assignments = [rf"{variable} *=" for variable in re.findall(r"return (\w+)\n", source)]
+        returned = "|".join(["return ", "lambda[^:]*:", *assignments])
+        visible = each.__globals__ | _closure(each)
+        for name in re.findall(rf"\b(?:{returned}) *(?:await )?(\w+)\(", source):
+            helper = visible.get(name)
+            if inspect.isfunction(helper) and helper not in functions:
+                functions.append(helper)
+    return functions
+
+
+def _closure(function: FunctionType) -> dict[str, Any]:
+    variables = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it has not been assigned yet
+            variables[name] = cell.cell_contents
+    return variables
+
+
+def _source(function: Any) -> str:
+    try:
+        return inspect.getsource(function)
+    except (OSError, TypeError):
+        return ""
 
 
 def _function(runnable: Any) -> Any:
@@ -129,9 +168,8 @@ def _function(runnable: Any) -> Any:
 
 def _goes_to_several(runnable: Any) -> bool:
     """Whether a `goto` is given a list, directly or through a variable. Without the source, any list counts."""
-    try:
-        source = inspect.getsource(_function(runnable))
-    except (OSError, TypeError):
+    source = "".join(map(_source, _with_helpers(_function(runnable))))
+    if not source:
         return "list" in _clues(runnable).words
     variables = "|".join(["goto", *re.findall(r"\bgoto\s*=\s*(\w+)", source)])
     is_given_a_list = r"\s*(:[^=\n]*)?=\s*(\[|list\(|sorted\(|\([^()]*,)"

@@ -34,6 +34,7 @@ def test_out_of_scope_is_no_failure(run):
     assert all(text in done.stdout for text in ("order: holds (sound)", "shell: out-of-scope", "self-loop"))
 
 
+@pytest.mark.slow
 def test_a_langgraph_as_json_with_a_drawing(run, tmp_path):
     done = run("flow:graph", "--json", "--draw", "out.dot")
     first = [json.loads(line) for line in done.stdout.splitlines()][0]  # noqa: RUF015

@@ -109,3 +109,24 @@ def test_what_is_not_modelled_is_refused_by_name():
     for graph, name in ((handled.compile(), "error_handler"), (escaping.compile(), "PARENT"), (handled, "compile")):
         with pytest.raises(InputError, match=name):
             Workflow.from_langgraph(graph)
+
+
+def skip_to_ship(state):
+    return Command(goto="ship")
+
+
+def test_routing_that_a_helper_does_is_seen():
+    def plan(state):
+        decision = skip_to_ship(state)
+        assert decision
+        return decision
+
+    graph = graph_of(["plan", "test", "ship"], (START, "plan"), ("plan", "test"), ("test", "ship"), plan=plan)
+    assert verdict(graph, Before("test", "ship")) == "violated"
+
+    def both(state):
+        return ["test", "ship"]
+
+    graph = graph_of(["plan", "test", "ship"], (START, "plan"))
+    graph.add_conditional_edges("plan", lambda state: both(state), ["test", "ship"])
+    assert verdict(graph, Exclusive("test", "ship")) == "violated"

@@ -80,7 +80,7 @@ def test_verdicts_and_shortest_runs_agree_with_brute_force(seed):
         assert len(found.counterexample) == min(map(len, plain or overlapping))
 
 
-@pytest.mark.parametrize("limit", [50, 100_000])
+@pytest.mark.parametrize("limit", [50, pytest.param(100_000, marks=pytest.mark.slow)])
 def test_a_loop_passes_any_limit(limit):
     found = finding(Workflow(steps=["plan", {"loop": ["try"]}, "report"]), AtMost("try", limit))
     assert found.counterexample == ["plan", *["try"] * (limit + 1), "report"]
