@@ -1,11 +1,14 @@
 """Every library rule, ours and agentltl-coding's, with runs that pass and runs whose last step breaks it."""
 
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from agentltl_guard import Guard
+from agentltl_guard.cli.app import app
 from agentltl_guard.policy import loading
 from tests.hooks.driving import Agent, edit, read, write
 
@@ -111,8 +114,11 @@ def through_the_hook(agent, run):
     return [agent.stops() if step == STOP else agent.run(step) == "pass" for step in run]
 
 
+guard_for = cache(Guard.from_file)
+
+
 def through_a_guard(agent, run):
-    session, allowed = Guard.from_file(agent.project / "AGENTLTL.yaml").session(), []
+    session, allowed = guard_for(agent.project / "AGENTLTL.yaml").session(), []
     for step in run:
         call = ("Bash", {"command": step}) if isinstance(step, str) else step
         allowed.append(bool(decision := session.end_turn() if step == STOP else session.begin(*call)))
@@ -145,3 +151,9 @@ def test_every_rule_has_examples(whose, names):
     if FOLDERS[whose] is None:
         pytest.skip("agentltl-coding is not installed")
     assert {file.stem for file in FOLDERS[whose].glob("*.yaml")} == names
+
+
+@pytest.mark.parametrize("file", sorted(FOLDERS["ours"].glob("*.yaml")), ids=lambda file: file.stem)
+def test_the_examples_beside_a_rule_pass(file):
+    result = CliRunner().invoke(app, ["test", str(file)])
+    assert result.exit_code == 0 and "1 passed" in result.output, result.output
