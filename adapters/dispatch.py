@@ -108,6 +108,7 @@ class BaseDispatcher(ABC):
         named = functions.items() if isinstance(functions, Mapping) else [(f.__name__, f) for f in functions]
         self.guard, self.hosted = guard, list(hosted)
         self.functions = {name: Function(name, function) for name, function in named}
+        self._async_functions = [function for function in self.functions.values() if function.is_async]
         self._integration = Integration(guard, send_backs=send_backs)
         self._hosted_names = [name for definition in self.hosted for name in hosted_names(definition)]
         self._declare_tools([])
@@ -123,9 +124,8 @@ class BaseDispatcher(ABC):
 
         `history` is what the model was sent. The guard reads the user's messages, and a resumed past, from it.
         """
-        for function in self.functions.values():
-            if function.is_async:
-                raise function.needs_loop()
+        if self._async_functions:
+            raise self._async_functions[0].needs_loop()
         run = self._integration.run(session, can_pause=False)
         try:
             jobs, answers = self._open(run, reply, history)
@@ -223,7 +223,7 @@ class BaseDispatcher(ABC):
         return name_for_rules(self.guard.policy, name, qualified), self.functions.get(name)
 
     def _admit(self, run: AgentRun, job: Job, call: ToolCall) -> Execution:
-        execution = run.admit(call, bind=self._bind)
+        execution = run.admit(call, bind=self._bind, is_final=True)
         if execution.edited is not None and job.function is not None:
             job.keywords, job.note = job.function.keywords(execution.edited), execution.edit_note
         return execution

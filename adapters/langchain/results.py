@@ -1,8 +1,10 @@
 """LangChain makes text of what a tool's function returns. Rules read the thing itself, as under `@guard.tool`."""
 
+from contextlib import suppress
 from contextvars import ContextVar
-from functools import wraps
-from typing import Any
+from functools import update_wrapper
+from inspect import signature
+from typing import Any, get_type_hints
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
@@ -62,12 +64,18 @@ def noting_results(tool: BaseTool) -> BaseTool:
             attempt.returned = content
         return response
 
-    @wraps(tool._run)
     def run(*args: Any, **kwargs: Any) -> Any:
         return noted(tool._run(*args, **kwargs))
 
-    @wraps(tool._arun)
     async def arun(*args: Any, **kwargs: Any) -> Any:
         return noted(await tool._arun(*args, **kwargs))
 
-    return tool.model_copy(update={"_run": run, "_arun": arun})
+    return tool.model_copy(update={"_run": _declared_as(tool._run, run), "_arun": _declared_as(tool._arun, arun)})
+
+
+def _declared_as(method: Any, function: Any) -> Any:
+    """LangChain reads the signature and the type hints at every call, which is quick if they are worked out already."""
+    update_wrapper(function, method)
+    with suppress(NameError):  # a hint names something that is imported only for type checkers
+        function.__signature__, function.__annotations__ = signature(method), get_type_hints(method)
+    return function

@@ -1,8 +1,8 @@
 """What the server middleware, the client middleware and the proxy all do with a request."""
 
 import asyncio
-from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -19,12 +19,12 @@ from .refusals import Refusals
 from .wire import PATIENCE, RESERVED, TASK_METHODS, Json, Request, shows_forms
 
 WATCHED = frozenset(["tools/call", "tools/list", *TASK_METHODS])
-_NO_QUEUE = nullcontext()
+_NO_LINE = nullcontext()
 
 
 class _Admitted(NamedTuple):
     execution: Execution
-    params: Mapping[str, Any]  # to send on
+    params: Mapping[str, Any]  # without the guard's own round of input
 
 
 class Gate:
@@ -33,14 +33,15 @@ class Gate:
     def __init__(self, catalog: Catalog, *, hide_banned: bool = False) -> None:
         self.catalog, self.integration, self._hides_banned = catalog, catalog.integration, hide_banned
         self._questions, self._outcomes, self._refusals = OpenQuestions(), Outcomes(self.integration), Refusals()
-        self._queues: WeakValueDictionary[Session, asyncio.Lock] = WeakValueDictionary()
+        self._lines: WeakValueDictionary[Session, asyncio.Lock] = WeakValueDictionary()
+        self._in_line = 0  # how many calls are in any of them
 
     async def handle(self, request: Request) -> Json:
         """The result of a request whose method is in `WATCHED`."""
-        if request.method in TASK_METHODS:
-            return self._refusals.poll(request) or await self._outcomes.poll(request)
         if request.method == "tools/list":
             return await self._list(request)
+        if request.method != "tools/call":
+            return self._refusals.poll(request) or await self._outcomes.poll(request)
         try:
             admitted = await self._admit(request)
         except GuardError as error:
@@ -51,8 +52,10 @@ class Gate:
         if not isinstance(admitted, _Admitted):
             return admitted
         execution, params = admitted
-        result = await self._outcomes.run(request, params, execution)
-        if execution.edited is None or "content" not in result:
+        if execution.edited is None:
+            return await self._outcomes.run(request, params, execution)
+        result = await self._outcomes.run(request, {**params, "arguments": execution.edited}, execution)
+        if "content" not in result:
             return result
         request.replace_reply()
         return {**result, "content": [*result["content"], {"type": "text", "text": execution.edit_note}]}
@@ -67,23 +70,24 @@ class Gate:
 
     async def _admit(self, request: Request) -> _Admitted | Json:
         """The admitted call, or a question for the user to answer it with. Raises `Refused`."""
-        offload = self.integration.offload
         run = request.run()
         params, answered = self._questions.take(run.session, request.params)
         tool, given = params.get("name"), params.get("arguments")
-        if not isinstance(tool, str) or not isinstance(given, dict | None):
+        if not isinstance(tool, str) or not (given is None or isinstance(given, dict)):
             raise InputError("A call needs a `name` that is text, and `arguments` that are an object.")
 
         def bind(name: str, edited: Mapping[str, Any]) -> Any:
             return self.catalog.bind(tool, edited)
 
-        async with self._place_in_queue(run.session, tool):
+        # Calls are judged in the order of arrival, even where the first must wait for a listing or a store.
+        may_wait = self.integration.may_wait or self._in_line or tool not in self.catalog.tools
+        async with self._place_in_line(run.session) if may_wait else _NO_LINE:
             arguments = await self.catalog.arguments(request, tool, given or {})
             call = ToolCall(None, self.catalog.name_for_rules(tool), arguments)
             if answered is None:
-                paused = await self._outcomes.take_paused(run.session, params)
                 try:
-                    return _with_edit(await offload(_begin, run, call, paused, bind), params)
+                    resumed = await self._outcomes.resumed(run.session, params, call) if self._outcomes.paused else None
+                    return _Admitted(resumed or await self.integration.offload(_begin, run, call, bind), params)
                 except Refused as refused:
                     if refused.decision.action != "ask" or self.integration.has_approver:
                         raise
@@ -96,23 +100,20 @@ class Gate:
             return self._questions.pose(run.session, refusal.decision, params)
         else:
             raise refusal
-        return _with_edit(await offload(run.admit_answered, call, asked, answer, bind), params)
+        return _Admitted(await self.integration.offload(run.admit_answered, call, asked, answer, bind), params)
 
-    def _place_in_queue(self, session: Session, tool: str) -> AbstractAsyncContextManager[object]:
-        """Calls are judged in the order of arrival, even where the first must wait for a listing or a store."""
-        if self.integration.may_wait or self._queues or tool not in self.catalog.tools:
-            return self._queues.setdefault(session, asyncio.Lock())
-        return _NO_QUEUE
+    @asynccontextmanager
+    async def _place_in_line(self, session: Session) -> AsyncIterator[None]:
+        self._in_line += 1
+        try:
+            async with self._lines.setdefault(session, asyncio.Lock()):
+                yield
+        finally:
+            self._in_line -= 1
 
 
-def _begin(run: AgentRun, call: ToolCall, paused: Execution | None, bind: Callable[[str, Any], Any]) -> Execution:
-    if paused is not None and paused.resume(call.arguments):
-        return paused
+def _begin(run: AgentRun, call: ToolCall, bind: Callable[[str, Any], Any]) -> Execution:
     return run.admit(call, bind=bind)
-
-
-def _with_edit(execution: Execution, params: Mapping[str, Any]) -> _Admitted:
-    return _Admitted(execution, params if execution.edited is None else {**params, "arguments": execution.edited})
 
 
 async def _elicit(request: Request, asked: Decision) -> Answer | None:

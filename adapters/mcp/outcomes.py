@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from agentltl_guard.integration import Execution, Integration, StructuredResult
+from agentltl_guard.integration import Execution, Integration, StructuredResult, ToolCall
 from agentltl_guard.runtime.session import Session
 
 from .wire import HEADER_MISMATCH, PATIENCE, ROUND_FIELDS, UNSUPPORTED_VERSION, Json, Request, mapping
@@ -26,7 +26,7 @@ class _Paused(NamedTuple):
 class Outcomes:
     def __init__(self, integration: Integration) -> None:
         self._offload = integration.offload
-        self._paused: list[_Paused] = []
+        self.paused: list[_Paused] = []
         self._tasks: dict[str, Execution] = {}
 
     async def run(self, request: Request, params: Mapping[str, Any], execution: Execution) -> Json:
@@ -42,7 +42,7 @@ class Outcomes:
         task = (result if kind == "task" else mapping(result.get("task"))).get("taskId")
         if kind == "input_required":
             round = _round(request.params, result.get("requestState"))
-            self._paused.append(_Paused(execution, round, time.monotonic()))
+            self.paused.append(_Paused(execution, round, time.monotonic()))
         elif isinstance(task, str) and task not in self._tasks:
             self._tasks[task] = execution
         elif kind == "complete" and task is None:
@@ -51,15 +51,17 @@ class Outcomes:
             await self._offload(execution.outcome_unknown)
         return result
 
-    async def take_paused(self, session: Session, params: Mapping[str, Any]) -> Execution | None:
-        """The call that this request brings input for. Each round resumes once."""
-        while self._paused and time.monotonic() > self._paused[0].paused_at + PATIENCE:
-            await self._offload(self._paused.pop(0).execution.outcome_unknown)
-        if self._paused and any(params.get(name) is not None for name in ROUND_FIELDS):
+    async def resumed(self, session: Session, params: Mapping[str, Any], call: ToolCall) -> Execution | None:
+        """The call that this request brings input for, judged again. Each round resumes once. Raises `Refused`."""
+        while self.paused and time.monotonic() > self.paused[0].paused_at + PATIENCE:
+            await self._offload(self.paused.pop(0).execution.outcome_unknown)
+        if self.paused and any(params.get(name) is not None for name in ROUND_FIELDS):
             round = _round(params, params.get("requestState"))
-            for index, paused in enumerate(self._paused):
+            for index, paused in enumerate(self.paused):
                 if paused.execution.session is session and paused.round == round:
-                    return self._paused.pop(index).execution
+                    del self.paused[index]
+                    is_running = await self._offload(paused.execution.resume, call.arguments)
+                    return paused.execution if is_running else None
         return None
 
     async def poll(self, request: Request) -> Json:

@@ -7,11 +7,11 @@ from agents import Agent, AgentHooks, FunctionTool, Handoff, HostedMCPTool, Tool
 from agents.run_internal.turn_resolution import check_for_final_output_from_tools
 
 from agentltl_guard.errors import SessionError
-from agentltl_guard.integration import hosted_names
+from agentltl_guard.integration import AgentRun, hosted_names
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
 
 from . import chains
-from .runs import Run, current_run, guarded_run
+from .runs import Offer, Run, current_run, guarded_run
 from .tools import guarded_copy, guarded_handoff, let_ask, original_of, watch_results
 
 
@@ -65,27 +65,42 @@ async def _get_all_tools(agent: Agent[Any], context: Any) -> list[Tool]:
 
 
 def _guarded_copies(run: Run, tools: list[Tool]) -> list[Tool]:
-    _add_tools(run, tools)
-    run.check_tools()
+    """A turn nearly always has the tools of the one before, and then also its copies."""
     agent = run.agent()
+    offer = run.offers.get(agent.agent)
+    is_same = offer is not None and offer.fields == list(map(vars, tools))
+    if not is_same:
+        _add_tools(run, tools)
+    run.check_tools()
     if run.hides_tools and not run.is_resuming:
         allowed = agent.allowed_tools(run.name_of(tool) for tool in tools if isinstance(tool, FunctionTool))
         tools = [tool for tool in tools if not isinstance(tool, FunctionTool) or run.name_of(tool) in allowed]
-    may_ask = run.is_resuming and bool(agent.waiting_ids())
-    copies = [guarded_copy(tool, may_ask) if isinstance(tool, FunctionTool) else tool for tool in tools]
-    run.offered[agent.agent] = {tool.qualified_name: tool for tool in copies if isinstance(tool, FunctionTool)}
-    return copies
+    if offer is None or not is_same or run.hides_tools:
+        copies = [guarded_copy(tool) if isinstance(tool, FunctionTool) else tool for tool in tools]
+        by_name = {tool.qualified_name: tool for tool in tools if isinstance(tool, FunctionTool)}
+        offer = run.offers[agent.agent] = Offer([dict(vars(tool)) for tool in tools], copies, by_name)
+    if run.is_resuming:
+        _let_ask_if_waiting(run, agent)
+    return list(offer.copies)
 
 
 def _after_model(run: Run, agent: Agent[Any], response: Any) -> None:
-    copies = run.offered.pop(run.agent().agent, {})
+    agent_run = run.agent()
     offered: dict[str, Any] = {item.tool_name: item for item in agent.handoffs if isinstance(item, Handoff)}
-    offered |= {name: original_of(tool) for name, tool in copies.items()}
-    if run.after_model(response.output, offered).waiting_ids():
-        for tool in copies.values():
-            let_ask(tool)
+    if offer := run.offers.get(agent_run.agent):
+        offered |= offer.by_name
+    run.after_model(agent_run, response.output, offered)
+    _let_ask_if_waiting(run, agent_run)
     if response.response_id:
         chains.remember(run.integration.guard, response.response_id, run.session)
+
+
+def _let_ask_if_waiting(run: Run, agent: AgentRun) -> None:
+    """The copies that may ask serve for this turn only."""
+    if agent.waiting_ids() and (offer := run.offers.get(agent.agent)):
+        offer.fields.clear()
+        for tool in filter(original_of, offer.copies):
+            let_ask(tool)
 
 
 class _Hooks(AgentHooks[Any]):

@@ -36,6 +36,14 @@ def guarded_run() -> "Run":
     return run
 
 
+class Offer(NamedTuple):
+    """The tools that a model is shown."""
+
+    fields: list[dict[str, Any]]  # of each tool as it was then, since a hook may change one
+    copies: list[Any]  # with each function tool guarded
+    by_name: dict[str, Any]  # the function tools as given, by qualified name
+
+
 class _Requested(NamedTuple):
     tool: Usable
     id: str | None
@@ -50,7 +58,7 @@ class Run:
         self.debt: Debt | None = None
         self.tools: dict[str, Usable] = {}  # of all its agents, by the name that rules use
         self.unreachable: list[str] = []  # tools that cannot be intercepted
-        self.offered: dict[str, dict[str, Any]] = {}  # the guarded copies that each agent's model was last shown
+        self.offers: dict[str, Offer] = {}  # the latest, by agent
         self.has_begun = self.is_resuming = False
         self._has_read_input = False  # that of the coming request to the model
         self._last_words = ""
@@ -66,9 +74,7 @@ class Run:
         return self._agents[caller]
 
     def add_tool(self, tool: Usable) -> None:
-        name = tool.tool_name if isinstance(tool, Handoff) else tool.name
-        if self.tools.get(name) is not tool:  # a turn nearly always has the tools of the one before
-            self.tools[self.name_of(tool)] = tool
+        self.tools[self.name_of(tool)] = tool
 
     def name_of(self, tool: Usable) -> str:
         return name_of(tool, self.session.policy)
@@ -114,9 +120,8 @@ class Run:
             is_for_good = context.is_tool_approved(name, "any other call") is False
             state.reject(item, is_for_good, rejection_message=marked_as_failure(note))
 
-    def after_model(self, output: list[Any], offered: dict[str, Usable]) -> AgentRun:
+    def after_model(self, agent: AgentRun, output: list[Any], offered: dict[str, Usable]) -> None:
         """`offered` are the tools and handoffs that the model could call, by qualified name."""
-        agent = self.agent()
         requested = [item for item in output if item.type == "function_call"]
         text = text_of_items(output) if len(requested) < len(output) else ""
         if not agent.is_nested:
@@ -125,7 +130,6 @@ class Run:
             if text:
                 agent.report(Said("assistant", text))
             agent.reserve(self._going_to_run(agent, requested, offered), self._tool_call)
-        return agent
 
     def _going_to_run(self, agent: AgentRun, requested: list[Any], offered: dict[str, Usable]) -> list[_Requested]:
         found, hands_off = [], False

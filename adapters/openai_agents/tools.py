@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from copy import copy
 from functools import partial
+from inspect import signature
 from typing import Any
 
 from agents import FunctionTool, Handoff, ItemHelpers
@@ -52,6 +53,9 @@ class _Paused(BaseException):
 
 class _Invoke:
     """Stands in for a tool's `on_invoke_tool`."""
+
+    # The SDK reads the signature at every call, which is quick if it is worked out already.
+    __signature__ = signature(lambda context, text: None)
 
     def __init__(self, tool: FunctionTool) -> None:
         self.tool = tool
@@ -117,8 +121,8 @@ def _note_error(attempt: _Attempt, report: Callable[..., None], tool: Any, error
     report(tool, error, *more)
 
 
-def guarded_copy(tool: FunctionTool, may_ask: bool) -> FunctionTool:
-    guarded = object.__new__(type(tool))  # `copy` would rebuild the schema, on every turn
+def guarded_copy(tool: FunctionTool) -> FunctionTool:
+    guarded = object.__new__(type(tool))  # `copy` would rebuild the schema
     vars(guarded).update(vars(tool), on_invoke_tool=_Invoke(tool))
     if tool.timeout_error_function:
         guarded.timeout_error_function = partial(worded_as_failure, tool.timeout_error_function)
@@ -126,7 +130,7 @@ def guarded_copy(tool: FunctionTool, may_ask: bool) -> FunctionTool:
         guarded.tool_input_guardrails = list(map(marking_rejections, tool.tool_input_guardrails))
     if tool.tool_output_guardrails:
         guarded.tool_output_guardrails = list(map(marking_rejections, tool.tool_output_guardrails))
-    if may_ask or callable(tool.needs_approval):
+    if callable(tool.needs_approval):
         let_ask(guarded)
     return guarded
 

@@ -1,5 +1,7 @@
 """The capability, which follows the conversation, and its toolset, which judges each call."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
@@ -40,6 +42,33 @@ def debt_of(result: Any) -> Debt | None:
     return messages.debt_in(result.all_messages())
 
 
+class _Runs:
+    """Finds the guard's side of each run that is under way, once."""
+
+    def __init__(self, integration: Integration) -> None:
+        self._integration = integration
+        self._kept: dict[tuple[str | None, str | None], AgentRun | None] = {}
+
+    @contextmanager
+    def keeping(self, ctx: Context) -> Iterator[None]:
+        key = ctx.conversation_id, ctx.run_id
+        self._kept[key] = None
+        try:
+            yield
+        finally:
+            self._kept.pop(key, None)
+
+    def of(self, ctx: Context) -> AgentRun:
+        key = ctx.conversation_id, ctx.run_id
+        run = self._kept.get(key)
+        if run is None:
+            agent = f"{ctx.conversation_id} {self._integration.calling_tool()}"
+            run = self._integration.run(ctx.conversation_id, context=ctx.deps, agent=agent)
+            if key in self._kept:
+                self._kept[key] = run
+        return run
+
+
 @dataclass
 class GuardCapability(AbstractCapability[Any]):
     """Add it to an agent: `Agent(model, tools=tools, capabilities=[GuardCapability(guard)])`.
@@ -55,6 +84,7 @@ class GuardCapability(AbstractCapability[Any]):
 
     def __post_init__(self) -> None:
         self._integration = Integration(self.guard, send_backs=self.send_backs)
+        self._runs = _Runs(self._integration)
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="innermost")
@@ -71,12 +101,13 @@ class GuardCapability(AbstractCapability[Any]):
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         """Below all tool hooks, which can still change the arguments, and turn an exception into a result."""
-        return _GuardedToolset(toolset, self._integration)
+        return _GuardedToolset(toolset, self._integration, self._runs)
 
     async def wrap_run(self, ctx: Context, *, handler: Any) -> Any:
         result = None
         try:
-            result = await handler()
+            with self._runs.keeping(ctx):
+                result = await handler()
             return result
         finally:
             if not isinstance(getattr(result, "output", None), DeferredToolRequests):
@@ -85,7 +116,7 @@ class GuardCapability(AbstractCapability[Any]):
     def _forget_if_unnamed(self, ctx: Context) -> None:
         id = ctx.conversation_id or ""
         if id.startswith(_UNNAMED) and not (self.guard.store or self._integration.open_session()):
-            _run(self._integration, ctx).close_turn()
+            self._runs.of(ctx).close_turn()
             self.guard.forget(id)
 
     async def before_model_request(self, ctx: Context, request_context: ModelRequestContext) -> ModelRequestContext:
@@ -102,10 +133,11 @@ class GuardCapability(AbstractCapability[Any]):
             hosted=[*(tool.kind for tool in parameters.native_tools), *external],
             outputs=[tool.name for tool in parameters.output_tools],
         )
-        run, latest = _run(self._integration, ctx), messages.last_response(ctx.messages) + 1
+        run, latest = self._runs.of(ctx), messages.last_response(ctx.messages) + 1
         run.close_turn(partial(messages.fate_in, ctx.messages))
-        _catch_up(run, ctx, latest)
-        run.report(*[said for message in ctx.messages[latest:] for said in messages.said_by_user(message, ctx)])
+        if ctx.run_step <= 1 or not messages.are_only_answers(ctx.messages[latest:]):
+            _catch_up(run, ctx, latest)
+            run.report(*[said for message in ctx.messages[latest:] for said in messages.said_by_user(message, ctx)])
         if not self.hide_tools:
             return request
         # Only from the model: a call to a tool that the agent lacks would use up its retries and end the run.
@@ -119,7 +151,7 @@ class GuardCapability(AbstractCapability[Any]):
         return result
 
     def _finish(self, ctx: Context) -> None:
-        run, response = _run(self._integration, ctx), _last_response(ctx)
+        run, response = self._runs.of(ctx), _last_response(ctx)
         finish = run.finish(messages.said_by_model(response) if response else None)
         if not run.is_nested:
             messages.record_debt(ctx.messages, finish.debt)
@@ -130,6 +162,7 @@ class GuardCapability(AbstractCapability[Any]):
 @dataclass
 class _GuardedToolset(WrapperToolset[Any]):
     integration: Integration
+    runs: _Runs
 
     async def call_tool(self, name: str, tool_args: dict[str, Any], ctx: Context, tool: ToolsetTool[Any]) -> Any:
         try:
@@ -149,18 +182,13 @@ class _GuardedToolset(WrapperToolset[Any]):
             raise
 
     def _admit(self, call: ToolCall, ctx: Context) -> Execution:
-        run, position = _run(self.integration, ctx), messages.last_response(ctx.messages)
+        run, position = self.runs.of(ctx), messages.last_response(ctx.messages)
         if position >= 0 and isinstance(response := ctx.messages[position], ModelResponse):
             if messages.was_cut_off(response) and not self.integration.guard.shadow:
                 raise cannot_run(call.tool, CUT_OFF)
             open_turn = partial(_open_turn, run, ctx, response, position)
             run.reserve_once(f"{position} {response.timestamp}", open_turn, partial(_tool_call, ctx))
         return run.admit(call, ask=partial(_ask, ctx), bind=partial(arguments.bind, ctx))
-
-
-def _run(integration: Integration, ctx: Context) -> AgentRun:
-    agent = f"{ctx.conversation_id} {integration.calling_tool()}"
-    return integration.run(ctx.conversation_id, context=ctx.deps, agent=agent)
 
 
 def _catch_up(run: AgentRun, ctx: Context, users_before: int) -> bool:

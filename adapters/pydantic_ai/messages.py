@@ -39,6 +39,11 @@ def said_by_user(message: ModelMessage, ctx: RunContext[Any] | None = None) -> I
             yield Said("user", text, f"{number} {part.timestamp}")
 
 
+def are_only_answers(messages: Sequence[ModelMessage]) -> bool:
+    """As after nearly every turn. Beside a tool's result, no part is the user's."""
+    return len(messages) == 1 and bool(messages[0].parts) and isinstance(messages[0].parts[0], ToolReturnPart)
+
+
 def said_by_model(response: ModelResponse) -> Said:
     return Said("assistant", response.text or "", f"response {response.timestamp}")
 

@@ -11,7 +11,7 @@ from agentltl_guard.integration.executions import Execution
 from agentltl_guard.integration.needs import modes_in, plain_bans, rules_that_need_history
 from agentltl_guard.integration.records import ToolCall
 from agentltl_guard.integration.refusals import cannot_run
-from agentltl_guard.integration.runs import AgentRun, IntegrationLayer, Settings
+from agentltl_guard.integration.runs import AgentRun, Settings
 from agentltl_guard.integration.schemas import as_received, json_object
 from agentltl_guard.integration.tools import check_out_of_reach
 from agentltl_guard.logs import log
@@ -54,9 +54,7 @@ class Integration:
         self._layers = guard._wrappers
         self._layers.has_other_layers = True
         self.may_wait = self._layers.shared.may_wait  # whether a step can block, on a store or on a person
-        self._settings = Settings(
-            self._layers, IntegrationLayer(object() if layer is None else layer), send_backs, self.bind
-        )
+        self._settings = Settings(self._layers, object() if layer is None else layer, send_backs, self.bind)
         self._schemas: dict[str, Schema] = {}
         self._policy: Policy | None = None  # the one that the next two are about
         self._checked: set[tuple[object, ...]] = set()

@@ -26,20 +26,20 @@ class Notes(NamedTuple):
     seen: Seen
     is_stored: bool = False
 
+    def with_own_turns(self) -> "Notes":
+        """For turns that nothing else needs to find, and that never wait for another's."""
+        return Notes(RLock(), self.values, {}, self.open_calls, self.executions, {}, self.seen)
+
 
 _in_memory: WeakKeyDictionary[Session, Notes] = WeakKeyDictionary()
 _creating = Lock()
-
-
-def blank_notes() -> Notes:
-    return Notes(RLock(), {}, {}, {}, {}, {}, Seen())
 
 
 def notes_of(session: Session) -> Notes:
     notes = _in_memory.get(session)
     if notes is None:
         with _creating:
-            notes = _in_memory.setdefault(session, blank_notes())
+            notes = _in_memory.setdefault(session, Notes(RLock(), {}, {}, {}, {}, {}, Seen()))
     if session._shared.store is None or session.id is None:  # no other process can find a session without an id
         return notes
     return notes._replace(

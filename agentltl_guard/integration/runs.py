@@ -7,7 +7,7 @@ from agentltl_guard.integration import dialogue
 from agentltl_guard.integration.approvals import decided_by_person
 from agentltl_guard.integration.callbacks import OpenCalls
 from agentltl_guard.integration.executions import Execution
-from agentltl_guard.integration.notes import blank_notes, notes_of
+from agentltl_guard.integration.notes import notes_of
 from agentltl_guard.integration.records import ApprovalRequest, Ask, Finish, OpenCall, Said, ToolCall
 from agentltl_guard.integration.turns import Fate, ToCall, Turns
 from agentltl_guard.runtime.decision import Decision, Refused
@@ -24,18 +24,9 @@ class Settings(NamedTuple):
     """What the runs of one integration have in common."""
 
     layers: Layers
-    layer: "IntegrationLayer"
+    layer: object  # stands for the integration among the guard's other layers
     send_backs: int
     bind: Bind  # by the declared schemas
-
-
-class IntegrationLayer(NamedTuple):
-    """An integration as the guard's other layers see it. Edits are left to `admit`, which knows how to bind them."""
-
-    name: object
-
-    def bind_edit(self, tool: str, edited: dict[str, Any]) -> Any:
-        raise ValueError
 
 
 def _as_it_is(call: Any) -> Any:
@@ -65,7 +56,7 @@ class AgentRun:
         if agent is None:
             agent = str(caller.decision.call) if caller is not None and self.is_nested else ""
         self.agent = agent
-        self._turns = Turns(session, self._notes if can_pause else blank_notes(), agent)
+        self._turns = Turns(session, self._notes if can_pause else self._notes.with_own_turns(), agent)
 
     # What is said
 
@@ -150,16 +141,19 @@ class AgentRun:
 
     # One call
 
-    def admit(self, call: ToolCall, *, ask: Ask | None = None, bind: Bind | None = None) -> Execution:
+    def admit(
+        self, call: ToolCall, *, ask: Ask | None = None, bind: Bind | None = None, is_final: bool = False
+    ) -> Execution:
         """Judge a call that is about to run. Raises `Refused`. A call that was not reserved is a turn of its own.
 
         `ask` puts a request to a person. It may raise to pause the run, and is called again when that resumes.
         Pass `bind` if you can run the tool with `execution.edited`, the arguments that a person chose instead.
+        A call `is_final` if it is certain to run now and cannot pause, which spares keeping a way to take it back.
         """
         was_asked = ask is not None and self._ask(call, ask)
         judged = self._turns.claim(call, bind)
         if judged is None:
-            execution = self._admit_alone(call, ask, bind)
+            execution = self._admit_alone(call, ask, bind, hold=not is_final)
         else:
             if judged.decision.action == "ask" and ask is not None and not was_asked and self._ask(call, ask):
                 judged = self._turns.claim(call, bind) or judged
@@ -198,17 +192,18 @@ class AgentRun:
             self._turns.answer(call, answer)
         return answer is not None
 
-    def _admit_alone(self, call: ToolCall, ask: Ask | None, bind: Bind | None) -> Execution:
+    def _admit_alone(self, call: ToolCall, ask: Ask | None, bind: Bind | None, hold: bool) -> Execution:
         layers, layer = self._settings.layers, self._settings.layer
+        # A decorated tool is going to judge the call again, and a caller who waits may be cancelled.
+        hold = hold or call.tool in layers.defaults or layers.shared.may_wait
         try:
-            return Execution(layers.admit(self.session, call.tool, call.arguments, layer, True, call.id))
+            return Execution(layers.admit(self.session, call.tool, call.arguments, layer, bind, hold, call.id))
         except Refused as refused:
-            refusal = refused.decision
-        if refusal.action == "ask" and ask is not None and layers.shared.approver is None:
-            answer = ask(ApprovalRequest.about(call, refusal))
-            if answer is not None:
-                return self.admit_answered(call, refusal, answer, bind)
-        return self._execution(begin_edited(self.session, refusal, call.arguments, bind), None)
+            can_ask = refused.decision.action == "ask" and layers.shared.approver is None
+            answer = ask(ApprovalRequest.about(call, refused.decision)) if ask is not None and can_ask else None
+            if answer is None:
+                raise
+            return self.admit_answered(call, refused.decision, answer, bind)
 
     def _execution(self, judged: Judged, turns: Turns | None) -> Execution:
         if not judged.decision.allowed:

@@ -23,6 +23,7 @@ ToCall = Callable[[T], ToolCall]  # raises ValueError or `Refused` for a call th
 Fate = Callable[[str | None], Outcome | Answer | None]
 
 _MAX_IDLE_AGENTS = 64
+_ASKING_MODES = frozenset(["ask", "confirm", "retry"])
 
 
 class Turns:
@@ -123,8 +124,10 @@ class Turns:
     def close_unless_spent(self, fate_of: Fate | None = None) -> None:
         """A turn whose calls have all run holds nothing. It can wait to be replaced, which spares a store a write."""
         turn = self.latest()
-        if turn is not None and any(entry.state != "used" or entry.outcome for entry in turn.entries):
-            self.close(fate_of)
+        for entry in turn.entries if turn is not None else ():
+            if entry.state != "used" or entry.outcome:
+                self.close(fate_of)
+                return
 
     def close(self, fate_of: Fate | None = None) -> None:
         """The turn is over: hand back the places of the calls that never ran."""
@@ -221,10 +224,9 @@ def _runnable(requested: Sequence[T], to_call: ToCall[T]) -> list[ToolCall]:
 
 def _may_ask(session: Session) -> bool:
     """A shell line that cannot be read is put to a person under any mode."""
-    policy, tools = session.policy, session._shared.tools.schemas
-    return not modes_in(policy).isdisjoint(["ask", "confirm", "retry"]) or not tools.keys().isdisjoint(
-        policy.shell_tools
-    )
+    policy, tools = session._shared.policy, session._shared.tools.schemas
+    has_shell = not tools.keys().isdisjoint(policy.shell_tools)
+    return has_shell or not _ASKING_MODES.isdisjoint(modes_in(policy))
 
 
 class _Outcomes(dict[int, Outcome]):

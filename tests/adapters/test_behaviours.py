@@ -35,7 +35,7 @@ def test_a_refused_tool_does_not_run_and_the_model_reads_why(start, shop):
 @adapters()
 def test_many_refusals_do_not_end_the_run(start, shop):
     agent = start(guard_of(CHECK_FIRST))
-    agent.run(*[[DEPLOY]] * 5, [pay(1)])
+    agent.run(*[[Use("deploy", {"env": f"e{n}"})] for n in range(5)], [pay(1)])
     assert shop.ran == [("pay", 1)]
 
 

@@ -30,7 +30,7 @@ class _Executor:
     def run(self, execute: Any, instance: object, args: Any, kwargs: Any) -> Any:
         tool, arguments = self._read(args, kwargs)
         # The call is held if a decorated tool is going to judge it again.
-        call = self.layers.admit(self.session, tool, arguments, self, tool in self.layers.defaults)
+        call = self.layers.admit(self.session, tool, arguments, self, self.bind_edit, tool in self.layers.defaults)
         if call.edited is not None:
             args, kwargs = self._with_arguments(args, kwargs, call.edited)
         result = call.invoke(execute, args, kwargs)
@@ -43,9 +43,9 @@ class _Executor:
         layers = self.layers
         tool, arguments = self._read(args, kwargs)
         if may_wait := layers.shared.may_wait:
-            call = await layers.admit_in_thread(self.session, tool, arguments, self)
+            call = await layers.admit_in_thread(self.session, tool, arguments, self, self.bind_edit)
         else:
-            call = layers.admit(self.session, tool, arguments, self, tool in layers.defaults)
+            call = layers.admit(self.session, tool, arguments, self, self.bind_edit, tool in layers.defaults)
         if call.edited is not None:
             args, kwargs = self._with_arguments(args, kwargs, call.edited)
         result = await call.ainvoke(execute, args, kwargs)

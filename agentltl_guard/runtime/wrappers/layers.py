@@ -2,7 +2,7 @@
 
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from agentltl_guard.errors import SessionError
 from agentltl_guard.runtime.decision import Refused
@@ -10,18 +10,14 @@ from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.shared import Shared
 from agentltl_guard.runtime.waiting import in_thread
 from agentltl_guard.runtime.wrappers.calls import AdmittedCall
-from agentltl_guard.runtime.wrappers.edits import begin_edited
-
-
-class Layer(Protocol):
-    """Anything that judges a call on its way to a tool: a decorator, a wrapped executor or an adapter."""
-
-    def bind_edit(self, tool: str, edited: dict[str, Any], /) -> Any:
-        """The arguments that the tool would get. Raises ValueError if this layer cannot call it with `edited`."""
+from agentltl_guard.runtime.wrappers.edits import Bind, begin_edited
 
 
 class Layers:
-    """Finds the session for a call, and makes a call count once however many layers it passes."""
+    """Finds the session for a call, and makes a call count once however many layers it passes.
+
+    A layer is anything that judges a call on its way to a tool: a decorator, a wrapped executor or an adapter.
+    """
 
     def __init__(self, shared: Shared) -> None:
         self.shared = shared
@@ -49,9 +45,19 @@ class Layers:
         return session
 
     def admit(
-        self, session: Session | None, tool: str, arguments: Any, layer: Layer, hold: bool, id: str | None = None
+        self,
+        session: Session | None,
+        tool: str,
+        arguments: Any,
+        layer: object,
+        bind: Bind | None,
+        hold: bool,
+        id: str | None = None,
     ) -> AdmittedCall:
-        """Begin a call, or take it over from the layer around this one. Raises `Refused`."""
+        """Begin a call, or take it over from the layer around this one. Raises `Refused`.
+
+        With `bind`, the layer can run the tool with arguments that a person has edited.
+        """
         block, outer = self.shared.current.get(), self.current_call.get()
         if session is None:
             session = block.session if block is not None and outer is None else self.current_session(tool)
@@ -64,12 +70,14 @@ class Layers:
             decision = session.begin(tool, arguments, call_id=id, hold=hold, retry=is_same_call)
             call = AdmittedCall(session, decision, self.current_call, block, (layer,))
         if not call.decision.allowed:
-            call.decision, call.edited = begin_edited(session, call.decision, arguments, layer.bind_edit)
+            call.decision, call.edited = begin_edited(session, call.decision, arguments, bind)
             if not call.decision.allowed:
                 raise Refused(call.decision)
         return call
 
-    async def admit_in_thread(self, session: Session | None, tool: str, arguments: Any, layer: Layer) -> AdmittedCall:
+    async def admit_in_thread(
+        self, session: Session | None, tool: str, arguments: Any, layer: object, bind: Bind
+    ) -> AdmittedCall:
         """As `admit`, off the event loop. The call is held, so that a caller who is cancelled can hand it back."""
-        admit = partial(self.admit, session, tool, arguments, layer, True)
+        admit = partial(self.admit, session, tool, arguments, layer, bind, True)
         return await in_thread(admit, AdmittedCall.never_ran, may_wait_long=self.shared.approver is not None)

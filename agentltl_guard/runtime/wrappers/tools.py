@@ -50,7 +50,7 @@ class _Tool:
 
     def run(self, function: Any, instance: object, args: Any, kwargs: Any) -> Any:
         layers = self.layers
-        call = layers.admit(None, self.name, self.bind(instance, args, kwargs), self, False)
+        call = layers.admit(None, self.name, self.bind(instance, args, kwargs), self, self.bind_edit, False)
         if call.edited is not None:
             args, kwargs = (), call.edited
         result = call.invoke(function, args, kwargs, layers.has_other_layers)
@@ -62,9 +62,9 @@ class _Tool:
     async def arun(self, function: Any, instance: object, args: Any, kwargs: Any) -> Any:
         layers, arguments = self.layers, self.bind(instance, args, kwargs)
         if may_wait := layers.shared.may_wait:
-            call = await layers.admit_in_thread(None, self.name, arguments, self)
+            call = await layers.admit_in_thread(None, self.name, arguments, self, self.bind_edit)
         else:
-            call = layers.admit(None, self.name, arguments, self, False)
+            call = layers.admit(None, self.name, arguments, self, self.bind_edit, False)
         if call.edited is not None:
             args, kwargs = (), call.edited
         result = await call.ainvoke(function, args, kwargs, layers.has_other_layers)
@@ -75,16 +75,16 @@ class _Tool:
 
     def generate(self, function: Any, instance: object, args: Any, kwargs: Any) -> Generator[Any, Any, Any]:
         """A generator's call begins at its first step."""
-        call = self.layers.admit(None, self.name, self.bind(instance, args, kwargs), self, False)
+        call = self.layers.admit(None, self.name, self.bind(instance, args, kwargs), self, self.bind_edit, False)
         return (yield from follow_generator(call, _new_generator(call, function, args, kwargs)))
 
     def agenerate(self, function: Any, instance: object, args: Any, kwargs: Any) -> AsyncGenerator[Any, Any]:
         async def start() -> Started:
             layers, arguments = self.layers, self.bind(instance, args, kwargs)
             if layers.shared.may_wait:
-                call = await layers.admit_in_thread(None, self.name, arguments, self)
+                call = await layers.admit_in_thread(None, self.name, arguments, self, self.bind_edit)
             else:
-                call = layers.admit(None, self.name, arguments, self, False)
+                call = layers.admit(None, self.name, arguments, self, self.bind_edit, False)
             return call, _new_generator(call, function, args, kwargs)
 
         return follow_async_generator(start)
