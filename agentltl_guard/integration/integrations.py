@@ -176,7 +176,7 @@ class Integration:
     def reads_arguments(self, tool: str) -> bool:
         """Whether any rule depends on this tool's arguments."""
         policy = self.guard.policy
-        return bool(policy.program.calls[tool].readers) or tool in policy.shell_tools
+        return bool(policy.program.calls[tool].reading_arguments) or tool in policy.shell_tools
 
     def may_send_back(self) -> bool:
         """Whether any rule could keep an agent from finishing."""
