@@ -165,12 +165,14 @@ def timings(interface: Interface, seed: int, length: int = CALLS) -> list[Timing
         guard = Guard(generated_policy(seed), store=store, clock=lambda: len(timed) * SECONDS_BETWEEN_CALLS)
         send = interface.connect(guard)
         gc.collect()
+        gc.freeze()  # or the worst call would be whichever has the collector go through every imported library
         with guard.session("mixed"):
             for position, call in enumerate(generated_calls(seed, length)):
                 started = time.process_time()
                 text = send(call)
                 micros = (time.process_time() - started) * 1e6
                 timed.append(Timing(micros, position, ran=str(text).startswith("{")))
+    gc.unfreeze()
     return timed
 
 

@@ -3,6 +3,7 @@
 A store gives a record back as a plain tuple, so whoever reads a cell wraps it in its record again.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -59,3 +60,26 @@ class Cells:
         """Some cells may be dead. They are deleted once the map has doubled, which keeps the cost of a call flat."""
         if self.data.get(SWEEP_AT) is None:
             self.put(SWEEP_AT, 2 * len(self.data) + _LEAST_SWEEP)
+
+
+class CellsByTable(Cells):
+    """A view for work that scans many tables, which reads all cells only once. Meanwhile, write only through it."""
+
+    __slots__ = ("_tables",)
+
+    def __init__(self, cells: Cells) -> None:
+        self.data = cells.data
+        self.undo = cells.undo
+        self._tables: defaultdict[str, dict[Key, Any]] = defaultdict(dict)
+        for key, value in cells.data.items():
+            self._tables[key[0]][key] = value
+
+    def put(self, key: Key, value: Any) -> None:
+        super().put(key, value)
+        if value is None:
+            self._tables[key[0]].pop(key, None)
+        else:
+            self._tables[key[0]][key] = value
+
+    def scan(self, table: str) -> Iterator[tuple[Key, Any]]:
+        return reversed(self._tables[table].items())

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agentltl_guard.automata.cells import SEES_ALL_CHANGED, SWEEP_AT, Cells
+from agentltl_guard.automata.cells import SEES_ALL_CHANGED, SWEEP_AT, Cells, CellsByTable
 from agentltl_guard.automata.events import Event, EventFacts, Inputs
 from agentltl_guard.automata.journal import JOURNAL, Journal, Replay
 from agentltl_guard.automata.keys import INPUTS, Key
@@ -120,10 +120,11 @@ class Monitor(Cells):
         if not due or len(self.data) <= due:
             return
         self.put(SWEEP_AT, None)
+        cells = CellsByTable(self)
         for machine in self.machines.values():
-            machine.sweep(self, now)
+            machine.sweep(cells, now)
         for recorder in self.scope.tables:
-            recorder.sweep(self, now)
+            recorder.sweep(cells, now)
         if self.scope.timed:
             self.schedule_sweep()  # what is alive now will expire
 

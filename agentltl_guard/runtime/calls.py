@@ -178,7 +178,7 @@ def end(state: SessionState, call: int, result: Any = None, failed: bool = False
     now = state.now() if state.timed and is_routine else 0.0
     if state.has_deadlines and is_routine:
         is_routine = not monitor.due(now)
-    if is_routine and (monitor.can_skip_events() or _can_skip_once_confirmed(monitor, call)):
+    if is_routine and (monitor.can_skip_events() or _can_skip_once_confirmed(monitor, call, now)):
         # The fast path: only rules that name this ending can tell it from none, and most endings have no such rule.
         del state.running[call]
         plan = state.program.calls[running.tool]
@@ -198,9 +198,11 @@ def end(state: SessionState, call: int, result: Any = None, failed: bool = False
     return _ending(running.tool, violations)
 
 
-def _can_skip_once_confirmed(monitor: Monitor, call: int) -> bool:
+def _can_skip_once_confirmed(monitor: Monitor, call: int, now: float) -> bool:
     """A call that ends can no longer be taken back. If it was the only held one, no journal is left to keep."""
     monitor.confirm(call)
+    if not monitor.has_held_calls():  # its beginning could not sweep, and its ending may be skipped
+        monitor.sweep_if_due(now)
     monitor.keep()
     return monitor.can_skip_events()
 
