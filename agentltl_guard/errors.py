@@ -1,4 +1,4 @@
-"""The errors that every layer may raise."""
+"""The errors that any module may raise."""
 
 from collections.abc import Iterable
 

@@ -81,15 +81,19 @@ class _Explainer:
             yield from self._deciding_element(node, verdict, is_alternative) or [self._leaf(node, is_alternative)]
 
     def _deciding_element(self, node: ast.expr, verdict: Verdict, is_alternative: bool) -> list[Finding]:
-        """Nothing, unless the node is `any` or `all` over a comprehension and one element gives it its verdict."""
+        """Nothing, unless the node is `any` or `all` over a comprehension and an element gives it its verdict."""
         function = called_function(node)
         comprehension = node.args[0] if isinstance(node, ast.Call) and function in ("any", "all") else None
         if not isinstance(comprehension, ast.GeneratorExp | ast.ListComp) or verdict is (function == "all"):
             return []
+        findings: list[Finding] = []
         for certain in self.program.loops[comprehension](self.env):
             if certain and truth(self.value(comprehension.elt)) is verdict:
-                return list(islice(self.findings(comprehension.elt, is_alternative), MAX_FINDINGS))
-        return []
+                findings += islice(self.findings(comprehension.elt, is_alternative), MAX_FINDINGS)
+                # One element is enough to decide it. Of those that are unknown, each has to be looked up.
+                if verdict is not None or len(findings) >= MAX_FINDINGS:
+                    break
+        return findings
 
     def _leaf(self, node: ast.expr, is_alternative: bool) -> Finding:
         verdict = truth(self.value(node))

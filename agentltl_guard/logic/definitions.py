@@ -37,7 +37,7 @@ class Definitions:
         self.programs = list(self._programs.values())
         self.reads = merged(program.reads for program in [*self.programs, *(template.programs if template else ())])
         self.memories: dict[str, Memory] = {}  # those that the rule reads, and those that they read
-        self.fingerprint = ""  # tells apart rules that read alike, but whose own `let`s give them different meanings
+        self.fingerprint = ""  # tells apart rules that read alike, but whose `let`s give them different meanings
         self.path_variables: set[str] = set()  # a variable that is a path in one place is spelt as one in all
         for formula in formulas:
             for atom in atoms_in(formula):
@@ -45,7 +45,7 @@ class Definitions:
                     if condition.variables and paths.holds_path(condition.path):
                         self.path_variables.update(condition.variables)
 
-    def _program_of(self, atom: Atom) -> "Program | None":
+    def program_of(self, atom: Atom) -> "Program | None":
         return None if atom.that is None else self._programs[atom.that.text]
 
     @property
@@ -78,17 +78,14 @@ class Definitions:
         """For the atom's `that` and `unless`, if it has any."""
         if not isinstance(atom, Atom) or not (atom.that or atom.unless):
             return None
-        check = Check(atom, self._program_of, self.paths)
+        check = Check(atom, self.program_of, self.paths)
         check.memories = frozenset(memories_behind(check.reads, self.memories))
         return check
-
-    def tests_failure(self, ending: Ended) -> bool:  # TEMPORARY
-        return bool(self.failure_fields_tested(ending))
 
     def failure_fields_tested(self, ending: Ended) -> frozenset[str]:
         """Of the fields by which a result says that it failed, those that the atom tests. It sees such failures."""
         tested = {condition.path.partition(".")[0] for condition in ending.conditions}
-        program = self._program_of(ending)
+        program = self.program_of(ending)
         if program is not None:
             tested.update(program.reads.get("result", Fields()).named)
         return frozenset(tested.intersection(FAILURE_FIELDS))

@@ -60,7 +60,7 @@ class Vocabulary:
         with defining("message"):
             template = Template(message, names) if message else None
         definitions = Definitions(formulas, names.paths, programs, template)
-        if lets and (meanings := [program.fingerprint for program in programs.values() if program.lets]):
+        if meanings := [program.fingerprint for program in programs.values() if program.lets]:
             definitions.fingerprint = digest(*meanings)
         return definitions
 

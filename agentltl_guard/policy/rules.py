@@ -1,5 +1,6 @@
 """A rule, and a policy of rules."""
 
+import gc
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -156,7 +157,8 @@ class Policy:
         self.root = root
         self.shell_tools = {**SHELL_TOOLS, **(shell_tools or {})}
         self.tools = dict(tools or {})
-        self._check()
+        with _collector_paused():
+            self._check()
 
     def _check(self) -> None:
         """A faulty rule fails here, not at the first call."""
@@ -373,7 +375,8 @@ def policy_from_file(
     from agentltl_guard.policy.documents import read_document
     from agentltl_guard.policy.loading import load
 
-    loaded = load(read_document(path), predicates)
+    with _collector_paused():
+        loaded = load(read_document(path), predicates)
     while True:
         try:
             return _built(loaded)
@@ -395,6 +398,18 @@ def _built(loaded: "Loaded") -> Policy:
         for rule, message in dict.fromkeys(misspelt_commands(own, policy.splitter, policy.shell_tools)):
             warnings.warn(f"In rule {rule!r}: {message}", PolicyWarning, stacklevel=2)
     return policy
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Loading makes many objects and little garbage, and the collector would go through them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

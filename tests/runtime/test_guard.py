@@ -309,16 +309,53 @@ def test_a_state_that_a_rule_takes_for_a_tool_is_an_error():
     ],
 )
 @pytest.mark.parametrize("wrapper", ["guard", "session"])
-def test_without_a_list_of_tools_a_near_miss_is_reported_once_when_it_arrives(wrapper, rule, tool, arguments, meant):
+def test_without_a_list_of_tools_a_slip_is_reported_once_and_its_call_refused(wrapper, rule, tool, arguments, meant):
     guard = Guard(policy(r=rule))
     with guard.session() as session, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         execute = (guard if wrapper == "guard" else session).wrap(lambda name, arguments: None)
         execute("list_files", {"folder": "."})
-        execute(tool, arguments)
-        execute(tool, arguments)
+        for _ in range(2):
+            with pytest.raises(Refused, match=f"this call has {meant!r}") as refusal:
+                execute(tool, arguments)
+            assert refusal.value.decision.obstacle == "misnamed"
     [warning] = caught
     assert warning.category is PolicyWarning and f"Did you mean {meant!r}" in str(warning.message)
+
+
+def runs(execute, tool, **arguments):
+    try:
+        return execute(tool, arguments)
+    except Refused:
+        return False
+
+
+@pytest.mark.filterwarnings("ignore::agentltl_guard.PolicyWarning")
+@pytest.mark.parametrize("tools", [None, ["drop_database"]])
+def test_only_a_list_of_tools_or_a_new_policy_lifts_the_refusal_for_a_slip(tools):
+    guard = Guard(policy(r={"at_most": {"call": "drop_databse", "times": 1}}))
+    execute = guard.wrap(lambda name, arguments: True, tools=tools)
+    with guard.session():
+        assert not runs(execute, "drop_database")
+        assert runs(execute, "drop_databse")
+        assert not runs(execute, "drop_database")
+        guard.reload(policy(r={"never": "drop_databas"}))
+        assert not runs(execute, "drop_database")
+        guard.declare_tools(["drop_database", "drop_databas"])
+        assert runs(execute, "drop_database")
+
+
+@pytest.mark.filterwarnings("ignore::agentltl_guard.PolicyWarning")
+@pytest.mark.parametrize(
+    "rule, options, tool",
+    [
+        ({"never": "unlock_door"}, {}, "lock_door"),
+        ({"never": "drop_databse", "mode": "log"}, {}, "drop_database"),
+        ({"never": "drop_databse"}, {"shadow": True}, "drop_database"),
+    ],
+)
+def test_a_near_miss_refuses_no_sibling_and_nothing_that_is_only_watched(rule, options, tool):
+    assert runs(Guard(policy(r=rule), **options).session().wrap(lambda name, arguments: True), tool)
 
 
 @pytest.mark.parametrize("scope", ["session", "project"])
