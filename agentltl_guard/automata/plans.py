@@ -94,7 +94,6 @@ class Plan:
             else:
                 self._sensors.append(sensor)
         self.reading_arguments = matching | {sensor.owner for sensor in evaluating}  # the owners that do
-        self.readers = self.reading_arguments  # TEMPORARY
         self.fixed = {owner: facts for owner, facts in self._known.items() if owner not in self.reading_arguments}
 
     def _plan_endings(self, sensors: list[PatternSensor]) -> None:

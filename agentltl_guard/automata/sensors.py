@@ -17,6 +17,8 @@ from agentltl_guard.values.judges import Verdict
 from agentltl_guard.values.patterns import glob_matcher
 from agentltl_guard.values.results import failure_fields
 
+_MATCHES_ANYWAY: Matches = {frozenset(): True}  # certainly, and whatever the variables are
+
 
 class Purpose(NamedTuple):
     """What a sensor is for. One atom gets a sensor for each purpose that it serves."""
@@ -149,13 +151,13 @@ class EndingSensor(Sensor):
         for key, mask in begun.items():
             if not mask & possibly(self.call.bit):
                 continue
-            certain = bool(fits and mask & self.call.bit)
-            if not self.conditions:
-                facts[key] = facts.get(key, 0) | (certainly(self.bit) if certain else possibly(self.bit))
-                continue
             if matches is None:
-                matches = self._matcher.match(result())
-            self._record(join({self._binding_of(key): certain}, matches), facts)
+                matches = self._matcher.match(result()) if self.conditions else _MATCHES_ANYWAY
+            certain = bool(fits and mask & self.call.bit)
+            if matches == _MATCHES_ANYWAY:
+                facts[key] = facts.get(key, 0) | (certainly(self.bit) if certain else possibly(self.bit))
+            elif matches:
+                self._record(join({self._binding_of(key): certain}, matches), facts)
 
     def _binding_of(self, key: Key) -> Binding:
         """What the call's beginning said of its variables. This is the reverse of `_key_of`."""

@@ -20,7 +20,7 @@ from agentltl_guard.runtime.verdict import Verdict, Violation
 if TYPE_CHECKING:
     from agentltl_guard.runtime.messages import Evidence
 
-_MAX_COPIED_CELLS = 2_000  # copying so many takes a tenth as long as gathering evidence
+_MAX_COPIED_CELLS = 256  # each such refusal keeps its copy, and a replay keeps every refusal
 
 
 class _Scene(NamedTuple):

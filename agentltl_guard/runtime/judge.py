@@ -1,6 +1,7 @@
 """Decide one event: record it provisionally, weigh what it breaks, and then keep it or take it back."""
 
 import os
+from functools import lru_cache
 from typing import Any
 
 from agentltl_guard.automata.events import Event, EventFacts
@@ -72,9 +73,13 @@ def judge_state(state: SessionState, name: str, data: Any, now: float, overdue: 
 
     start = state.history.savepoint()
     breaches = state.history.apply(Event.of_state(now, facts))
-    conflict = [] if is_firm(state.policy, breaches) else new_conflict(state, now, facts, start)
-    violations = violations_of(state.policy, breaches) + violations_of(state.policy, conflict, "conflict") + overdue
-    weighing = modes.weigh(state, Verdict("state", name, violations=one_per_rule(violations)), data)
+    looks_ahead = state.look_ahead and not is_firm(state.policy, breaches)
+    conflict = new_conflict(state, now, facts, start) if looks_ahead else []
+    if breaches or conflict or overdue:
+        violations = violations_of(state.policy, breaches) + violations_of(state.policy, conflict, "conflict") + overdue
+        weighing = modes.weigh(state, Verdict("state", name, violations=one_per_rule(violations)), data)
+    else:
+        weighing = _nothing_against(name)
 
     if weighing.verdict.allowed:
         modes.record_admission(state, weighing.verdict, data)
@@ -84,6 +89,12 @@ def judge_state(state: SessionState, name: str, data: Any, now: float, overdue: 
     state.history.revert()
     verdict = refused_state(state, weighing.verdict, now, breaches + conflict, facts)
     return modes.record_refusal(state, weighing._replace(verdict=verdict))
+
+
+@lru_cache(maxsize=256)
+def _nothing_against(state_name: str) -> modes.Weighing:
+    """Nearly every state breaks nothing, and these records are slow to build."""
+    return modes.Weighing(Verdict("state", state_name))
 
 
 def judge_finish(
