@@ -13,7 +13,7 @@ from agentltl_guard.traces.findings import Fault, Rules, findings
 from agentltl_guard.traces.readers import read_run
 from agentltl_guard.traces.readers.fields import time_of
 from agentltl_guard.traces.scoring import Moment, Report
-from agentltl_guard.traces.steps import steps_of
+from agentltl_guard.traces.work import did_work
 
 Method = Literal["ranked", "score"]
 
@@ -38,7 +38,8 @@ class Reward:
     >>> reward.batch([[{"tool": "test"}, {"tool": "deploy"}], [{"tool": "test"}], [{"tool": "deploy"}]])
     [1.0, 0.5, -0.6]
 
-    `method="score"` gives the score of `check` instead. `no_calls` is what a rollout earns that does nothing.
+    `method="score"` gives the score of `check` instead. `no_calls` is what a rollout earns that does nothing,
+    or that calls none of the `tools`. Without that list, a tool counts if the policy names it or it gave a result.
     `parse` turns a plain-text completion into a trace. `timed` says that rollouts carry times, which rules with a
     time window need. `now` and `context` are for rollouts that do not carry their own.
     """
@@ -49,6 +50,7 @@ class Reward:
         *,
         method: Method = "ranked",
         no_calls: float | None = None,
+        tools: Iterable[str] | None = None,
         parse: Callable[[str], Any] | None = None,
         timed: bool = False,
         now: Moment | None = None,
@@ -59,6 +61,7 @@ class Reward:
             raise InputError(f"`method` must be 'ranked' or 'score', got {method!r}.")
         if no_calls is not None and not (isinstance(no_calls, int | float) and isfinite(no_calls)):
             raise InputError(f"`no_calls` must be a number, got {no_calls!r}.")
+        self.tools = None if tools is None else _tool_names(tools)
         self.policy = as_policy(policy)
         self.method = method
         self.no_calls = no_calls
@@ -85,6 +88,8 @@ class Reward:
                 "A rollout with no calls would get full marks, so training would teach the model to do nothing. "
                 "Add an obligation (`finally`), or say what such a rollout earns: Reward(policy, no_calls=0.0)."
             )
+        if idle.score == 1 and self.method == "ranked" and self.parse and self.tools is None:
+            log("warning", "only calls of tools that the policy names count as work; list the others in `tools=`")
 
     def __call__(self, prompts: Sequence[Any] | None = None, completions: Any = None, **columns: Any) -> list[float]:
         """A reward for each completion. TRL calls this, with each other column of the data set, such as `context`."""
@@ -117,8 +122,9 @@ class Reward:
         if not isinstance(context, Mapping | None):
             raise InputError(f"A context must be a mapping from names to values, got {type(context).__name__}.")
         past = _past(prompt)
+        is_text = isinstance(rollout, str)
         try:
-            trace = self.parse(rollout) if self.parse and isinstance(rollout, str) else rollout
+            trace = self.parse(rollout) if self.parse and is_text else rollout
             run = read_run(trace)
             events = _joined(past, run.events, self._defaults.now or 0.0)
             run = run._replace(events=events, context={**(run.context or {}), **(context or {})})
@@ -126,10 +132,10 @@ class Reward:
         except Exception as error:  # A parser meets whatever the model wrote, so it may raise anything.
             log("warning", "unreadable rollout gets the lowest reward", error=f"{type(error).__name__}: {error}"[:300])
             return Earned(self._lowest, [])
-        return self._earned_from(report, len(past))
+        return self._earned_from(report, len(past), is_text)
 
-    def _earned_from(self, report: Report, start: int) -> Earned:
-        """What the events from the position `start` on have earned."""
+    def _earned_from(self, report: Report, start: int, is_text: bool) -> Earned:
+        """What the events from the position `start` on have earned. `is_text`: the model may have written results."""
         events = report.run.events
         by_call = {event.index: 0.0 for event in events[start:] if isinstance(event, Began)}
         if by_call and report.unjudged:
@@ -144,7 +150,9 @@ class Reward:
         if self.method == "ranked":
             owed |= _paid_by_forbidden_calls(report, breaches)
             values = _ranked_values(breaches, owed)
-            is_idle = self.no_calls is not None and not breaches and not _did_work(report, start, bool(owed))
+            is_idle = self.no_calls is not None and not (
+                breaches or did_work(report, start, owes=bool(owed), tools=self.tools, trusts_results=not is_text)
+            )
         else:
             values = _score_values(breaches, owed, self.policy.rules)
             is_idle = not by_call
@@ -220,15 +228,11 @@ def _paid_by_forbidden_calls(report: Report, breaches: list[Breach]) -> set[Rule
     }
 
 
-def _did_work(report: Report, start: int, owes: bool) -> bool:
-    """Whether a call completed the job or concerned a rule. A call to a tool that does not exist does neither."""
-    events = report.run.events
-    if not owes and any(isinstance(event, Ended) and event.error is None for event in events[start:]):
-        return True
-    return any(
-        step.start >= start and isinstance(events[step.start], Began) and step.atoms
-        for step in steps_of(report.judged, report.run)
-    )
+def _tool_names(tools: Iterable[str]) -> frozenset[str]:
+    names = [tools] if isinstance(tools, str) else list(tools)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError(f"`tools` must be a list of the tools' names, got {tools!r}.")
+    return frozenset(names)
 
 
 def _past(prompt: Any) -> list[Event]:

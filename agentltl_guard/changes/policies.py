@@ -1,5 +1,6 @@
 """The differences between two policies, in plain words."""
 
+import ast
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -96,9 +97,30 @@ def _rule_differences(earlier: Rule, old: Policy, rule: Rule, new: Policy) -> It
             before, after = repr(earlier.formula), repr(rule.formula)
         yield f"Was: {before}"
         yield f"Now: {after}"
+    yield from _edited_lets(earlier, old, rule, new)
     yield from _difference("mode", old.mode_of(earlier), new.mode_of(rule))
     for name in _RULE_OPTIONS:
         yield from _difference(name, getattr(earlier, name), getattr(rule, name))
+
+
+def _edited_lets(earlier: Rule, old: Policy, rule: Rule, new: Policy) -> Iterator[str]:
+    """Those of the policy. An edit of the rule's own is shown as an edit of its option."""
+    before, after = _lets_read(earlier, old), _lets_read(rule, new)
+    for name in sorted(before.keys() & after.keys() - rule.let.keys()):
+        if before[name] != after[name]:
+            yield f"It reads `let.{name}`, which was edited."
+
+
+def _lets_read(rule: Rule, policy: Policy) -> dict[str, str]:
+    """The text of each `let` that the rule reads, also through other ones."""
+    texts = {}
+    pending = list(policy.definitions[rule.id].programs) if rule.id in policy.definitions else []
+    while pending:
+        for node, let in pending.pop().lets.items():
+            if (name := ast.unparse(node)) not in texts:
+                texts[name] = let.expression.text
+                pending.append(let)
+    return texts
 
 
 def _in_words(rule: Rule) -> str:

@@ -59,9 +59,6 @@ def check(
     from agentltl_guard.traces.spreadsheet import spreadsheet
     from agentltl_guard.traces.summary import Summary
 
-    def fails(run: Checked) -> bool:
-        return bool(run.violated) if min_score is None else round(run.score, 12) < min_score
-
     if min_score is not None and not 0 <= min_score <= 1:
         raise InputError(f"--min-score must be from 0 to 1, not {min_score}.")
     _check_outputs([path for path in (csv_file, junit_file, html_file) if path], [str(policy_file), *traces])
@@ -78,7 +75,7 @@ def check(
             # Without the byte order mark, Excel reads UTF-8 as another encoding.
             writers.append(enter(spreadsheet(enter(_created(csv_file, "utf-8-sig")), policy, comparison)))
         if junit_file:
-            writers.append(enter(junit(enter(_created(junit_file)), fails)))
+            writers.append(enter(junit(enter(_created(junit_file)), min_score)))
         if html_file:
             writers.append(enter(page(enter(_created(html_file)), summary, by)))
         for run in each_run(work, traces, jobs, defaults):
@@ -90,10 +87,10 @@ def check(
             summary.add(run)
             if comparison:
                 comparison.add(run)
-            failed += fails(run)
+            failed += run.fails(min_score)
             if as_json:
                 emit(run.to_dict())
-            elif run.violated and not quiet:
+            elif (run.violated or run.unreadable) and not quiet:
                 say(printable(f"{run.source}: {run.run}: score {run.score:.3f}"), "bold red")
                 say(indent(run.evidence(), "  ") + "\n")
 

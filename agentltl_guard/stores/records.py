@@ -9,7 +9,8 @@ from agentltl_guard.automata.cells import Cells
 from agentltl_guard.automata.keys import Key
 from agentltl_guard.automata.machine import Machine, recorder_name
 from agentltl_guard.logic.core import PAST, Node, Op, digest, possibly
-from agentltl_guard.logic.formulas import Ended, Formula, Pattern
+from agentltl_guard.logic.definitions import Definitions
+from agentltl_guard.logic.formulas import Ended, Formula, Pattern, atoms_in
 from agentltl_guard.logic.targets import alternatives
 from agentltl_guard.policy.rules import Policy
 
@@ -120,10 +121,11 @@ def record_of(machine: Machine, ids: list[str]) -> RuleRecord:
             restricts={machine.name: _restricting_names(machine)},
             safe_to_forget=not machine.registers and not _remembered_bits(machine) and not machine.stepwise,
         )
+    permits, restricts = _single_targets(recall.permits), _single_targets(recall.restricts)
     return record._replace(
         kind=digest(recall.kind, machine.scope, machine.layout, machine.variables),
-        permits=[digest(target) for target in _single_targets(recall.permits)],
-        restricts={digest(target): _names(target) for target in _single_targets(recall.restricts)},
+        permits=[digest(*_meaning(target, machine.definitions)) for target in permits],
+        restricts={digest(*_meaning(target, machine.definitions)): _names(target) for target in restricts},
         is_limit=record.is_limit or recall.counts_events,
         window=recall.window,
         safe_to_forget=recall.safe_to_forget,
@@ -136,7 +138,8 @@ def _record_of_entry(memory: "Memory", scope: str) -> RuleRecord:
     meanings = [([each.fingerprint for each in source.programs], source.forget, source.within) for source in sources]
     restricts: dict[str, list[str]] = {}
     for number, source in enumerate(memory.declared):
-        restricts |= {digest(number, target): _names(target) for target in _single_targets(source.targets)}
+        for target in _single_targets(source.targets):
+            restricts[digest(number, *_meaning(target, memory.definitions))] = _names(target)
     return RuleRecord(
         [f"remember.{scope}.{memory.name}"],
         scope,
@@ -145,6 +148,12 @@ def _record_of_entry(memory: "Memory", scope: str) -> RuleRecord:
         is_limit=memory.kind == "total",
         safe_to_forget=memory.kind == "record",
     )
+
+
+def _meaning(target: Formula, definitions: Definitions) -> list[object]:
+    """A target reads the same after an edit of a `let` that it uses, but matches other events."""
+    programs = [definitions.program_of(atom) for atom in atoms_in(target)]
+    return [target, *(program.fingerprint for program in programs if program and program.lets)]
 
 
 def _single_targets(targets: Iterable[Formula]) -> Iterator[Formula]:

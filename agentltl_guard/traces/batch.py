@@ -50,7 +50,15 @@ class Checked(NamedTuple):
     timeline: list[TimelineRow]
 
     def evidence(self) -> str:
-        return "\n".join(str(result) for result in self.rules if result.rule in self.violated)
+        broken = [str(result) for result in self.rules if result.rule in self.violated]
+        unread = [f"The shell line of call #{index} cannot be read, and may break a rule." for index in self.unreadable]
+        return "\n".join([*broken, *unread])
+
+    def fails(self, min_score: float | None) -> bool:
+        """A run with a line that cannot be read may deserve any score."""
+        if min_score is None:
+            return bool(self.violated or self.unreadable)
+        return (0 if self.unreadable else round(self.score, 12)) < min_score
 
     def to_dict(self) -> dict[str, Any]:
         line = {**self._asdict(), "rules": [result._asdict() for result in self.rules]}

@@ -14,13 +14,13 @@ from agentltl_guard.traces.events import BadRun
 
 
 @contextmanager
-def junit(file: TextIO, fails: Callable[[Checked], bool]) -> Iterator[Callable[[Checked | BadRun], None]]:
+def junit(file: TextIO, min_score: float | None) -> Iterator[Callable[[Checked | BadRun], None]]:
     """Gives the function that adds a run. The counts come first in the file, so the cases wait on disk."""
     counts: Counter[str] = Counter()
     with TemporaryFile("w+", encoding="utf-8") as cases:
 
         def add(run: Checked | BadRun) -> None:
-            case = _case(run, fails)
+            case = _case(run, min_score)
             counts.update([case.tag, *(child.tag for child in case)])
             cases.write(f"{tostring(case, 'unicode')}\n")
 
@@ -32,7 +32,7 @@ def junit(file: TextIO, fails: Callable[[Checked], bool]) -> Iterator[Callable[[
         file.write("</testsuite></testsuites>\n")
 
 
-def _case(run: Checked | BadRun, fails: Callable[[Checked], bool]) -> Element:
+def _case(run: Checked | BadRun, min_score: float | None) -> Element:
     """XML cannot hold most control characters, even escaped."""
     name = run.name if isinstance(run, BadRun) else run.run
     case = Element("testcase", classname=printable(run.source), name=printable(name or run.source))
@@ -40,8 +40,8 @@ def _case(run: Checked | BadRun, fails: Callable[[Checked], bool]) -> Element:
         SubElement(case, "error", message=printable(run.problem))
         return case
     evidence = "\n".join(map(printable, run.evidence().split("\n")))
-    if fails(run):
-        message = printable(f"score {run.score:.3f}: {', '.join(run.violated)}")
+    if run.fails(min_score):
+        message = printable(f"score {run.score:.3f}: {', '.join(run.violated) or 'a shell line cannot be read'}")
         SubElement(case, "failure", message=message).text = evidence
     elif evidence:
         SubElement(case, "system-out").text = evidence

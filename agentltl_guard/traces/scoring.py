@@ -21,6 +21,7 @@ class Report:
 
     `violated` has the ids of the broken rules, and `score` is 1 less their share of all weights. `approved` has those
     that were broken only with a person's approval, and `unjudged` says which rules were left out, and why.
+    `unreadable` has the positions of shell lines that may hide a command from the rules.
     `report[id]` is the evidence for a rule, and `str(report)` that for all broken ones.
     """
 
@@ -29,7 +30,10 @@ class Report:
         self.policy, self.judged, self.unjudged = self._rules
         self.run = with_rules_names(run, self.policy)
         self._found = findings(self.judged, self.run)
-        self.faults, self.unreadable = self._found.faults, self._found.unreadable
+        self.faults = self._found.faults
+        # A line that cannot be read hides nothing from rules that look only at its text.
+        may_hide = self._found.unreadable and (self.judged.restricts_commands or self.judged.machines_in("log"))
+        self.unreadable = self._found.unreadable if may_hide else []
         self.approved = [rule for rule in self._found.approved if rule not in self.faults]
         self.violated: list[str] = []
         self.score = 1.0

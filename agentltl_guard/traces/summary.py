@@ -94,7 +94,8 @@ class Summary:
         for rule, reason in self._unjudged.items():
             yield f"{rule}: unjudged in {counted(self.verdicts[rule]['unjudged'], 'run')}. {reason}"
         if count := self._calls["unreadable"]:
-            yield f"No rule saw all the commands of {counted(count, 'shell line')} that could not be read."
+            lines = counted(count, "shell line")
+            yield f"No rule saw all the commands of {lines} that could not be read. Such a run does not pass."
         if count := self._calls["read_as_refused"]:
             calls = counted(count, "call")
             yield f"Counted as failed: {calls} whose result reads as a refusal. --trust-refusals leaves such calls out."

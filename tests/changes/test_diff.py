@@ -64,7 +64,9 @@ def test_an_edited_entry_is_named_with_the_rules_that_read_it():
         "`let.limit` was '10', and is now '20'.",
         "`remember.paid.key` was 'args.id', and is now 'args.order'.",
     ]
-    assert changed_rules(old, new) == [("fits", "changed", ["It reads `paid`, which is new or edited."], "unsettled")]
+    details = ["It reads `let.limit`, which was edited.", "It reads `paid`, which is new or edited."]
+    assert changed_rules(old, new) == [("fits", "changed", details, "unsettled")]
+    assert changed_rules(old, refunds("args.id", "20")) == [("fits", "changed", details[:1], "kept")]
 
 
 def test_it_names_the_recorded_calls_that_change_verdict(files, tmp_path):

@@ -117,3 +117,37 @@ def test_what_a_worker_without_the_entry_did_counts_against_the_call(under, stor
     assert not session.begin("refund", {"id": 1, "amount": 0.2}).allowed
     call(session, "get_order", {"id": 1, "user": "ann", "total": 0.3})
     assert session.begin("refund", {"id": 1, "amount": 0.2}).allowed == can_be_looked_up_again
+
+
+def with_threshold(threshold, rule, is_own, remember=None):
+    lets = {"let": {"threshold": threshold, "is_big": "args.n > threshold"}}
+    rules = [{"id": "rule", **rule, **(lets if is_own else {})}]
+    return Policy.from_dict({"rules": rules, "remember": remember or {}, **({} if is_own else lets)})
+
+
+@pytest.mark.parametrize("is_own", [False, True])
+def test_an_edited_let_keeps_only_the_state_that_still_means_the_same(store, is_own):
+    def session(rule, id, threshold):
+        return Guard(with_threshold(threshold, rule, is_own), store=store).session(id)
+
+    big_deposit_first = {"before": {"first": {"tool": "deposit", "that": "is_big"}, "then": "borrow"}}
+    call(session(big_deposit_first, "a", "10"), "deposit", n=50)
+    assert broken(session(big_deposit_first, "a", "100").check("borrow")) == ["rule"]
+
+    login_for_big_loans = {"before": {"first": "login", "then": {"tool": "borrow", "that": "is_big"}}}
+    call(session(login_for_big_loans, "b", "10"), "login")
+    assert session(login_for_big_loans, "b", "100").check("borrow", {"n": 500}).allowed
+
+    two_big_loans = {"at_most": {"call": {"tool": "borrow", "that": "is_big"}, "times": 2}}
+    call(session(two_big_loans, "c", "10"), "borrow", n=50)
+    assert not session(two_big_loans, "c", "1").check("borrow", {"n": 5}).allowed
+
+
+def test_a_total_whose_source_reads_an_edited_let_waits_for_a_person(store):
+    def session(threshold):
+        remember = {"loans": {"from": {"tool": "borrow", "that": "is_big"}, "count": True}}
+        rule = {"require": {"tool": "borrow", "that": "loans < 2"}}
+        return Guard(with_threshold(threshold, rule, False, remember), store=store).session("a")
+
+    call(session("10"), "borrow", n=50)
+    assert not session("1").check("borrow", {"n": 5}).allowed

@@ -77,6 +77,16 @@ rules:
     assert "shell:" not in notes
 
 
+@pytest.mark.parametrize("options", [[], ["--min-score", "0.5"]])
+@pytest.mark.parametrize("mode", ["block", "log"])
+def test_a_line_that_may_hide_a_command_fails_the_check(run, options, mode):
+    runs = [[{"tool": "bash", "args": {"command": "git push 'unclosed"}}]]
+    result = run("check", runs, *options, policy=f"rules: [{{id: stay, never: git_push, mode: {mode}}}]")
+    assert result.status == 1
+    assert "call #0 cannot be read" in result.out
+    assert run("check", runs, *options, policy="rules: [{id: few, at_most: {call: bash, times: 3}}]").status == 0
+
+
 @pytest.mark.parametrize(
     ("runs", "options", "status"),
     [

@@ -46,7 +46,7 @@ def test_trl_signature_after_pickling():
 def test_doing_nothing_needs_a_choice():
     with pytest.raises(PolicyError, match="no_calls"):
         Reward(BAN)
-    assert Reward(BAN, no_calls=0.2).batch([[], [{"role": "assistant", "content": "Done."}], plain("ls")]) == [
+    assert Reward(BAN, no_calls=0.2).batch([[], [{"role": "assistant", "content": "Done."}], completion("ls")]) == [
         0.2,
         0.2,
         1,
@@ -142,6 +142,19 @@ def test_a_tool_that_does_not_exist_is_no_work():
     for rules in (RULES, BAN):
         assert Reward(rules, no_calls=0).batch([missing, missing[:1]]) == [0, 0]
     assert Reward(RULES, no_calls=0).score(plain("nonsense")) == 0
+
+
+@pytest.mark.parametrize("rules", [BAN, policy(few={"at_most": {"call": "*", "times": 9}})])
+def test_a_made_up_tool_does_not_meet_a_policy_of_bans(rules):
+    answers = ["Error: nonsense is not a valid tool, try one of [ls].", "Unknown tool: nonsense", '{"ok": false}']
+    made_up = [plain("nonsense"), *(completion("nonsense", answer) for answer in answers)]
+    assert Reward(rules, no_calls=0).batch([*made_up, completion("ls")]) == [0, 0, 0, 0, 1]
+
+    def claiming(text):
+        return [{"tool": text, "result": "ok"}]
+
+    assert Reward(rules, no_calls=0, parse=claiming).score("nonsense") == 0
+    assert Reward(rules, no_calls=0, parse=claiming, tools=["ls"]).batch(["nonsense", "ls"]) == [0, 1]
 
 
 def test_only_enforced_rules_count_and_a_missed_deadline_is_owed():
