@@ -109,9 +109,10 @@ def test_a_rule_that_minds_running_calls_sees_the_events_that_come_meanwhile():
 def test_a_window_that_any_call_opens_sees_the_calls_that_no_rule_names():
     clock = Clock()
     session = Guard(policy(quiet="G(backup -> !O[10s] (!backup))"), clock=clock).session()
-    call(session, "other")
+    other = session.begin("other")
     assert not session.check("backup").allowed
     clock.now += 11
+    session.end(other)
     assert session.check("backup").allowed
 
 

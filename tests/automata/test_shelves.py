@@ -98,6 +98,25 @@ def test_a_look_up_that_overlapped_a_write_is_not_recorded_and_the_next_one_is(w
     assert asking.verdict(id="a") is True
 
 
+@pytest.mark.parametrize("kind", [{"sum": "result"}, {"text": "result"}])
+def test_an_amount_or_a_text_that_comes_after_a_forgetting_is_kept_whatever_overlapped(kind):
+    asking = Asking("args.id in seen", seen={"from": "get", "key": "args.id", "forget": "drop", **kind})
+    look_up = asking.session.begin("get", {"id": "a"})
+    call(asking.session, "drop", id="a")
+    assert asking.verdict(id="a") is False
+    asking.session.end(look_up, 7)
+    assert asking.verdict(id="a") is True
+
+
+def test_a_state_that_forgets_is_over_at_once():
+    asking = Asking("known(order.id)", order={"from": "get", "forget": {"state": "user"}})
+    call(asking.session, "get", {"id": 1})
+    asking.session.observe("user", {"text": "I have changed it."})
+    assert asking.verdict() is False
+    call(asking.session, "get", {"id": 1})
+    assert asking.verdict() is True
+
+
 def test_a_call_that_only_may_have_been_a_look_up_leaves_no_record():
     asking = Asking("known(order.id)", order={"from": {"tool": "get", "with": {"fresh": True}}})
     call(asking.session, "get", {"id": 1}, fresh=Unknown())
@@ -155,6 +174,28 @@ def test_a_call_whose_part_has_gone_changes_no_total_when_it_ends(gone, error, s
     assert asking.verdict(n=since) is True
 
 
+def test_a_call_settles_the_parts_that_remain_when_another_was_forgotten():
+    sources = [{"from": PAID, "key": f"args.{name}", "count": True, "forget": "reset"} for name in ("to", "cc")]
+    asking = Asking("paid['b'] == 1", paid=sources)
+    both = asking.session.begin("pay", {"to": "a", "cc": "b"})
+    call(asking.session, "reset", to="a", cc="a")
+    asking.session.end(both)
+    assert asking.verdict() is True
+
+
+def test_a_part_stays_expired_after_an_allowed_call_has_read_the_total():
+    asking = Asking("paid == 0", paid={"from": "pay", "count": True, "within": 10})
+    call(asking.session, "pay")
+    asking.clock.now += 11
+    assert [call(asking.session, "yes").allowed for _ in range(2)] == [True, True]
+
+
+def test_an_amount_from_a_result_without_a_known_key_may_be_in_any_total():
+    asking = Asking("paid['a'] >= 3", paid={"from": "pay", "key": "result.to", "sum": "result.amount"})
+    call(asking.session, "pay", {"to": Unknown(), "amount": 3})
+    assert asking.verdict() is None
+
+
 def test_an_amount_from_a_result_that_reports_a_failure_may_count():
     asking = Asking("paid >= args.n", paid={"from": "pay", "sum": "result.amount"})
     call(asking.session, "pay", {"error": "timeout", "amount": 3})
@@ -163,6 +204,7 @@ def test_an_amount_from_a_result_that_reports_a_failure_may_count():
 
 def test_a_text_under_an_unknown_key_may_be_under_any_key_that_has_texts():
     asking = Asking("args.x in pages['a']", pages={"from": "fetch", "key": "args.site", "text": "result"})
+    assert asking.verdict(x="own") is None
     for site, text in [("a", "own"), ("b", "other"), (Unknown(), "stray")]:
         call(asking.session, "fetch", text, site=site)
     assert verdicts(asking, "x", ["own", "other", "stray"]) == [True, False, None]
@@ -203,4 +245,4 @@ def test_a_text_that_cannot_be_read_may_be_anything_and_an_empty_result_is_nothi
     assert asking.verdict(id="a") is False
     asking = Asking("args.x in pages", pages={"from": "fetch", "text": "result"})
     call(asking.session, "fetch", Unknown())
-    assert asking.verdict(x="word") is None
+    assert asking.verdict(x="word") is None and asking.session.check("other").allowed

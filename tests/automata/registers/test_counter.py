@@ -59,10 +59,12 @@ def test_look_ahead_counts_a_call_with_an_unknown_value_against_every_value(unde
     assert not session.check("open", {"id": 1}).allowed
 
 
-def test_look_ahead_does_not_use_up_a_limit_on_identical_calls(under):
-    session = under(loop={"at_most": {"call": "close", "identical": True, "times": 1}}, closed="G(open -> F close)")
-    call(session, "close", id=1)
-    assert session.check("open").allowed
+@pytest.mark.parametrize("more", [{}, {"since": "banned"}], ids=["counter", "ledger"])
+@pytest.mark.parametrize("times", [0, 1])
+def test_look_ahead_does_not_use_up_a_limit_on_identical_calls_unless_it_is_none(under, times, more):
+    loop = {"at_most": {"call": "close", "identical": True, "times": times, **more}}
+    session = under(loop=loop, closed="G(open -> F(close & X F close))", banned="G !banned")
+    assert session.check("open").allowed == bool(times)
 
 
 @LIMITS
@@ -74,3 +76,9 @@ def test_a_command_in_a_loop_could_pass_any_limit(under, more):
 def test_a_command_in_a_loop_is_free_to_reach_a_count(under):
     session = under(twice="called_n(git_push, >= 2)")
     assert session.check("Bash", {"command": "while true; do git push; done"}).allowed
+
+
+def test_a_limit_keeps_its_values_apart_beside_a_variable_that_it_does_not_bind(under):
+    session = under(either="at_most(pay(to=$to), times=1) | G !ship(item=$item)")
+    call(session, "ship", item=1)
+    assert payments(session, "ann", "bob", "ann") == [True, True, False]

@@ -98,3 +98,10 @@ def test_without_a_trigger_the_time_runs_once_from_the_first_event(under, clock,
         clock.now += 11
         reports.append(len(call(session, "other").violations))
     assert reports == [0 if saves else 1, 0, 0]
+
+
+def test_a_rule_that_has_set_no_deadline_yet_is_not_disturbed_by_the_cells_of_others(under, clock):
+    session = under(soon=SOON, slow={"at_most": {"call": "pay", "times": 1, "within": 10}})
+    for _ in range(2):
+        assert call(session, "pay").allowed
+        clock.now += 11

@@ -159,3 +159,33 @@ def test_look_ahead_knows_that_nothing_makes_room_under_a_limit_of_none(under, m
 def test_in_a_loop_only_a_known_value_stays_one_distinct_value(under, remote, allowed):
     session = under(few=limit("git_push", distinct="remote", times=3))
     assert session.check("Bash", {"command": f"while true; do git push {remote}; done"}).allowed == allowed
+
+
+def test_a_sum_is_exact_for_numbers_with_many_digits(under, clock):
+    session = under(budget=limit(sum="amount", total=10**30 + 2, within=10))
+    call(session, "pay", amount=1)
+    clock.now += 5
+    call(session, "pay", amount=10**30)
+    call(session, "pay", amount=0.1)
+    assert room(session) == 0
+    clock.now += 6
+    assert room(session) == 1
+
+
+def test_even_an_amount_of_nothing_breaks_a_budget_that_has_been_overrun(under):
+    session = under(budget=limit(sum="amount", total=10))
+    session.begin_turn([("pay", {"amount": 11})], happened=True)
+    assert room(session) is None
+
+
+def test_a_failure_refunds_only_the_values_whose_target_asks_for_success(under):
+    tried, copied = {"tool": "send", "with": {"to": "$x"}}, {"tool": "send", "with": {"cc": "$x"}, "succeeded": True}
+    session = under(once=limit([tried, copied], times=1))
+    call(session, "send", error="down", to="ann", cc="bob")
+    assert [session.check("send", {"to": to, "cc": "eve"}).allowed for to in ("ann", "bob")] == [False, True]
+
+
+@pytest.mark.parametrize(("paying", "is_possible"), [("pay", True), ("succeeded(pay)", False)])
+def test_look_ahead_knows_that_only_a_failure_is_refunded(under, paying, is_possible):
+    session = under(twice=f"at_most(succeeded(pay), times=1) & G(order -> F({paying} & X F {paying}))")
+    assert session.check("order").allowed == is_possible

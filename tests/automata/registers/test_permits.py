@@ -39,7 +39,8 @@ def test_a_permit_lasts_from_its_latest_success_to_the_end_of_its_time(under, cl
 
 @FRESH
 def test_look_ahead_knows_whether_a_permit_is_still_good_when_it_cannot_be_renewed(under, clock, fresh):
-    session = under(fresh=fresh, shipped="G(release(app=$app) -> F deploy(app=$app))", once="G(freeze -> G !test)")
+    shipped = "G(release(app=$app) -> F(test(app=$app) & F deploy(app=$app)))"
+    session = under(fresh=fresh, shipped=shipped, frozen="G(succeeded(freeze) -> G !succeeded(test))")
     assert session.check("release", {"app": "a"}).allowed
     call(session, "test", app="a")
     call(session, "freeze")
@@ -93,6 +94,20 @@ def test_a_window_with_a_lower_bound_holds_for_each_event_in_turn(under, clock):
         permitted += [second] if session.check("deploy").allowed else []
         clock.now += 1
     assert permitted == [4, 5, 6, 7, 9, 10, 13, 14]
+
+
+def test_an_event_counts_to_the_very_end_of_its_window_although_another_comes_just_then(under, clock):
+    session = under(cooled="G(deploy -> O[4s, 5s] succeeded(test))")
+    call(session, "test")
+    clock.now += 5
+    call(session, "test")
+    assert session.check("deploy").allowed
+
+
+def test_look_ahead_counts_on_a_running_call_for_just_the_values_that_it_has(under):
+    session = under(closed="G(open(id=$id) -> F succeeded(close(id=$id)))", once="at_most(close, times=1)")
+    session.begin("close", {"id": list(range(9))})
+    assert session.check("open", {"id": 3}).allowed and not session.check("open", {"id": 9}).allowed
 
 
 def test_a_window_that_is_asked_without_a_value_goes_through_all_that_are_recent(under, clock):
