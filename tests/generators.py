@@ -38,6 +38,7 @@ from agentltl_guard import (
     Var,
     WeakUntil,
 )
+from agentltl_guard.integration import Integration
 from tests.specification import UNKNOWN, Event
 from tests.specification.events import SAID_IT_FAILED
 
@@ -152,10 +153,12 @@ def random_run(rng, length, data=plain_data, overlap=0.4):
     return events
 
 
-def past_with(tool, **arguments):
-    """The messages of a conversation in which one call has succeeded."""
+def session_with_past(guard, tool, *, bind=None, **arguments):
+    """One that has taken in a conversation without times, in which one call has succeeded."""
     request = {"id": "1", "type": "function", "function": {"name": tool, "arguments": json.dumps(arguments)}}
-    return [{"role": "assistant", "tool_calls": [request]}, {"role": "tool", "tool_call_id": "1", "content": "done"}]
+    past = [{"role": "assistant", "tool_calls": [request]}, {"role": "tool", "tool_call_id": "1", "content": "done"}]
+    Integration(guard).run("chat").catch_up(lambda: past, bind)
+    return guard.session("chat")
 
 
 def policy_of(*formulas, mode="block", **options):

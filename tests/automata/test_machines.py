@@ -3,7 +3,7 @@
 import pytest
 
 from agentltl_guard import Guard, Never, PolicyError, Predicate, Rule
-from agentltl_guard.automata import compiler, journal
+from agentltl_guard.automata import compiler, journal, keys
 from agentltl_guard.unknown import Unknown
 from tests.support import Clock, broken, call, policy, session_of
 
@@ -148,3 +148,19 @@ def test_rules_with_the_same_text_and_other_predicates_are_other_rules():
     rules = [Rule(tool, Never(Predicate(lambda name, _, tool=tool: name == tool))) for tool in ("drop", "wipe")]
     session = Guard(rules).session()
     assert [broken(session.check(tool)) for tool in ("drop", "wipe")] == [["drop"], ["wipe"]]
+
+
+def test_a_predicate_is_given_the_arguments():
+    session = Guard([Rule("large", Never(Predicate(lambda _, arguments: arguments.get("n", 0) > 5)))]).session()
+    assert allowed(session, ("pay", {"n": 1}), ("pay", {"n": 9})) == [True, False]
+
+
+def test_a_shell_command_with_a_dash_is_known_beside_a_glob():
+    session = session_of(keep={"never": {"tool": ["apt-get", "git_*"]}})
+    assert allowed(session, ("Bash", {"command": "apt-get moo"}), ("Bash", {"command": "ls"})) == [False, True]
+
+
+def test_an_event_that_combines_too_many_values_is_refused(monkeypatch):
+    monkeypatch.setattr(keys, "MAX_COMBINATIONS", 8)
+    session = session_of(pairs="G(grant(user=$u) & grant(file=$f) -> G !take(user=$u, file=$f))")
+    assert session.begin("grant", {"user": [1, 2, 3], "file": [1, 2, 3]}).obstacle == "too_large"

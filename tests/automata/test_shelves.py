@@ -3,10 +3,9 @@
 import pytest
 
 from agentltl_guard.automata.remembered import texts
-from agentltl_guard.traces.playback import catch_up
 from agentltl_guard.unknown import Unknown
-from tests.automata.test_remembered import Asking
-from tests.generators import past_with
+from tests.automata.test_remembered import Asking, guard_of
+from tests.generators import session_with_past
 from tests.properties.playing import keep_house_often
 from tests.support import call
 
@@ -77,9 +76,9 @@ def test_what_came_under_an_unknown_key_may_be_under_any_unless_it_is_a_record(k
 
 @pytest.mark.parametrize(("kind", "stays"), [({}, False), ({"count": True}, True), ({"text": "result"}, True)])
 def test_of_a_past_of_unknown_age_only_records_count_as_expired(kind, stays):
-    asking = Asking("args.id in seen", seen={"from": "get", "key": "args.id", "within": 10, **kind})
-    catch_up(asking.session, past_with("get", id="a"))
-    assert asking.verdict(id="a") is stays
+    remember = {"seen": {"from": "get", "key": "args.id", "within": 10, **kind}}
+    guard = guard_of(remember, {"require": {"tool": "use", "that": "'a' in seen"}})
+    assert session_with_past(guard, "get", id="a").check("use").allowed == stays
 
 
 @pytest.mark.parametrize("write", [{"id": "a"}, {}], ids=["its key", "all keys"])
@@ -246,3 +245,10 @@ def test_a_text_that_cannot_be_read_may_be_anything_and_an_empty_result_is_nothi
     asking = Asking("args.x in pages", pages={"from": "fetch", "text": "result"})
     call(asking.session, "fetch", Unknown())
     assert asking.verdict(x="word") is None and asking.session.check("other").allowed
+
+
+def test_a_command_in_a_loop_may_read_a_total_that_it_does_not_feed():
+    guard = guard_of(
+        {"tags": {"from": "git_tag", "count": True}}, {"require": {"tool": "git_push", "that": "tags < 5"}}
+    )
+    assert guard.session().check("Bash", {"command": "while true; do git push; done"}).allowed

@@ -43,7 +43,11 @@ def verdicts(seed):
         return []
     player = Player(policy)
     events = random_run(rng, 40, mixed_data, overlap=rng.choice([0, 0.4]))
-    return [*player.verdicts(events), verdict(player.session.finish("cancelled"))]
+    decisions = [*map(player.play, events), player.session.finish("cancelled")]
+    refusals = [decision for decision in decisions if decision is not None and not decision.allowed]
+    # A refusal may gather its evidence only when it is read, which here is after the session has moved on.
+    unknowns = [violation.unknown for refusal in refusals for violation in refusal.violations]
+    return [*map(verdict, decisions), unknowns, [refusal.message for refusal in refusals[-2:]]]
 
 
 def test_fast_paths_change_no_verdict(monkeypatch, recwarn):

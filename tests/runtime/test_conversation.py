@@ -3,8 +3,7 @@
 import pytest
 
 from agentltl_guard import Guard
-from agentltl_guard.traces.playback import catch_up
-from tests.generators import past_with
+from tests.generators import session_with_past
 from tests.support import Clock, broken, call, policy, session_of
 
 SAVED = {"finally": "save"}
@@ -142,25 +141,24 @@ def test_a_note_outlasts_refusals_and_releases_until_it_is_deleted_or_the_sessio
     assert session.note("seen") is session.note("late") is None
 
 
-def test_a_past_is_taken_in_only_before_the_first_call_and_not_by_the_project():
+def test_a_past_is_taken_in_once_and_not_by_the_project():
     guard = Guard(policy(twice="at_most(pay, times=2)", shared={"ltl": "at_most(pay, times=1)", "scope": "project"}))
-    session = guard.session()
-    assert [catch_up(session, past_with("pay")) for _ in range(2)] == [True, False]
+    session_with_past(guard, "pay")
+    session = session_with_past(guard, "pay")
     assert call(session, "pay").allowed
     assert broken(session.check("pay")) == ["shared", "twice"]
 
 
 def test_what_a_past_broke_does_not_stop_the_session():
-    session = session_of(clean={"ltl": "G !succeeded(drop)", "mode": "stop"})
-    catch_up(session, past_with("drop"))
-    assert session.begin("read").allowed
+    guard = Guard(policy(clean={"ltl": "G !succeeded(drop)", "mode": "stop"}))
+    assert session_with_past(guard, "drop").begin("read").allowed
 
 
 def test_a_session_whose_past_could_not_be_read_runs_nothing():
     def bind(*_):
         raise KeyError("pay")
 
-    session = session_of(once="at_most(pay, times=1)")
+    guard = Guard(policy(once="at_most(pay, times=1)"))
     with pytest.raises(KeyError):
-        catch_up(session, past_with("pay"), bind)
-    assert session.begin("pay").obstacle == "fault"
+        session_with_past(guard, "pay", bind=bind)
+    assert guard.session("chat").begin("pay").obstacle == "fault"

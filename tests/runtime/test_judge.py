@@ -113,8 +113,9 @@ def test_an_edited_rule_whose_state_is_lost_refuses_only_what_it_concerns():
     assert session.finish().obstacle == "edited_rule"
 
 
-def test_an_edited_rule_that_counts_steps_concerns_every_call():
-    session = with_an_edited_rule("G(git_fetch -> G !git_push)", "G(git_fetch -> X git_log)")
+@pytest.mark.parametrize("after", ["G(git_fetch -> X git_log)", "G(git_fetch -> git_fetch U git_log)"])
+def test_an_edited_rule_that_minds_each_step_concerns_every_call(after):
+    session = with_an_edited_rule("G(git_fetch -> G !git_push)", after)
     assert session.begin("read").obstacle == "edited_rule"
 
 

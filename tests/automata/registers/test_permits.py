@@ -2,9 +2,9 @@
 
 import pytest
 
-from agentltl_guard.traces.playback import catch_up
-from tests.generators import past_with
-from tests.support import call
+from agentltl_guard import Guard
+from tests.generators import session_with_past
+from tests.support import call, policy
 
 UNKNOWN = object()
 TEST, DEPLOY, EDIT = ({"tool": tool, "with": {"app": "$app"}} for tool in ("test", "deploy", "edit"))
@@ -50,9 +50,9 @@ def test_look_ahead_knows_whether_a_permit_is_still_good_when_it_cannot_be_renew
 
 
 @FRESH
-def test_a_past_of_unknown_age_permits_nothing_and_still_bans(under, fresh):
-    session = under(fresh=fresh, calm={"never": {"call": "scale", "after": "test", "within": 10}})
-    assert catch_up(session, past_with("test", app="a"))
+def test_a_past_of_unknown_age_permits_nothing_and_still_bans(fresh):
+    guard = Guard(policy(fresh=fresh, calm={"never": {"call": "scale", "after": "test", "within": 10}}))
+    session = session_with_past(guard, "test", app="a")
     assert deployable(session) == [] and not session.check("scale").allowed
 
 
