@@ -9,6 +9,7 @@ from typing import Any
 from agentltl_guard.errors import LimitError
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values.data import (
+    MAX_DIGITS,
     MAX_NESTING,
     MAX_VALUES,
     canonical,
@@ -20,7 +21,8 @@ from agentltl_guard.values.data import (
 
 MAX_KEPT_TEXT = 1_000_000  # characters in one text of a kept value
 
-_KEPT_AS_IT_IS = frozenset([int, bool, Decimal, type(None)])
+_TOO_LARGE = 10**MAX_DIGITS
+_KEPT_AS_IT_IS = frozenset([bool, Decimal, type(None)])
 
 
 class Fields:
@@ -103,6 +105,8 @@ class _Copier:
         kind = type(value)
         if fields.whole and (kind in _KEPT_AS_IT_IS or (kind is str and len(value) <= MAX_KEPT_TEXT)):
             return value
+        if fields.whole and kind is int:
+            return _scalar(value)
         if kind is not dict and kind is not list:
             only_named = fields.named and fields.each is None and not fields.whole
             value = opened(value) if only_named else plain(value)
@@ -144,5 +148,7 @@ def _scalar(value: Any) -> Any:
         return str.__str__(value) if len(value) <= MAX_KEPT_TEXT else Unknown("a text that is too long")
     if type(value) in _KEPT_AS_IT_IS:
         return value
+    if type(value) is int:
+        return value if -_TOO_LARGE < value < _TOO_LARGE else Unknown("a number that is too long")
     text = canonical(value)
     return Unknown() if text is None else Decimal(text)

@@ -197,3 +197,12 @@ def test_identical_calls_are_counted_until_a_reset_and_within_a_window():
     assert [call(session, "test", name="a").allowed for _ in range(2)] == [True, False]
     clock.now += 11
     assert call(session, "test", name="a").allowed
+
+
+def test_a_number_too_long_to_store_is_remembered_as_unknown(tmp_path):
+    rules = [{"id": "r", "require": {"tool": "pay", "that": "order.total > 0"}}]
+    remembering = Policy.from_dict({"remember": {"order": {"from": "get"}}, "rules": rules})
+    session = Guard(remembering, store=f"sqlite:///{tmp_path}/guard.db").session("s")
+    for total, is_known in ((5, True), (10**5000, False)):
+        session.end(session.begin("get"), {"total": total})
+        assert session.check("pay").allowed == is_known

@@ -108,7 +108,7 @@ class ConditionWriter:
 
     def _each_with_its_value(self, operands: Sequence[Operand], finding: Finding | None = None) -> str:
         values = ((_label(each), self._value(each, finding)) for each in operands if each.sources)
-        return " and ".join(f"{label} is {value}" for label, value in values if value != NOT_GIVEN)
+        return " and ".join(f"{label} is {value}" for label, value in dict.fromkeys(values) if value != NOT_GIVEN)
 
     def _described(self, operand: Operand, finding: Finding) -> str:
         value = self._value(operand, finding)
@@ -116,10 +116,17 @@ class ConditionWriter:
             return value
         if isinstance(operand.value, Texts) and operand.text in self._memories:
             return self._texts(self._memories[operand.text])
+        if isinstance(operand.value, Table) and (tools := self._tools_behind(operand.text)):
+            return f"{_label(operand)}, which comes from {listed(tools, 'or')}"
         if value == NOT_GIVEN:
             return _label(operand)
         terms = "" if "time(" in operand.text else self._each_with_its_value(self._terms.get(operand.text, ()))
         return f"{_label(operand)} ({value}, as {terms})" if terms else f"{_label(operand)} ({value})"
+
+    def _tools_behind(self, memory: str) -> list[str]:
+        catalogue = self._wording.catalogue
+        sources = tools_behind(self._memories[memory], catalogue) if memory in self._memories else []
+        return [tool_in_words(tool) for *_, name in sources for tool in catalogue.matching(name)]
 
     def _texts(self, memory: Memory) -> str:
         is_the_users = all(repr(source.target) == repr(State("user")) for source in memory.sources)
@@ -158,7 +165,7 @@ class ConditionWriter:
 
     def _missing_record(self, gap: Gap) -> str:
         sources = tools_behind(self._memories[str(gap.memory)], self._wording.catalogue)
-        tools = [tool_in_words(tool) for *_, name in sources for tool in self._wording.catalogue.matching(name)]
+        tools = self._tools_behind(str(gap.memory))
         key = NOT_GIVEN if gap.key is None else self._value(gap.key)
         if tools and key != NOT_GIVEN and all(source.each is not None for source, *_ in sources):
             return f"{key} is not in any result of {listed(tools, 'or')} so far"

@@ -34,7 +34,7 @@ class RuleEvidence(NamedTuple):
     unknown_arguments: Sequence[UnknownValue]
     findings: Sequence[Finding]  # of its conditions
     terms: Mapping[str, Sequence[Operand]]  # of the arithmetic in those findings
-    own_message: str  # the rule's `message`, if all the values in it are known
+    own_message: str  # the rule's `message`, unless both it and the breach rest on unknown values
     absent: Sequence[str]  # the variables whose argument the event leaves out
     usage: Usage | None  # of its limit, before the event
     answers: Sequence[KnownAnswer]
@@ -144,7 +144,7 @@ class _Inquiry:
         machine, [key, *_] = breach
         monitor = monitor_of(machine, self._monitors)
         rests_on_unknown = trial is not None and trial.rests_on_unknown(machine)
-        own_message = self._own_message(rule, monitor, trial)
+        own_message = self._own_message(rule, monitor, trial, allows_gaps=not rests_on_unknown)
         # Explaining a condition costs more than judging it, and the rule's own message takes its place.
         explains = rests_on_unknown or not own_message
         findings = trial.findings(machine) if trial and explains else []
@@ -161,13 +161,13 @@ class _Inquiry:
             running=[tool for _, tool, facts in self._running if facts.get(machine.name)],
         )
 
-    def _own_message(self, rule: Rule, monitor: Monitor, trial: EventTrial | None) -> str:
+    def _own_message(self, rule: Rule, monitor: Monitor, trial: EventTrial | None, allows_gaps: bool) -> str:
         template = self._policy.definitions[rule.id].template
         if template is None:
             return rule.message.strip()
         name, arguments = (trial.event.name, trial.event.arguments) if trial else ("", {})
         env = monitor.environment(name, arguments, self._now)
-        return template.render(env) if template.is_complete(env) else ""
+        return template.render(env) if allows_gaps or template.is_complete(env) else ""
 
     def _plan_look_ups(self, machine: Machine, findings: Sequence[Finding], trial: EventTrial, depth: int) -> bool:
         """Note the look-ups for the records that a rule lacks. False if there are none that could be made."""

@@ -20,6 +20,7 @@ from agentltl_guard.runtime.verdict import Violation
 from agentltl_guard.tool_names import tool_name
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values import EXACT, canonical, number, values_at
+from agentltl_guard.values.judges import ORDERINGS
 from agentltl_guard.values.patterns import glob_matcher
 
 _MAX_BINDINGS = 3
@@ -129,7 +130,9 @@ def _matched_values(atom: f.Pattern, case: Case) -> str:
         if not values:
             return ""
         if not case.wording.catalogue.is_default(case.wording.name, condition.path, values[0]):
-            pairs.append(case.wording.pair(condition.path, case.wording.as_written(values[0])))
+            pair = case.wording.pair(condition.path, case.wording.as_written(values[0]))
+            is_bound = all(test.operator in ORDERINGS for test in condition.tests) and not condition.variables
+            pairs.append(f"{pair} ({case.wording.demand(condition)})" if is_bound else pair)
     return listed(pairs, "and") if pairs else ""
 
 
@@ -209,7 +212,7 @@ def _at_most(rule: s.AtMost, case: Case) -> str:
     if rule.distinct:
         text = f"The limit on different `{field_name(rule.distinct)}`{scope} is {rule.limit}"
     else:
-        text = f"The limit is {times(rule.limit)}{scope}"
+        text = f"The limit is {rule.limit}{scope}"
     if left:
         return f"{text}, and there is room for only {canonical(left)}."
     if usage and usage.frees_at is not None:
@@ -229,11 +232,11 @@ def _over_the_sum(path: str, what_is_left: str, case: Case) -> str:
     amounts = [number(value) for value in values]
     name = field_name(path)
     if not values:
-        return f"`{name}` is missing, so it cannot be counted against the limit."
+        return f"`{name}` is missing, so it is unknown whether it fits the limit."
     total = EXACT.create_decimal(0)
     for value, amount in zip(values, amounts, strict=True):
         if amount is None or amount < 0:
-            return f"{name}={shown(value)} is no amount that can be counted against the limit."
+            return f"{name}={shown(value)} is no amount, so it is unknown whether it fits the limit."
         total = EXACT.add(total, amount)
     return f"It asks for {name}={canonical(total)}, and only {what_is_left}."
 

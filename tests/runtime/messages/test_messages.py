@@ -34,7 +34,7 @@ def required(tool, that, **more):
     "rule, arguments, found",
     [
         ({"never": "pay"}, {}, "It is not allowed."),
-        ({"never": {"tool": "p*", "with": {"n": {"gt": 5}}}}, {"n": 9}, "It is not allowed with n=9."),
+        ({"never": {"tool": "p*", "with": {"n": {"gt": 5}}}}, {"n": 9}, "It is not allowed with n=9 (above 5)."),
         ({"never": {"tool": "pay", "where": {"to": "*@x.org"}}}, {"to": ["a", "b@x.org"]}, "with to='b@x.org'."),
         ({"require": {"tool": "pay", "with": {"in": {"in": ["a", "b"]}}}}, {"in": 1}, "must be 'a' or 'b', not 1."),
         ({"require": {"tool": "pay", "with": {"to": {"regex": r"^\d+$"}}}}, {"to": "x"}, "rule sets, not 'x'"),
@@ -71,7 +71,7 @@ def test_a_limit_says_what_is_left_and_when_it_frees_but_not_what_resets_it():
     call(session, "send", id=1)
     clock.now += 200
     refused = session.begin("send", {"id": 1})
-    assert "once for id=1 in any 10m, and it is used up for the next 7m." in refused.message
+    assert "1 for id=1 in any 10m, and it is used up for the next 7m." in refused.message
     assert "reset" not in refused.message and refused.way_out is None
 
 
@@ -233,7 +233,7 @@ def test_an_approver_reads_what_and_why_in_two_lines():
     asked = guard.session().begin("pay", {"amount": 300, "to": "x\n\x1b[2Jy"})
     assert asked.prompt.splitlines() == [
         r"The agent wants to call pay(amount=300, to='x\n\x1b[2Jy').",
-        "It has amount=300. It is a lot. (rule 'r')",
+        "It has amount=300 (above 100). It is a lot. (rule 'r')",
     ]
     assert pickle.loads(pickle.dumps(asked)).prompt == asked.prompt
     assert "Each use of `pay(amount > 100)` needs a person's approval." in guard.policy.describe()
@@ -260,3 +260,21 @@ def test_a_huge_argument_gives_a_short_message():
     session = guard_of(required("put", "len(args.rows) < 3 or args.rows == []")).session()
     refused = session.begin("put", {"rows": [{"text": "x" * 1000}] * 2_000})
     assert len(refused.message) < 400 and len(refused.prompt) < 600
+
+
+@pytest.mark.parametrize(
+    "rule, arguments, text",
+    [
+        ({"never": {"tool": "pay", "with": {"n": {"gt": 100}}}}, {"n": 150}, "n=150 (above 100)"),
+        ({"never": "pay", "message": "No {tool} of {args.n}."}, {}, "No pay of (unknown)."),
+        ({"require": {"tool": "pay", "that": "args.id in order"}}, {"id": "A"}, "which comes from `get_order`"),
+        (
+            {"require": {"tool": "pay", "that": "all(order[id].is_open for id in args.ids)"}},
+            {"ids": ["A", "B"]},
+            "call get_order(id='A'), then call get_order(id='B') first",
+        ),
+    ],
+)
+def test_a_refusal_leaves_out_no_bound_source_or_message(rule, arguments, text):
+    rules = {"remember": {"order": {"from": "get_order", "key": "args.id"}}, "rules": [{"id": "r", **rule}]}
+    assert text in Guard(Policy.from_dict(rules)).session().check("pay", arguments).message
