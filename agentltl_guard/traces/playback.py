@@ -1,6 +1,6 @@
 """Play a recorded run through the functions that decide the events of live sessions."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, TypeGuard
 
 from agentltl_guard.logic.formulas import OUTCOMES
@@ -8,14 +8,9 @@ from agentltl_guard.policy.namespaces import name_for_rules
 from agentltl_guard.policy.rules import Policy
 from agentltl_guard.runtime import approvals, calls, conversation
 from agentltl_guard.runtime.decision import ENDED, Admitted, Decision
-from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.state import Options, SessionState
 from agentltl_guard.traces.events import Began, Ended, Event, Observed, Resumed, Run, Settled, first_time
-from agentltl_guard.traces.readers import read_run
 from agentltl_guard.traces.readers.fields import refusal_in
-from agentltl_guard.unknown import Unknown
-
-Bind = Callable[[str, dict[str, Any]], Any]
 
 
 class Noted(NamedTuple):
@@ -126,30 +121,3 @@ def refusal_of_last(policy: Policy, run: Run) -> Decision | None:
     play(state, earlier)
     state.options = state.options._replace(enforces=True)
     return next((noted.decision for noted in play(state, [last]) if not noted.decision.allowed), None)
-
-
-def catch_up(session: Session, messages: Any, bind: Bind | None = None) -> bool:
-    """If no call has begun in the session, record its past from a history in any known format.
-
-    `bind` gives the arguments as the tool got them, and raises ValueError for a call that cannot have run.
-    """
-
-    def record(state: SessionState) -> None:
-        # The user and the model wrote the text, so nothing in it may pass for a call or a result.
-        events = trusting_refusals(read_run(messages, calls_in_text=False)).events
-        skipped = never_ran(events)
-        for position, event in enumerate(events):
-            if bind and isinstance(event, Began) and not isinstance(event.arguments, Unknown):
-                try:
-                    events[position] = event._replace(arguments=bind(event.tool, event.arguments))
-                except ValueError:
-                    skipped.add(event.index)
-        play(state, events, skipped)
-        for number in list(state.running):
-            calls.settle(state, number)
-        if first_time(events) is None:
-            # A past of unknown age counts against limits, and is too old to permit anything.
-            state.history.session.expire_permits()
-            state.history.keep()
-
-    return session._catch_up(record)

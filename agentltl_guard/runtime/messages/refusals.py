@@ -14,7 +14,7 @@ from agentltl_guard.runtime.verdict import Verdict, Violation
 _MAX_RESULT = 1_000
 _MAX_PROMPT_ARGUMENTS = 20
 _MAX_PROMPT_LINE = 1_000
-_STOPPED = "All calls are now refused until the user replies. Stop and tell the user what happened."
+_STOPPED = "All calls are now refused until a person steps in. Stop and tell the user what happened."
 _HOW_TO_OVERRIDE = {
     "ask": "A person must approve exactly this before it can go ahead.",
     "confirm": "Tell the user exactly what this would do, and ask for a yes. If they agree, repeat the same call.",
