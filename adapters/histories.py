@@ -7,7 +7,7 @@ from agentltl_guard.integration import AgentRun, Said
 from agentltl_guard.traces.readers.messages import History
 from agentltl_guard.values import plain
 
-Tidy = Callable[[list[Any]], list[Any]]
+Rewrite = Callable[[list[Any]], list[Any]]
 
 
 def fields(value: Any) -> Mapping[str, Any]:
@@ -34,12 +34,12 @@ def text_of_items(items: Sequence[Any]) -> str:
     return "\n".join(text_of(field(item, "content")) for item in items if field(item, "type") == "message")
 
 
-def follow(run: AgentRun, history: Sequence[Any] | str, bind: Callable[[str, Any], Any], tidy: Tidy) -> None:
+def follow(run: AgentRun, history: Sequence[Any] | str, bind: Callable[[str, Any], Any], rewrite: Rewrite) -> None:
     """Bring the run up to date with a history that the model is about to answer, or has just answered."""
     items = [{"role": "user", "content": history}] if isinstance(history, str) else history
     if ends_in_answer(items):  # as after nearly every turn
         if not run.has_run(_answered_id(fields(items[-1]))):
-            run.catch_up(lambda: tidy(_readable(items)), bind, visit=object())
+            run.catch_up(lambda: rewrite(_readable(items)), bind, visit=object())
         return
     start, end = _latest_input(items)
     latest = [plain(item) for item in items[start:end] if field(item, "role") == "user"]
@@ -47,7 +47,7 @@ def follow(run: AgentRun, history: Sequence[Any] | str, bind: Callable[[str, Any
     def past() -> list[Any]:
         # Anthropic's tool results arrive in the user's messages too, and they belong to the past.
         results = [{"role": "user", "content": blocks} for item in latest if (blocks := _tool_results(item))]
-        return tidy([*_readable(items[:start]), *results])
+        return rewrite([*_readable(items[:start]), *results])
 
     run.catch_up(past, bind, visit=object())
     texts = [History().user(item, None) for item in latest if not _holds_only_results(item)]

@@ -1,6 +1,7 @@
 """A guarded tool may start an agent that knows nothing of the guard, as deepagents' `task` does.
 
-Callbacks are inherited by all that a tool runs, so they are where that agent's calls can still be judged.
+Callbacks are inherited by all that a tool runs, so they are where that agent's calls can still be judged. They also
+catch a tool that later middleware puts into a request of its own making.
 """
 
 from collections.abc import Mapping

@@ -9,7 +9,7 @@ from agentltl_guard.integration import Answer
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.session import Session
 
-from .wire import PATIENCE, ROUND_FIELDS, Json, mapping
+from .wire import ANSWER_SECONDS, ROUND_FIELDS, Json, mapping
 
 _KEY = "agentltl_guard_approval"
 _MAX_OPEN = 1_000
@@ -45,7 +45,7 @@ class _Open(NamedTuple):
 
     def is_answered_by(self, session: Session, params: Mapping[str, Any]) -> bool:
         is_same_call = all(self.params.get(name) == params.get(name) for name in ("name", "arguments"))
-        return is_same_call and session is self.session and time.monotonic() <= self.posed_at + PATIENCE
+        return is_same_call and session is self.session and time.monotonic() <= self.posed_at + ANSWER_SECONDS
 
 
 class OpenQuestions:

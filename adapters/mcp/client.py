@@ -1,6 +1,6 @@
 """Middleware for a client built with the MCP SDK."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -61,8 +61,8 @@ class _Request(Request):
         named = None if id is None else self.middleware.guard.session(id)
         return self.gate.integration.run(named, context=context, owner=self.message.context, can_pause=False)
 
-    async def forward(self, params: Mapping[str, Any]) -> Json:
-        return await self.call_next(self.message if params is self.params else replace(self.message, params=params))
+    def forward(self, params: Mapping[str, Any]) -> Awaitable[Json]:
+        return self.call_next(self.message if params is self.params else replace(self.message, params=params))
 
     def is_failure(self, error: BaseException) -> bool:
         return isinstance(error, MCPError) and not isinstance(error, RequestTimeoutError | ConnectionClosedError)

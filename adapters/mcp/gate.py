@@ -1,13 +1,14 @@
 """What the server middleware, the client middleware and the proxy all do with a request."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from agentltl_guard.errors import GuardError, InputError
-from agentltl_guard.integration import AgentRun, Answer, Execution, ToolCall
+from agentltl_guard.integration import Answer, Execution, ToolCall
 from agentltl_guard.logs import log
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.session import Session
@@ -16,7 +17,7 @@ from .approvals import OpenQuestions, answer_in, form_for
 from .catalog import Catalog
 from .outcomes import Outcomes
 from .refusals import Refusals
-from .wire import PATIENCE, RESERVED, TASK_METHODS, Json, Request, shows_forms
+from .wire import ANSWER_SECONDS, RESERVED, TASK_METHODS, Json, Request, shows_forms
 
 WATCHED = frozenset(["tools/call", "tools/list", *TASK_METHODS])
 _NO_LINE = nullcontext()
@@ -87,7 +88,9 @@ class Gate:
             if answered is None:
                 try:
                     resumed = await self._outcomes.resumed(run.session, params, call) if self._outcomes.paused else None
-                    return _Admitted(resumed or await self.integration.offload(_begin, run, call, bind), params)
+                    return _Admitted(
+                        resumed or await self.integration.offload(partial(run.admit, bind=bind), call), params
+                    )
                 except Refused as refused:
                     if refused.decision.action != "ask" or self.integration.has_approver:
                         raise
@@ -112,14 +115,10 @@ class Gate:
             self._in_line -= 1
 
 
-def _begin(run: AgentRun, call: ToolCall, bind: Callable[[str, Any], Any]) -> Execution:
-    return run.admit(call, bind=bind)
-
-
 async def _elicit(request: Request, asked: Decision) -> Answer | None:
     """None if there is no way to ask the user now."""
     try:
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(ANSWER_SECONDS):
             result = await request.elicit(form_for(asked))
     except Exception:  # whatever went wrong, nobody has said yes
         result = {}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from agentltl_guard.integration import Execution, Integration, StructuredResult, ToolCall
 from agentltl_guard.runtime.session import Session
 
-from .wire import HEADER_MISMATCH, PATIENCE, ROUND_FIELDS, UNSUPPORTED_VERSION, Json, Request, mapping
+from .wire import ANSWER_SECONDS, HEADER_MISMATCH, ROUND_FIELDS, UNSUPPORTED_VERSION, Json, Request, mapping
 
 
 class Undelivered(Exception):
@@ -53,7 +53,7 @@ class Outcomes:
 
     async def resumed(self, session: Session, params: Mapping[str, Any], call: ToolCall) -> Execution | None:
         """The call that this request brings input for, judged again. Each round resumes once. Raises `Refused`."""
-        while self.paused and time.monotonic() > self.paused[0].paused_at + PATIENCE:
+        while self.paused and time.monotonic() > self.paused[0].paused_at + ANSWER_SECONDS:
             await self._offload(self.paused.pop(0).execution.outcome_unknown)
         if self.paused and any(params.get(name) is not None for name in ROUND_FIELDS):
             round = _round(params, params.get("requestState"))

@@ -39,7 +39,7 @@ class Proxy:
         self.gate = Gate(catalog, hide_banned=options.hide_banned)
         is_per_connection = options.conversation == PER_CONNECTION
         self.conversations = Conversations(catalog.integration, "`--conversation {}`", is_per_connection)
-        self._has_looked_around = False
+        self._has_logged_problems = False
 
     def run(self, name: str | None, connection: object) -> AgentRun:
         """For a call that comes over this `connection`, and gives its conversation this `name`."""
@@ -62,13 +62,13 @@ class Proxy:
         server = self.options.server or f"the server with {min(tools, default='no tools')}"
         with suppress(StoreError):  # the next call will report it
             self._shared.join(server, self.guard.policy, tools)
-        self._has_looked_around = False
+        self._has_logged_problems = False
 
     def _before_shared_call(self, shared: SharedConversation) -> None:
         if self._idle:
             shared.start_anew_if_idle(self._idle)
         # By the first call, a client has started all its servers and listed their tools.
-        if not self._has_looked_around:
-            self._has_looked_around = True
+        if not self._has_logged_problems:
+            self._has_logged_problems = True
             for problem in shared.problems():
                 log("warning", "a rule cannot work", error=problem)

@@ -1,6 +1,6 @@
 """Middleware for a server built with the MCP SDK."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -158,8 +158,8 @@ class ServerRequest(Request):
     def run(self) -> AgentRun:
         return self.middleware.run(self.ctx, self)
 
-    async def forward(self, params: Mapping[str, Any]) -> Json:
-        return await self._next(self.ctx if params is self.params else replace(self.ctx, params=params))
+    def forward(self, params: Mapping[str, Any]) -> Awaitable[Json]:
+        return self._next(self.ctx if params is self.params else replace(self.ctx, params=params))
 
     def is_failure(self, error: BaseException) -> bool:
         return isinstance(error, Exception)

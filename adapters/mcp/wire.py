@@ -1,7 +1,7 @@
 """The shapes that MCP puts on the wire, and one request as the server, the client and the proxy all present it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from typing import Any
 
 from agentltl_guard.integration import AgentRun
@@ -13,7 +13,7 @@ CONNECTION_CLOSED, HEADER_MISMATCH, UNSUPPORTED_VERSION = -32000, -32020, -32022
 RESERVED = "io.modelcontextprotocol/"
 TASK_METHODS = ("tasks/get", "tasks/result", "tasks/cancel")
 ROUND_FIELDS = ("requestState", "inputResponses")  # of a call that is repeated with the input that it asked for
-PATIENCE = 600  # seconds for a person to answer
+ANSWER_SECONDS = 600  # how long a person has to answer
 
 
 class Request(ABC):
@@ -33,7 +33,7 @@ class Request(ABC):
         """The conversation that it belongs to. Raises SessionError if that cannot be told."""
 
     @abstractmethod
-    async def forward(self, params: Mapping[str, Any]) -> Json:
+    def forward(self, params: Mapping[str, Any]) -> Awaitable[Json]:
         """Send it on. `params` is `self.params` itself unless something had to change."""
 
     def replace_reply(self) -> None:  # noqa: B027

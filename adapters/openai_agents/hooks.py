@@ -1,4 +1,4 @@
-"""Fit agents so that a guarded run can see their turns. Outside such a run, a fitted agent refuses to work."""
+"""Change agents so that a guarded run can see their turns. Outside such a run, a guarded agent refuses to work."""
 
 from functools import partial
 from typing import Any
@@ -15,17 +15,17 @@ from .runs import Offer, Run, current_run, guarded_run
 from .tools import guarded_copy, guarded_handoff, let_ask, original_of, watch_results
 
 
-def fit(first: Agent[Any], run: Run) -> None:
+def guard_agents(first: Agent[Any], run: Run) -> None:
     """This agent, and all that it can hand off to or call. A saved run refers to them, so copies would not do."""
     waiting, seen = [first], set()
     while waiting:
         agent = waiting.pop(0)
         if isinstance(agent, Agent) and id(agent) not in seen:
             seen.add(id(agent))
-            waiting += _fit_one(agent, run)
+            waiting += _guard_agent(agent, run)
 
 
-def _fit_one(agent: Agent[Any], run: Run) -> list[Any]:
+def _guard_agent(agent: Agent[Any], run: Run) -> list[Any]:
     """Returns the agents that it leads to, which the SDK keeps under private names."""
     if not isinstance(agent.hooks, _Hooks):
         agent.hooks = _Hooks(agent.hooks or AgentHooks())
@@ -36,7 +36,7 @@ def _fit_one(agent: Agent[Any], run: Run) -> list[Any]:
     for server in agent.mcp_servers:
         watch_results(server)
     handoffs = [item if isinstance(item, Handoff) else handoff(item) for item in agent.handoffs]
-    agent.handoffs = [guarded_handoff(item, fit) for item in handoffs]
+    agent.handoffs = [guarded_handoff(item, guard_agents) for item in handoffs]
     for item in handoffs:
         run.add_tool(item)
     _add_tools(run, agent.tools)

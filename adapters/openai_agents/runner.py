@@ -25,7 +25,7 @@ from agentltl_guard.runtime.session import Session
 
 from . import chains
 from .failures import worded_as_failure
-from .hooks import fit
+from .hooks import guard_agents
 from .runs import Run, current_run
 
 
@@ -78,9 +78,9 @@ class GuardedRunner:
         if self.send_backs and self._integration.may_send_back():  # with a queue, the SDK takes a slower path
             run.queue = config.input_queue or RunInputQueue()
         options["run_config"] = self._guarded_config(config, run)
-        fit(agent, run)
+        guard_agents(agent, run)
         if state is not None:
-            fit(state._current_agent or agent, run)
+            guard_agents(state._current_agent or agent, run)
             run.resume(state)
         token = current_run.set(run)
         try:

@@ -50,6 +50,13 @@ class _Requested(NamedTuple):
     arguments: str
 
 
+def _may_be_cut_off(item: Any, tool: Usable | None, is_last: bool) -> bool:
+    """The SDK drops a chat completion's `finish_reason`, and would run a call cut off at its start with defaults."""
+    if item.status == "incomplete":
+        return True
+    return is_last and not item.arguments and tool is not None and bool(schema_of(tool).get("properties"))
+
+
 class Run:
     def __init__(self, integration: Integration, session: Session, hides_tools: bool) -> None:
         self.integration, self.session, self.hides_tools = integration, session, hides_tools
@@ -139,7 +146,7 @@ class Run:
                 if hands_off:
                     continue  # the SDK takes only the first
                 hands_off, self._handoff_ids[agent.agent, item.name] = True, item.call_id
-            if item.status == "incomplete" and not self.integration.guard.shadow:
+            if _may_be_cut_off(item, tool, item is requested[-1]) and not self.integration.guard.shadow:
                 self._cut_off.add(item.call_id)
             if tool is not None:
                 found.append(_Requested(tool, item.call_id, item.arguments))

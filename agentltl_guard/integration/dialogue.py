@@ -6,7 +6,7 @@ from typing import Any
 from agentltl_guard.errors import StoreError
 from agentltl_guard.integration.notes import Notes
 from agentltl_guard.integration.records import Debt, Finish, Said
-from agentltl_guard.integration.seen import Spoken
+from agentltl_guard.integration.seen import UserMessage
 from agentltl_guard.runtime.decision import Decision
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.wrappers.edits import Bind
@@ -45,7 +45,7 @@ def report(session: Session, notes: Notes, said: Said) -> Decision | None:
             # Going on without it could keep alive what the message revokes.
             raise StoreError(f"The {said.by}'s message was not recorded. {decision.reason}")
     if said.by == "user":
-        notes.seen.add(Spoken.of(said.text))
+        notes.seen.add(UserMessage.of(said.text))
         _reset_send_backs(notes)
     if said.key is not None:
         notes.values[_LAST_REPORTED] = said.key

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from agentltl_guard.integration.turns import Turns
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.session import Session
-from agentltl_guard.runtime.waiting import in_thread
 from agentltl_guard.runtime.wrappers.calls import AdmittedCall, Outcome
 from agentltl_guard.runtime.wrappers.unfinished import aend_when_done, end_when_done
 
@@ -59,12 +58,12 @@ class Execution:
         try:
             result = call.invoke(tool, (), {})
         except BaseException as error:
-            if self._note(Outcome(error=error)):
-                self._record_stop(error)
+            if update := self._update_for(Outcome(error=error)):
+                update()
             raise
         followed: R = end_when_done(call, result)
-        if self._note(call.outcome or Outcome(result)):
-            self._record_stop(None)
+        if update := self._update_for(call.outcome or Outcome(result)):
+            update()
         return followed
 
     async def arun(self, tool: Callable[[], Awaitable[R]], *, read: Read | None = None, pauses: Pauses = ()) -> R:
@@ -74,19 +73,19 @@ class Execution:
         try:
             result = await call.ainvoke(tool, (), {})
         except BaseException as error:
-            if self._note(Outcome(error=error)):
-                await self._arecord_stop(error)
+            if update := self._update_for(Outcome(error=error)):
+                await call.session.offload(update)
             raise
         followed: R = await aend_when_done(call, result)
-        if self._note(call.outcome or Outcome(result)):
-            await self._arecord_stop(None)
+        if update := self._update_for(call.outcome or Outcome(result)):
+            await call.session.offload(update)
         return followed
 
     def end(self, result: Any = None, error: object = None) -> Decision | None:
         """The tool has returned `result`, or has failed with `error`. Returns what that broke, if it was recorded."""
         decision = self._call.end(result, error)
-        if self._note(Outcome(result, error)):
-            self._record_stop(None)
+        if update := self._update_for(Outcome(result, error)):
+            update()
         return decision
 
     def never_ran(self) -> None:
@@ -101,7 +100,7 @@ class Execution:
         """The tool itself has paused the run. The call stays running, and `admit` takes it up again."""
         if self._turns is None:
             self._call.outcome_unknown()  # without a turn nothing can take it up again
-        elif not self.is_over:
+        else:
             self._turns.pause(self._call)
 
     def resume(self, arguments: Any) -> bool:
@@ -124,25 +123,15 @@ class Execution:
         if self._call.current.get() is self._call:
             self._call.current.set(self._outer)
 
-    def _note(self, outcome: Outcome) -> bool:
-        """Keep the outcome for a repeat of the call. True if the turn's record has to change as well."""
+    def _update_for(self, outcome: Outcome) -> Callable[[], None] | None:
+        """Keep the outcome for a repeat of the call. Returns the step that updates the turn's record, if one is due.
+
+        That step may wait, for a store or for a thread that holds the record while it waits for an approver.
+        """
         if isinstance(outcome.error, self._call.pauses):
-            return True
-        if isinstance(outcome.error, BaseException) and not isinstance(outcome.error, Exception):
-            return False  # the caller is being cancelled or shut down, and cannot wait
-        return self._turns is not None and self._turns.keep_outcome(self._call.decision.call, outcome)
-
-    def _record_stop(self, error: BaseException | None) -> None:
+            return self.pause
         if self._turns is None:
-            self._call.outcome_unknown()  # it has paused, and without a turn nothing can take it up again
-        elif isinstance(error, self._call.pauses):
-            self._turns.pause(self._call)
-        else:
-            self._turns.store_outcomes()
-
-    async def _arecord_stop(self, error: BaseException | None) -> None:
-        if self._call.session._shared.may_wait:
-            # The record may be locked by a thread that waits for an approver on this very loop.
-            await in_thread(lambda: self._record_stop(error))
-        else:
-            self._record_stop(error)
+            return None
+        if isinstance(outcome.error, BaseException) and not isinstance(outcome.error, Exception):
+            return None  # the caller is being cancelled or shut down, and cannot wait
+        return self._turns.store_outcomes if self._turns.keep_outcome(self._call.decision.call, outcome) else None

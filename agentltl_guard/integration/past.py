@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from agentltl_guard.integration.needs import modes_in
-from agentltl_guard.integration.seen import Seen, Spoken
+from agentltl_guard.integration.seen import Seen, UserMessage
 from agentltl_guard.runtime import calls
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.state import SessionState
@@ -58,7 +58,7 @@ def _marks(events: Sequence[Event]) -> dict[int, Hashable]:
         if isinstance(event, Began) and event.index not in refused:
             marks[position] = event.id or ""
         elif isinstance(event, Observed) and event.name == "user":
-            marks[position] = Spoken.of(event.data["text"])
+            marks[position] = UserMessage.of(event.data["text"])
     return marks
 
 

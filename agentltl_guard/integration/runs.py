@@ -125,7 +125,7 @@ class AgentRun:
 
         `fate_of(id)` may say what became of a call that the guard did not see end: its `Outcome`, or a person's no.
         """
-        self._turns.close_unless_spent(fate_of)
+        self._turns.close_unless_all_ran(fate_of)
 
     @property
     def turn_is_inherited(self) -> bool:
@@ -169,7 +169,7 @@ class AgentRun:
 
     def approval_request(self, call: ToolCall) -> ApprovalRequest | None:
         """What a person is, or was, asked about a reserved call. For a framework that asks before any call runs."""
-        return self._request_for(call, also_if_used=True)
+        return self._turns.request_for(call, also_if_used=True) if self._may_ask else None
 
     def answer(self, call: ToolCall, answer: Answer) -> None:
         """A person's answer about a reserved call. A resumed run may give it again."""
@@ -177,16 +177,16 @@ class AgentRun:
 
     def waiting_ids(self) -> list[str | None]:
         """The ids of the reserved calls that wait for a person."""
-        turn = self._turns.latest() if self._settings.layers.shared.approver is None else None
+        turn = self._turns.latest() if self._may_ask else None
         return [entry.id for entry in turn.entries if entry.state == "asking"] if turn else []
 
-    def _request_for(self, call: ToolCall, *, also_if_used: bool) -> ApprovalRequest | None:
-        if self._settings.layers.shared.approver is not None:
-            return None  # it has had its answer
-        return self._turns.request_for(call, also_if_used=also_if_used)
+    @property
+    def _may_ask(self) -> bool:
+        """If the guard has an approver, each question has had its answer already."""
+        return self._settings.layers.shared.approver is None
 
     def _ask(self, call: ToolCall, ask: Ask) -> bool:
-        request = self._request_for(call, also_if_used=False)
+        request = self._turns.request_for(call) if self._may_ask else None
         answer = None if request is None else ask(request)
         if answer is not None:
             self._turns.answer(call, answer)
@@ -199,7 +199,7 @@ class AgentRun:
         try:
             return Execution(layers.admit(self.session, call.tool, call.arguments, layer, bind, hold, call.id))
         except Refused as refused:
-            can_ask = refused.decision.action == "ask" and layers.shared.approver is None
+            can_ask = refused.decision.action == "ask" and self._may_ask
             answer = ask(ApprovalRequest.about(call, refused.decision)) if ask is not None and can_ask else None
             if answer is None:
                 raise

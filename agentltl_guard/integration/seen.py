@@ -5,13 +5,13 @@ from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 
-class Spoken(NamedTuple):
+class UserMessage(NamedTuple):
     """Knows a user's message again, without keeping its text."""
 
     digest: int
 
     @classmethod
-    def of(cls, text: str) -> "Spoken":
+    def of(cls, text: str) -> "UserMessage":
         return cls(hash("".join(text.split())))  # frameworks differ in how they join a message's blocks
 
 
@@ -21,7 +21,7 @@ class Seen:
     __slots__ = ("counts", "has_finished", "visit")
 
     def __init__(self) -> None:
-        self.counts: dict[Hashable, int] = {}  # of each call id that ran, and of each `Spoken`; both may repeat
+        self.counts: dict[Hashable, int] = {}  # of each call id that ran, and of each `UserMessage`; both may repeat
         self.has_finished = False  # the agent has handed back to the user here, so all its calls were made here
         self.visit: object = None  # as given to `AgentRun.catch_up`
 
@@ -36,11 +36,11 @@ class Seen:
             if shown[mark] > self.counts.get(mark, 0):
                 self.add(mark)
                 missed.append(position)
-            elif not isinstance(mark, Spoken):
+            elif not isinstance(mark, UserMessage):
                 # A message before a known call only looks new: it is a summary, or has been rewritten.
-                missed = [each for each in missed if not isinstance(marks[each], Spoken)]
+                missed = [each for each in missed if not isinstance(marks[each], UserMessage)]
         if self.has_finished:
             # Until the user wrote again, a call that the guard did not see is one that other hooks kept from running.
-            first = next((at for at, each in enumerate(missed) if isinstance(marks[each], Spoken)), len(missed))
+            first = next((at for at, each in enumerate(missed) if isinstance(marks[each], UserMessage)), len(missed))
             missed = missed[first:]
         return missed

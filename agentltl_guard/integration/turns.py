@@ -10,7 +10,7 @@ from agentltl_guard.integration.entries import Entry, Turn, digest_of
 from agentltl_guard.integration.needs import modes_in
 from agentltl_guard.integration.notes import Notes
 from agentltl_guard.integration.records import ApprovalRequest, ToolCall
-from agentltl_guard.integration.repeats import as_text, refused_repeat
+from agentltl_guard.integration.refusals import as_text, refused_repeat
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.questions import Answer
 from agentltl_guard.runtime.session import Session
@@ -24,6 +24,12 @@ Fate = Callable[[str | None], Outcome | Answer | None]
 
 _MAX_IDLE_AGENTS = 64
 _ASKING_MODES = frozenset(["ask", "confirm", "retry"])
+
+
+class _Outcomes(dict[int, Outcome]):
+    """By the call's number. They go into a store only once the framework may run the turn's calls again."""
+
+    may_repeat = False  # a call of the turn has failed or paused
 
 
 class Turns:
@@ -41,7 +47,7 @@ class Turns:
     def reserve(self, requested: Sequence[T], to_call: ToCall[T], key: str, is_inherited: bool) -> None:
         """A lone call has no rival for its place. It waits until it is about to run, unless a person may be asked."""
         with self.notes.lock:
-            self.close_unless_spent()
+            self.close_unless_all_ran()
             self.notes.outcomes.pop(self.agent, None)
             if len(requested) < 2 and not _may_ask(self.session):
                 turn = Turn(key, [], is_inherited, has_begun=False)
@@ -99,7 +105,7 @@ class Turns:
         has_begun, turn.has_begun = turn.has_begun, True
         return self.session.begin(call.tool, call.arguments, call_id=call.id, hold=True, retry=has_begun)
 
-    def request_for(self, call: ToolCall, *, also_if_used: bool) -> ApprovalRequest | None:
+    def request_for(self, call: ToolCall, *, also_if_used: bool = False) -> ApprovalRequest | None:
         """What a person is, or was, asked about this call."""
         turn = self.latest()
         entry = turn.find(call) if turn is not None else None
@@ -121,7 +127,7 @@ class Turns:
                 entry.record(call, decided_by_person(self.session, call, entry.decision, answer))
                 self._save(turn)
 
-    def close_unless_spent(self, fate_of: Fate | None = None) -> None:
+    def close_unless_all_ran(self, fate_of: Fate | None = None) -> None:
         """A turn whose calls have all run holds nothing. It can wait to be replaced, which spares a store a write."""
         turn = self.latest()
         for entry in turn.entries if turn is not None else ():
@@ -182,18 +188,20 @@ class Turns:
 
     def pause(self, call: AdmittedCall) -> None:
         """The tool itself has paused the run. The call stays counted, and `claim` takes it up again."""
+        if not call.is_running():
+            return
         with self.notes.lock:
             turn = self.latest()
             entries = turn.entries if turn is not None else []
             entry = next((each for each in entries if each.decision.call == call.decision.call), None)
-            if turn is None or entry is None or not call.is_running():
+            if turn is None or entry is None:
                 self.session.settle(call.decision)
                 return
             entry.state = "paused"
             self._outcomes().may_repeat = True
             self._save(turn)
 
-    def _outcomes(self) -> "_Outcomes":
+    def _outcomes(self) -> _Outcomes:
         outcomes: _Outcomes = self.notes.outcomes.setdefault(self.agent, _Outcomes())
         return outcomes
 
@@ -227,9 +235,3 @@ def _may_ask(session: Session) -> bool:
     policy, tools = session._shared.policy, session._shared.tools.schemas
     has_shell = not tools.keys().isdisjoint(policy.shell_tools)
     return has_shell or not _ASKING_MODES.isdisjoint(modes_in(policy))
-
-
-class _Outcomes(dict[int, Outcome]):
-    """By the call's number. They go into a store only once the framework may run the turn's calls again."""
-
-    may_repeat = False  # a call of the turn has failed or paused

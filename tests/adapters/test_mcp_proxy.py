@@ -16,6 +16,8 @@ from mcp import Client, StdioServerParameters
 
 from tests.adapters.mcp_support import CURRENT, PREVIOUS, YES, listening, person, shop, text
 
+pytestmark = pytest.mark.slow  # each test starts two processes or more
+
 HERE = Path(__file__).parent
 ECHO = [sys.executable, str(HERE / "mcp_echo.py")]
 BUILD_FIRST = {"before": ["build", "deploy"]}
@@ -50,7 +52,6 @@ def installed(program, how):
     return shutil.which(program, path=os.pathsep.join(map(str, folders))) or pytest.skip(f"{program} is absent: {how}")
 
 
-@pytest.mark.slow
 async def test_the_filesystem_server(proxy, tmp_path):
     server = installed("mcp-server-filesystem", "npm install -g @modelcontextprotocol/server-filesystem")
     read, write = ({"tool": tool, "with": {"path": "$p"}} for tool in ("read_text_file", "write_file"))
@@ -71,7 +72,6 @@ async def test_the_filesystem_server(proxy, tmp_path):
 
 
 @pytest.mark.parametrize("mode", [CURRENT, PREVIOUS])
-@pytest.mark.slow
 async def test_the_git_server(proxy, tmp_path, mode):
     server = installed("mcp-server-git", "pip install mcp-server-git")
 
@@ -95,7 +95,6 @@ async def test_the_git_server(proxy, tmp_path, mode):
     assert git("log", "--format=%s").split() == ["seen", "start"] and len(user.questions) == 1
 
 
-@pytest.mark.slow
 async def test_a_url_is_served_on_loopback(proxy):
     async with listening(shop(ran := []).streamable_http_app()) as url:
         command = proxy([{"before": ["login", "pay"]}], [url], "--port", 0, "--conversation", "one")

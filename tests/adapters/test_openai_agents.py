@@ -1,11 +1,13 @@
 import asyncio
 import sys
 
+import httpx2
 import pytest
 from agents import (
     Agent,
     AgentHooks,
     FunctionTool,
+    OpenAIChatCompletionsModel,
     RunConfig,
     Runner,
     ShellTool,
@@ -20,6 +22,7 @@ from agents import (
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.mcp import MCPServerStdio
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+from openai import AsyncOpenAI
 
 from agentltl_guard import Guard, Policy, PolicyError, SessionError
 from agentltl_guard.adapters.openai_agents import GuardedRunner, debt_of
@@ -280,3 +283,18 @@ def test_runs_chained_by_response_id_are_one_conversation(shop):
         run(guard_of(TWO_PAYMENTS), 5, previous)
     run(guard_of({"never": {"tool": "pay", "with": {"amount": 5}}}), 6, previous)
     assert shop.did("pay") == [1, 2, 4, 6]
+
+
+def test_a_chat_completion_that_ends_before_a_calls_arguments_does_not_run_it_with_defaults(shop):
+    call = {"id": "c", "type": "function", "function": {"name": "deploy", "arguments": ""}}
+    choices = [
+        {"message": {"role": "assistant", "tool_calls": [call]}, "finish_reason": "length"},
+        {"message": {"role": "assistant", "content": "Done."}, "finish_reason": "stop"},
+    ]
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, json={"choices": [choices.pop(0)]}))
+    client = AsyncOpenAI(
+        api_key="none", base_url="http://127.0.0.1:1", http_client=httpx2.AsyncClient(transport=transport)
+    )
+    agent = Agent("shop", model=OpenAIChatCompletionsModel("m", client), tools=[function_tool(shop.deploy)])
+    result = asyncio.run(GuardedRunner(guard_of(TWO_PAYMENTS)).run(agent, "Go."))
+    assert shop.ran == [] and "cut off" in str(result.to_input_list())

@@ -13,7 +13,7 @@ from types import MappingProxyType
 
 import pytest
 
-from agentltl_guard import Answer, Guard, PolicyWarning, Refused
+from agentltl_guard import Answer, Guard, Refused
 from tests.support import policy
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*There is no tool")
@@ -205,15 +205,6 @@ def test_a_copy_of_a_guarded_tool_is_guarded(duplicate, tool):
         assert is_refused(duplicate(tool))
 
 
-def test_a_near_miss_is_reported_when_it_arrives():
-    guard = Guard(policy(a={"never": "drop_databse"}, b={"never": {"tool": "write", "with": {"path": "/etc"}}}))
-    execute = guard.session().wrap(lambda name, arguments: None)
-    with pytest.warns(PolicyWarning, match="drop_database"):
-        execute("drop_database", {})
-    with pytest.warns(PolicyWarning, match="file_path"):
-        execute("write", {"file_path": "/etc"})
-
-
 async def test_an_approvers_edit_is_what_runs():
     guard = Guard(policy(r={"never": "pay", "mode": "ask"}), approver=lambda _: Answer(True, arguments={"amount": 90}))
 
@@ -231,3 +222,15 @@ async def test_an_approvers_edit_is_what_runs():
 @pytest.mark.parametrize("arguments", [None, MappingProxyType({"env": "dev"}), namedtuple("Given", "env")("dev")])
 def test_an_executor_takes_any_kind_of_arguments_and_gets_them_unchanged(arguments):
     assert Guard(policy(r=NOT_PROD)).session().wrap(lambda name, given: given)("deploy", arguments) is arguments
+
+
+def test_positions_are_unknown_behind_a_decorator_that_passes_an_argument_of_its_own():
+    def with_connection(function):
+        return functools.wraps(function)(lambda *args, **kwargs: function("connection", *args, **kwargs))
+
+    guard = Guard(policy(NOT_PROD))
+    deploy = guard.tool(with_connection(lambda connection, env: env), name="deploy")
+    with guard.session():
+        assert deploy(env="dev") == "dev"
+        with pytest.raises(Refused, match="`env` is unknown"):
+            deploy("prod")

@@ -29,6 +29,9 @@ class Binder:
         self._after_self = self._positional if inspect.ismethod(function) else self._positional[1:]
         self._rest = kinds.get(Parameter.VAR_POSITIONAL)
         self._hides_names = _passes_arguments_on(function, kinds)
+        # A decorator with `functools.wraps` may still pass arguments of its own, which shift the positions.
+        required = {p.name for p in parameters if p.default is p.empty}.intersection(self._positional)
+        self._required_behind_wraps = required if hasattr(function, "__wrapped__") else None
         self.takes_all_by_name = not (fixed or self._rest or self._hides_names or Parameter.POSITIONAL_ONLY in kinds)
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         self.defaults = defaults | dict(zip(self._positional, fixed, strict=False)) | keywords
@@ -45,6 +48,8 @@ class Binder:
         if args:
             names = self._positional if instance is None else self._after_self
             arguments.update(zip(names, args))  # noqa: B905  (the keyword costs as much as the rest)
+            if self._required_behind_wraps and not self._required_behind_wraps.intersection(names) <= arguments.keys():
+                return PartlyKnownArguments(dict(kwargs))
             if self._rest:
                 arguments[self._rest] = args[len(names) :]
         return PartlyKnownArguments(arguments) if self._hides_names else arguments
