@@ -5,8 +5,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from agentltl_guard.errors import InputError
 from agentltl_guard.integration.needs import modes_in
 from agentltl_guard.integration.seen import Seen, UserMessage
+from agentltl_guard.logs import log
 from agentltl_guard.runtime import calls
 from agentltl_guard.runtime.session import Session
 from agentltl_guard.runtime.state import SessionState
@@ -28,12 +30,13 @@ def record_past(session: Session, messages: Sequence[Any], bind: Bind, seen: See
     if session._catch_up(record):
         _await_confirmations(session, events, bind)
     if session._shared.store is None:
-        seen.take_missed(_marks(events or _events_in(messages)))
+        unread = seen.take_unread(messages)
+        seen.take_missed(_marks(events or _events_if_readable(session, unread)))
 
 
 def record_missed(session: Session, messages: Sequence[Any], bind: Bind, seen: Seen) -> None:
     """What other workers have done since this session was last at work."""
-    events = _events_in(messages)
+    events = _events_if_readable(session, seen.take_unread(messages))
     marks = _marks(events)
     missed = seen.take_missed(marks)
     if not missed:
@@ -48,6 +51,15 @@ def record_missed(session: Session, messages: Sequence[Any], bind: Bind, seen: S
 def _events_in(messages: Sequence[Any]) -> list[Event]:
     """The user and the model wrote the text, so nothing in it may pass for a call or a result."""
     return trusting_refusals(read_run(messages, calls_in_text=False)).events
+
+
+def _events_if_readable(session: Session, messages: Sequence[Any]) -> list[Event]:
+    """A session that has a record of its own can go on with a history that is, say, trimmed in the middle of a turn."""
+    try:
+        return _events_in(messages) if messages else []
+    except InputError as error:
+        log("warning", "history not read for other workers' calls", error=str(error), session=session.id)
+        return []
 
 
 def _marks(events: Sequence[Event]) -> dict[int, Hashable]:

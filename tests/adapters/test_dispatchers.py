@@ -15,7 +15,7 @@ from agentltl_guard.adapters.openai import Dispatcher
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
 from tests.adapters.drivers.dispatchers import Anthropic, Chat, client_of
 from tests.adapters.driving import Use
-from tests.adapters.shop import ASK_TO_DEPLOY, CHECK, CHECK_FIRST, DEPLOY, TWO_PAYMENTS, guard_of
+from tests.adapters.shop import ASK_TO_DEPLOY, CHECK, CHECK_FIRST, DEPLOY, TWO_PAYMENTS, guard_of, pay
 
 
 def dispatch(guard, functions, reply, kind=Dispatcher):
@@ -293,3 +293,11 @@ def test_a_returned_generator_has_succeeded_only_when_it_is_used_up(shop):
     functions = {"check": lambda: (shop.check(ok) for ok in (True, False)), "deploy": shop.deploy}
     (answer,) = dispatch(guard, functions, [function_call("check")])
     assert "the checks broke" in answer["output"] and not guard.session("chat").check("deploy")
+
+
+def test_a_history_that_was_trimmed_in_the_middle_of_a_turn_keeps_the_sessions_own_record(shop):
+    agent = Chat(guard_of(TWO_PAYMENTS), shop.functions)
+    agent.run([pay(1)])
+    del agent.messages[:2]
+    agent.run([pay(2), pay(3)])
+    assert shop.did("pay") == [1, 2]

@@ -228,7 +228,7 @@ def test_positions_are_unknown_behind_a_decorator_that_passes_an_argument_of_its
     def with_connection(function):
         return functools.wraps(function)(lambda *args, **kwargs: function("connection", *args, **kwargs))
 
-    guard = Guard(policy(NOT_PROD))
+    guard = Guard(policy(not_prod=NOT_PROD))
     deploy = guard.tool(with_connection(lambda connection, env: env), name="deploy")
     with guard.session():
         assert deploy(env="dev") == "dev"
