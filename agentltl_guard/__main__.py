@@ -17,9 +17,12 @@ def main() -> None:
 def _be_a_hook(argv: list[str]) -> None:
     """Collecting garbage, and taking the modules apart at the end, would be a tenth of this short life."""
     gc.disable()
-    from agentltl_guard.hooks.process import run_hook
+    from agentltl_guard.hooks.code_cache import cached_imports
 
-    status = run_hook(argv)
+    with cached_imports():
+        from agentltl_guard.hooks.process import run_hook
+
+        status = run_hook(argv)
     sys.stdout.flush()
     os._exit(status)
 

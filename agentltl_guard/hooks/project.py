@@ -14,7 +14,7 @@ from agentltl_guard.hooks.host import Host, Payload, Reply, notice, text
 from agentltl_guard.hooks.options import HookOptions
 from agentltl_guard.hooks.policies import as_in_hooks
 from agentltl_guard.hooks.protection import POLICY_FILE
-from agentltl_guard.hooks.state_folder import make_private, state_home
+from agentltl_guard.hooks.state_folder import make_private, replace_private, state_home
 from agentltl_guard.integration import Integration
 from agentltl_guard.logic.core import digest
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
@@ -90,11 +90,7 @@ class Project:
         key = self._key(sources, options)
         loaded = self._read(options)
         if key == self._key(sources, options):  # nothing was edited meanwhile
-            draft = f"{cache}.{os.getpid()}"
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-                pickle.dump((sources, key), file)
-                pickle.dump(loaded, file)
-            os.replace(draft, cache)
+            replace_private(cache, pickle.dumps((sources, key)) + pickle.dumps(loaded))
         return loaded
 
     def _key(self, sources: list[str], options: HookOptions) -> str:

@@ -25,7 +25,7 @@ _SETTINGS = (
     ".gemini/settings.json",
 )
 _CODEX_TRANSCRIPTS = "~/.codex/sessions"  # from which the hook reads exit statuses
-_PRIVATE_NAMES = ("*.db", "*.db-wal", "*.pickle", "*.jsonl")  # what a path that is only partly known must not hit
+_PRIVATE_NAMES = ("*.db", "*.db-wal", "*.pickle", "*.jsonl", "code-*.cpython-*[0-9]")  # for paths that are partly known
 
 # Arguments, and the tools that change what they name. Any other tool is taken to change each guarded file it names.
 _TOOLS_BY_ARGUMENTS = {

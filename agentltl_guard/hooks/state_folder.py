@@ -29,7 +29,19 @@ def _can_make(folder: str) -> bool:
     return os.path.isdir(folder) and os.access(folder, os.W_OK)
 
 
+def is_private(folder: str) -> bool:
+    return os.path.isdir(folder) and os.lstat(folder).st_uid == os.getuid() and not os.stat(folder).st_mode & 0o022
+
+
 def make_private(folder: str) -> None:
     os.makedirs(folder, 0o700, exist_ok=True)
-    if os.lstat(folder).st_uid != os.getuid() or os.stat(folder).st_mode & 0o022:
+    if not is_private(folder):
         raise StoreError(f"Other users can write to {folder}, so nothing in it can be trusted.")
+
+
+def replace_private(file: str, content: bytes) -> None:
+    """In one step, since hooks run in parallel."""
+    draft = f"{file}.{os.getpid()}"
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as opened:
+        opened.write(content)
+    os.replace(draft, file)

@@ -1,4 +1,5 @@
 import json
+import marshal
 import os
 import subprocess
 import sys
@@ -77,6 +78,24 @@ def test_the_cache_follows_the_content_and_survives_damage(tmp_path):
     state(agent, "policy.pickle").write_bytes(b"junk")
     assert [agent.run("aa"), agent.run("bb")] == ["pass", "deny"]
     assert state(agent, "policy.pickle").stat().st_mode & 0o077 == 0
+
+
+def test_the_cache_of_code_survives_damage_and_follows_the_source(tmp_path):
+    agent = Agent(tmp_path, POLICY)
+    agent.send("SessionStart")
+    assert b'"deny"' in process(agent, before(agent, "git push -f")).stdout
+    [cache] = agent.home.glob(".local/state/agentltl-guard/code-*")
+    whole = cache.read_bytes()
+    start = int.from_bytes(whole[-4:])
+    index = marshal.loads(whole[start:-4])
+    # The entry of one module gets the code of another, and an older time.
+    source, (size, time), *_ = index["agentltl_guard.hooks.events"]
+    index["agentltl_guard.hooks.events"] = (source, (size, time - 1), *index["agentltl_guard.hooks.options"][2:])
+    outdated = whole[:start] + marshal.dumps(index) + whole[-4:]
+    for content in (outdated, bytes(start) + whole[start:], b"\0" * 99, None):
+        if content:
+            cache.write_bytes(content)
+        assert b"no-force-push" in process(agent, before(agent, "git push -f")).stdout
 
 
 def test_a_warm_hook_loads_no_heavy_library(tmp_path):
