@@ -43,15 +43,15 @@ class Conversations:
         self._by_id: dict[object, Session | None] = {}
         self._by_object: WeakKeyDictionary[object, Session | None] = WeakKeyDictionary()
 
-    def find(self, name: str | None, connection: object, principal: str = "", *, is_in_memory: bool = False) -> Session:
-        """A client `is_in_memory` if this same program has made it, and so decides how long its connection lasts."""
+    def find(self, name: str | None, connection: object, principal: str = "", *, is_lasting: bool = False) -> Session:
+        """A connection `is_lasting` if its client is known to keep it for a whole conversation."""
         sessions = self._sessions_like(connection)
         if name is not None:
             if connection is not None:
                 self.close(connection)
                 sessions[connection] = None
             return self.guard.session(f"mcp:{principal}{name}")
-        if connection is not None and not (self._is_per_connection or is_in_memory):
+        if connection is not None and not (self._is_per_connection or is_lasting):
             self._check_history_is_not_needed()
         if connection is not None and connection not in sessions:
             sessions[connection] = self.guard.session()

@@ -43,7 +43,7 @@ def guard_server(
             "server.add_middleware(GuardMiddleware(guard)), from agentltl_guard.adapters.fastmcp."
         )
     catalog = _Signatures(guard, server) if isinstance(server, MCPServer) else Catalog(guard)
-    server.middleware.append(ServerMiddleware(catalog, conversation, context))
+    server.middleware.append(ServerMiddleware(catalog, conversation, context, _is_sdks_own_client))
 
 
 class _Signatures(Catalog):
@@ -109,7 +109,10 @@ class ServerMiddleware:
         catalog: Catalog,
         conversation: str | Callable[[Context], str] | None,
         context: Callable[[Context], Any] | None,
+        stays_connected: Callable[[Context], bool] = lambda ctx: True,
     ) -> None:
+        """`stays_connected` says whether a client in this process keeps one connection for its conversation."""
+        self._stays_connected = stays_connected
         is_per_connection = conversation == PER_CONNECTION
         self.gate, self.context = Gate(catalog), context
         self.conversation = None if is_per_connection else conversation
@@ -130,7 +133,8 @@ class ServerMiddleware:
             return self.conversations.guard.session(id or "")  # None would open a blank session for each call
         name = name_in(request.meta, ctx.request)
         if ctx.request is None:
-            return self.conversations.find(name, _dispatcher_of(ctx), is_in_memory=not _serves_stdio())
+            is_lasting = not _serves_stdio() and self._stays_connected(ctx)
+            return self.conversations.find(name, _dispatcher_of(ctx), is_lasting=is_lasting)
         connection = connection_of(ctx.request, request.is_stateless)
         principal = authenticated_principal(ctx) or ""
         if connection is not None and ctx.session.client_params is not None:  # the server keeps the HTTP session
@@ -143,10 +147,20 @@ def _serves_stdio() -> bool:
     return bool(getattr(stdio, "_claims", True))
 
 
+def _is_sdks_own_client(ctx: Context) -> bool:
+    """It lasts as long as its connection. fastmcp's, as `langchain.mcp` uses it, connects anew for each call."""
+    client = ctx.session.client_params
+    return client is None or client.client_info.name == "mcp" or not hasattr(_channel_of(ctx), "_dispatcher")
+
+
+def _channel_of(ctx: Context) -> Any:
+    channel = ctx.session._request_outbound
+    return getattr(channel, "_inner", channel)
+
+
 def _dispatcher_of(ctx: Context) -> object:
     """The object that lasts exactly as long as a connection. Nothing public in a request does."""
-    channel: Any = ctx.session._request_outbound
-    channel = getattr(channel, "_inner", channel)
+    channel = _channel_of(ctx)
     return getattr(channel, "_dispatcher", None) or channel._back_notify.__self__
 
 

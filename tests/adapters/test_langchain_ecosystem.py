@@ -58,6 +58,24 @@ def test_a_tool_that_the_agent_really_lacks_is_still_reported(shop):
 
 
 @pytest.mark.filterwarnings("ignore:.*is in beta")
+@pytest.mark.slow
+@pytest.mark.parametrize(("conversation", "payments"), [(None, 0), ("desk", 1)])
+async def test_connecting_in_memory_for_each_call_gains_nothing(conversation, payments):
+    fastmcp = pytest.importorskip("fastmcp")
+    from langchain.mcp import MCPAdapter
+
+    from agentltl_guard.adapters.mcp import guard_server
+    from tests.adapters import mcp_support
+
+    guard = guard_of({"at_most": {"call": "pay", "times": 1}})
+    guard_server(server := mcp_support.shop(ran := []), guard, conversation=conversation)
+    tools = {tool.name: tool for tool in await MCPAdapter(fastmcp.Client(server)).list_tools()}
+    for _ in range(3):
+        await tools["pay"].ainvoke({})
+    assert len(ran) == payments
+
+
+@pytest.mark.slow
 async def test_the_structured_content_of_an_mcp_tool_is_its_result(shop):
     fastmcp = pytest.importorskip("fastmcp")
     from fastmcp.tools import ToolResult
@@ -120,6 +138,7 @@ def test_a_sub_agents_own_tools_are_guarded_with_their_defaults_unknown(shop):
     assert shop.did("deploy") == ["dev"]
 
 
+@pytest.mark.slow
 def test_an_exit_code_that_deepagents_keeps_in_the_artifact_is_a_failure(shop, tmp_path):
     backend = pytest.importorskip("deepagents.backends").LocalShellBackend(root_dir=tmp_path)
     rule = {"before": ["execute", "deploy"]}

@@ -80,6 +80,7 @@ def test_an_agent_as_a_tool_that_pauses_counts_once(shop):
     assert first.resume(True) == (None, ()) and shop.did("deploy") == ["prod"]
 
 
+@pytest.mark.slow
 async def test_mcp_tools_are_in_the_same_history_and_their_errors_are_failures(shop):
     rule = {"before": [{"tool": "check", "with": {"ok": True}, "result": {"status": "green"}}, "deploy"]}
     async with MCPServerStdio(
