@@ -12,7 +12,7 @@ from agentltl_guard.suggestions.calls import calls_of, failure_patterns
 from agentltl_guard.suggestions.proposals import MIN_RUNS
 from agentltl_guard.suggestions.selection import Sample, select
 from agentltl_guard.suggestions.writing import policy_text
-from agentltl_guard.traces.events import Run
+from agentltl_guard.traces.events import Began, Run
 
 _ONE_IN = 4  # of so many runs, one is kept aside
 
@@ -23,8 +23,7 @@ def suggest(runs: Sequence[Run], *, successful: bool = False) -> str:
     failed_when = failure_patterns(runs)
     learning = [calls_of(run, failed_when) for run in sample.learning]
     tied = ties.propose(learning)
-    everything = [*learning, *(calls_of(run, failed_when) for run in sample.kept_aside)]
-    proposals = [*tied, *order.propose(learning, tied), *bounds.propose(learning), *bounds.tools_used(everything)]
+    proposals = [*tied, *order.propose(learning, tied), *bounds.propose(learning), *bounds.tools_used(sample.good)]
     return policy_text(select(proposals, sample, failed_when), sample, failed_when)
 
 
@@ -32,7 +31,7 @@ def _sample(runs: Sequence[Run], successful: bool) -> Sample:
     if successful and all(run.success is None for run in runs):
         raise InputError("None of the runs says whether it solved its task. Leave out --successful.")
     good = [run for run in runs if run.success or not successful]
-    good = [run for run in good if calls_of(run, ())]
+    good = [run for run in good if any(isinstance(event, Began) for event in run.events)]
     if len(good) < MIN_RUNS:
         kind = "successful runs" if successful else "runs"
         raise InputError(f"A suggestion needs at least {MIN_RUNS} {kind} with calls, and there are {len(good)}.")

@@ -3,18 +3,20 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
-from agentltl_guard.suggestions.calls import Calls, is_look_up
+from agentltl_guard.suggestions.calls import Calls, holds_ids
 from agentltl_guard.suggestions.proposals import (
     MIN_RUNS,
     MIN_RUNS_FOR_A_TOOL,
     Proposal,
-    Tally,
     last_field,
     names,
     variable,
 )
+from agentltl_guard.suggestions.tools import Role
+from agentltl_guard.traces.events import Began, Run
 
 _MIN_RUNS_FOR_A_LIMIT = 3 * MIN_RUNS  # that something never happened needs more evidence than that it always did
 _MAX_CHOICES = 5
@@ -25,17 +27,18 @@ def propose(runs: Sequence[Calls]) -> Iterator[Proposal]:
     by_tool: dict[str, dict[int, Calls]] = defaultdict(lambda: defaultdict(list))
     for number, calls in enumerate(runs):
         for call in calls:
-            by_tool[call.tool][number].append(call)
+            if call.role is Role.ACTION:
+                by_tool[call.tool][number].append(call)
     open_fields = _fields_with_many_values(runs)
     for tool, by_run in sorted(by_tool.items()):
-        if not is_look_up(tool):
-            yield from _closed_sets(tool, by_run, open_fields)
-            if limit := _once_for_each_value(tool, by_run) or _limit(tool, by_run):
-                yield limit
+        yield from _closed_sets(tool, by_run, open_fields)
+        if limit := _once_for_each_value(tool, by_run) or _limit(tool, by_run):
+            yield limit
 
 
-def tools_used(runs: Sequence[Calls]) -> Iterator[Proposal]:
-    runs_with = Counter(tool for calls in runs for tool in {call.tool for call in calls})
+def tools_used(runs: Sequence[Run]) -> Iterator[Proposal]:
+    in_each_run = ({event.tool for event in run.events if isinstance(event, Began)} for run in runs)
+    runs_with = Counter(tool for tools in in_each_run for tool in tools)
     rule: dict[str, Any] = {"only": [names([tool]) for tool in sorted(runs_with)]}
     # Where some tools are rare, others are likely to be rarer still, and not to have come up yet.
     if len(runs) < _MIN_RUNS_FOR_A_LIMIT or min(runs_with.values()) < MIN_RUNS:
@@ -75,16 +78,14 @@ def _successes(by_run: dict[int, Calls]) -> dict[int, Calls]:
 
 
 def _once_for_each_value(tool: str, by_run: dict[int, Calls]) -> Proposal | None:
-    """Runs repeated the tool, but never for the same value."""
+    """Runs repeated the tool, but never for the same id. That amounts or dates differ is only chance."""
     successes = _successes(by_run)
-    if sum(len(calls) > 1 for calls in successes.values()) < MIN_RUNS_FOR_A_TOOL:
+    if sum(len(calls) > 1 for calls in successes.values()) < MIN_RUNS:
         return None
     for path in sorted(_paths_of_every_call(by_run), key=lambda path: not path.lower().endswith("id")):
-        tally = Tally()
-        for number, calls in successes.items():
-            values = [value for call in calls for value in set(call.arguments[path])]
-            tally.note(number, held=len(set(values)) == len(values))
-        if tally.holds():
+        in_each_run = [[value for call in calls for value in set(call.arguments[path])] for calls in successes.values()]
+        is_never_repeated = all(len(set(values)) == len(values) for values in in_each_run)
+        if is_never_repeated and holds_ids(path, chain(*in_each_run)):
             call = {"tool": names([tool]), "with": {path: variable(path)}, "succeeded": True}
             why = f"Use {tool} only once for each {path}."
             return Proposal(f"{tool}-once-each", {"at_most": {"call": call, "times": 1}}, why, frozenset([tool]))

@@ -3,29 +3,32 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from functools import cache
 from math import inf
 from typing import Any
 
+from agentltl_guard.policy.settings import FILE_TOOLS, SHELL_TOOLS
+from agentltl_guard.shell import Splitter
+from agentltl_guard.suggestions.tools import Role, role_of_command, role_of_tool
 from agentltl_guard.traces.events import Began, Ended, Run
 from agentltl_guard.values import canonical, plain
-from agentltl_guard.values.results import message_text, result_data
+from agentltl_guard.values.results import failure_matcher, message_text, result_data, says_failed
 
 Values = dict[str, list[str]]  # by dotted path, in canonical spelling
 
 _MAX_DEPTH = 6
 _MAX_LENGTH = 200  # a longer text is no name or id
 _FAILURE = re.compile(r"(error|exception|traceback|failed|failure|fatal)\b", re.IGNORECASE)
-_LOOK_UP_VERBS = frozenset(
-    ["browse", "calculate", "check", "describe", "fetch", "find", "get", "glob", "grep", "list", "look", "lookup",
-     "query", "read", "search", "show", "think", "view"]
-)  # fmt: skip
+_GIVE_ANY_TEXT = FILE_TOOLS.keys() | SHELL_TOOLS.keys()
+_ID_NAME = re.compile(r"(^|[_.])(ids?|key|ref|sku|path|file|url|email|account|number)$|[a-z]Ids?$")
+_ID_VALUE = re.compile(r"(?=.*[A-Za-z#])(?=.*[\d@/])\S{3,}")
 
 
 @dataclass
 class Call:
     tool: str
-    began: int  # places in the run
+    role: Role
+    began: float  # places in the run
     arguments: Values
     ended: float = inf
     succeeded: bool = False
@@ -39,35 +42,54 @@ Calls = list[Call]
 
 
 def calls_of(run: Run, failed_when: Sequence[str]) -> Calls:
-    calls: dict[int, Call] = {}
+    """In the order of their beginnings. A shell line stands for its commands."""
+    has_failed = failure_matcher(failed_when)
+    endings = {event.index: (place, event) for place, event in enumerate(run.events) if isinstance(event, Ended)}
+    calls: Calls = []
     for place, event in enumerate(run.events):
-        if isinstance(event, Began):
-            calls[event.index] = Call(event.tool, place, _by_path(event.arguments))
-        elif isinstance(event, Ended):
-            call = calls[event.index]
-            call.ended = place
-            call.succeeded = event.error is None and not _says_it_failed(event.result, failed_when)
-            call.result = _by_path(result_data(event.result)) if call.succeeded else {}
-    return list(calls.values())
+        if not isinstance(event, Began):
+            continue
+        call = Call(event.tool, role_of_tool(event.tool), place, _by_path(event.arguments))
+        if event.index in endings:
+            call.ended, ending = endings[event.index]
+            call.succeeded = ending.error is None and not says_failed(ending.result) and not has_failed(ending.result)
+            call.result = _by_path(result_data(ending.result)) if call.succeeded else {}
+        calls += _commands_in(call, event.arguments) if event.tool in SHELL_TOOLS else [call]
+    return calls
 
 
-def is_look_up(tool: str) -> bool:
-    """A guess from the name. It only decides which rules are worth proposing."""
-    words = re.findall(r"[A-Z]?[a-z]+", tool)
-    return any(word.lower() in _LOOK_UP_VERBS for word in words)
+def _commands_in(line: Call, arguments: Any) -> Iterator[Call]:
+    """Those that check or ship work, each with a place between the line's and the next."""
+    text = arguments.get(SHELL_TOOLS[line.tool]) if isinstance(arguments, dict) else None
+    commands = _splitter().split(text).commands if isinstance(text, str) else ()
+    needed = {index for command in commands for index in command.needs}
+    for index, command in enumerate(commands):
+        if role := role_of_command(command.tool):
+            began, ended = (line.began + part / len(commands) for part in (index, index + 0.5))
+            yield Call(command.tool, role, began, {}, ended, index in needed or (line.succeeded and command.proved))
+
+
+@cache
+def _splitter() -> Splitter:
+    return Splitter()
+
+
+def holds_ids(path: str, values: Iterable[str]) -> bool:
+    return bool(_ID_NAME.search(path)) or all(map(_ID_VALUE.fullmatch, values))
 
 
 def failure_patterns(runs: Iterable[Run]) -> list[str]:
     """Globs for the results that read as errors, although the record takes them for successes."""
-    endings = (event for run in runs for event in run.events if isinstance(event, Ended) and event.error is None)
-    texts = (message_text(ending.result) for ending in endings)
-    openings = (_FAILURE.match(text) for text in texts if isinstance(text, str))
-    return sorted({f"{opening[0]}*" for opening in openings if opening})
-
-
-def _says_it_failed(result: Any, failed_when: Sequence[str]) -> bool:
-    text = message_text(result)
-    return isinstance(text, str) and any(fnmatchcase(text, pattern) for pattern in failed_when)
+    patterns = set()
+    for run in runs:
+        tools = {event.index: event.tool for event in run.events if isinstance(event, Began)}
+        for event in run.events:
+            # What a file holds, or a command prints, may begin with any word.
+            if isinstance(event, Ended) and event.error is None and tools[event.index] not in _GIVE_ANY_TEXT:
+                text = message_text(event.result)
+                if isinstance(text, str) and (opening := _FAILURE.match(text)):
+                    patterns.add(f"{opening[0]}*")
+    return sorted(patterns)
 
 
 def _by_path(data: Any) -> Values:

@@ -5,21 +5,27 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import Any
 
-from agentltl_guard.suggestions.calls import Calls, is_look_up
+from agentltl_guard.suggestions.calls import Calls
 from agentltl_guard.suggestions.proposals import MIN_RUNS_FOR_A_TOOL, Proposal, Tally, names
+from agentltl_guard.suggestions.tools import Role
+
+_RESTRICTED = (Role.ACTION, Role.SHIP)
 
 
 def propose(runs: Sequence[Calls], tied: Sequence[Proposal]) -> Iterator[Proposal]:
-    """Only the last step before a tool is proposed, and none where a rule that ties values has already named one."""
-    earlier = _always_earlier(runs)
-    covered = {tool for proposal in tied if proposal.needs for tool in proposal.tools}
+    roles = {call.tool: call.role for calls in runs for call in calls}
+    earlier = {then: firsts for then, firsts in _always_earlier(runs).items() if roles[then] in _RESTRICTED}
     grouped: dict[tuple[str, tuple[str, ...]], list[str]] = defaultdict(list)
-    for then in sorted(earlier.keys() - covered):
-        if is_look_up(then):
-            continue
-        implied = {tool for first in earlier[then] for tool in earlier.get(first, ())}
-        for first in sorted(earlier[then] - implied):
-            grouped[first, _resets(runs, first, then)].append(then)
+    for then, firsts in sorted(earlier.items()):
+        demanded = {tool for proposal in tied if then in proposal.tools for tool in proposal.needs}
+        implied = {tool for first in firsts for tool in earlier.get(first, ())}
+        for first in sorted(firsts - demanded):
+            if roles[first] is Role.EDIT or (roles[first] is Role.LOOK_UP and (demanded or roles[then] is Role.SHIP)):
+                continue  # Such a step comes first by habit, and not because the procedure says so.
+            resets = _resets(runs, first, then)
+            # That the tests ran before the commit does not imply that nothing was edited between then and the push.
+            if first not in implied or (resets and roles[first] is Role.CHECK):
+                grouped[first, resets].append(then)
     for (first, resets), tools in grouped.items():
         rule: dict[str, Any] = {"first": {"tool": names([first])}, "then": {"tool": names(tools)}}
         why = f"Call {first} first."
@@ -48,11 +54,11 @@ def _always_earlier(runs: Sequence[Calls]) -> dict[str, set[str]]:
 
 
 def _resets(runs: Sequence[Calls], first: str, then: str) -> tuple[str, ...]:
-    """The tools after which `first` was always made again, where it had been made before them too."""
+    """The tools after which `first` was always made again, where it had been made before them too, or they edit."""
     tallies: dict[str, Tally] = defaultdict(Tally)
     for number, calls in enumerate(runs):
         earliest = latest = inf  # when the first and the latest successful `first` began
-        last_ended: dict[str, float] = {}  # for each tool that came after the earliest
+        last_ended: dict[str, float] = {}  # for each tool that may undo it
         for call in calls:
             if call.tool == first:
                 earliest = min(earliest, call.began)
@@ -60,6 +66,6 @@ def _resets(runs: Sequence[Calls], first: str, then: str) -> tuple[str, ...]:
             elif call.tool == then:
                 for tool, ended in last_ended.items():
                     tallies[tool].note(number, held=ended < latest)
-            elif call.began > earliest and not is_look_up(call.tool):
+            elif call.role is Role.EDIT or (call.role is Role.ACTION and call.began > earliest):
                 last_ended[call.tool] = call.ended
     return tuple(sorted(tool for tool, tally in tallies.items() if tally.holds(MIN_RUNS_FOR_A_TOOL + 1)))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from agentltl_guard.errors import PolicyError, PolicyWarning
 from agentltl_guard.policy.rules import Policy
+from agentltl_guard.suggestions.calls import calls_of
 from agentltl_guard.suggestions.proposals import TOLERANCE, Proposal, Tally, identifier
 from agentltl_guard.traces.events import Began, Run
 from agentltl_guard.traces.scoring import Report
@@ -62,6 +63,8 @@ def _tallies(policy: Policy, proposals: Sequence[Proposal], runs: Sequence[Run])
     for number, run in enumerate(runs):
         violated = Report(run, policy).violated
         called = {event.tool for event in run.events if isinstance(event, Began)}
+        if not called.isdisjoint(policy.shell_tools):
+            called |= {command.tool for command in calls_of(run, ())}
         for proposal in proposals:
             if proposal.id in violated or called & proposal.tools:
                 tallies[proposal.id].note(number, held=proposal.id not in violated)

@@ -1,30 +1,26 @@
 """Propose rules that tie calls together by a value: an earlier call with it, a result that gave it, and its status."""
 
-import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agentltl_guard.suggestions.calls import Call, Calls, is_look_up
+from agentltl_guard.suggestions import statuses
+from agentltl_guard.suggestions.calls import Call, Calls, holds_ids
 from agentltl_guard.suggestions.proposals import (
     MIN_RUNS,
     MIN_RUNS_FOR_A_TOOL,
     Proposal,
     Tally,
-    identifier,
     last_field,
     names,
     runs_behind,
     variable,
 )
+from agentltl_guard.suggestions.tools import Role, role_of_tool
 
 _MIN_VALUES = 3  # with fewer, that two calls agree is no surprise
 _MAX_SOURCES = 3
-_ID_NAME = re.compile(r"(^|[_.])(ids?|key|ref|sku|path|file|url|email|account|number)$|[a-z]Ids?$")
-_ID_VALUE = re.compile(r"(?=.*[A-Za-z#])(?=.*[\d@/])\S{3,}")
-_STATUS = re.compile(r"(\w+_)?(status|state|stage|phase)")
 
 
 class Place(NamedTuple):
@@ -88,7 +84,7 @@ class _Ties:
                 ended = waiting.pop()
                 for place, value in _values_of(ended):
                     known[value][place] = ended
-            if is_look_up(call.tool):  # it does no harm, so a rule on it would only hold up work
+            if call.role is Role.LOOK_UP:
                 continue
             for path, values in call.arguments.items():
                 argument = self.arguments[Place(call.tool, path)]
@@ -131,30 +127,15 @@ class _Ties:
         return Proposal(id, rule, why, frozenset(tools), frozenset(needs if len(needs) == 1 else ()))
 
     def _statuses(self, first: Place, path: str, tools: list[str]) -> Iterator[Proposal]:
-        """The status that the latest look-up always showed, where look-ups do show others."""
-        if not (path.isidentifier() and first.path.isidentifier()):
-            return
-        shown: dict[str, set[str]] = defaultdict(set)
-        for call in (call for calls in self.runs for call in calls if call.tool == first.tool):
-            for name in filter(_STATUS.fullmatch, call.result):
-                shown[name].update(call.result[name])
-        record = identifier(first.tool)
-        remember = {record: {"from": {"tool": names([first.tool])}, "key": f"args.{first.path}"}}
-        for name in (name for name in sorted(shown) if len(shown[name]) > 1):
-            for status in sorted(shown[name]):
-                tallies = {tool: self._status_tally(Place(tool, path), first, name, status) for tool in tools}
-                held = {tool: tally for tool, tally in tallies.items() if tally.holds(MIN_RUNS_FOR_A_TOOL)}
-                if runs_behind(held.values()) >= MIN_RUNS:
-                    condition = f"{record}[args.{path}].{name} == {json.dumps(status, ensure_ascii=False)}"
-                    rule = {"require": {"tool": names(held), "that": condition}}
-                    why = f"The latest {first.tool} must show the {name} {status}."
-                    yield Proposal(f"only-if-{status}", rule, why, frozenset(held), remember=remember)
-
-    def _status_tally(self, place: Place, first: Place, name: str, status: str) -> Tally:
-        tally = Tally()
-        for use in self.arguments[place].uses:
-            tally.note(use.run, held=first in use.earlier and use.earlier[first].result.get(name) == [status])
-        return tally
+        look_ups = [call for calls in self.runs for call in calls if call.tool == first.tool]
+        seen = {
+            tool: [
+                statuses.Seen(use.run, use.earlier[first].result if first in use.earlier else {})
+                for use in self.arguments[Place(tool, path)].uses
+            ]
+            for tool in tools
+        }
+        return statuses.propose(look_ups, first.path, path, seen)
 
 
 def _values_of(call: Call) -> Iterator[tuple[Place, str]]:
@@ -189,9 +170,9 @@ def _origin(place: Place, argument: Argument) -> list[Place]:
 
 def _namesakes(place: Place, argument: Argument) -> list[Place]:
     """Look-ups that gave some of the values under the argument's own name. Another run may have only those."""
-    sources = argument.sources(in_result=True)
-    return [each for each in sources if is_look_up(each.tool) and last_field(each.path) == last_field(place.path)]
+    look_ups = [each for each in argument.sources(in_result=True) if role_of_tool(each.tool) is Role.LOOK_UP]
+    return [each for each in look_ups if last_field(each.path) == last_field(place.path)]
 
 
 def _holds_ids(place: Place, argument: Argument) -> bool:
-    return bool(_ID_NAME.search(place.path)) or all(_ID_VALUE.fullmatch(use.value) for use in argument.uses)
+    return holds_ids(place.path, (use.value for use in argument.uses))

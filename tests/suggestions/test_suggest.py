@@ -65,6 +65,41 @@ def test_tests_after_the_last_edit_are_found_and_what_that_implies_is_dropped(tm
     assert orders == {"before(clone, edit)", "before(edit, test)", "before(test, push, since=edit)"}
 
 
+def test_a_coding_agent_gets_rules_on_its_commands_and_none_on_its_habits(tmp_path):
+    def work(number):
+        file = {"file_path": f"/repo/m{number}.py"}
+        edits = [step("Read", "Error handling is here.", **file), step("Edit", **file), step("Write", file_path="/a")]
+        return [*edits, step("Bash", command="cd /repo && pytest -q"), step("Bash", command="ls && git push")]
+
+    policy = suggested(runs_of(map(work, range(20))), tmp_path)
+    assert [rule.id for rule in policy.rules] == ["Read-first", "pytest-first", "known-tools"]
+    assert not policy.failed_when
+    late_edit = [*work(1), step("Edit", file_path="/repo/m1.py"), step("Bash", command="git push")]
+    assert [refusal.rules for refusal in replay_trace(late_edit, policy).refused] == [["pytest-first"]]
+
+
+def test_a_login_nested_statuses_and_flags_are_found_and_chance_limits_are_not(tmp_path):
+    def work(number):
+        steps = [step("login")]
+        for offset, status in enumerate(["active", "renewable", "expired"]):
+            id, is_covered = f"RX{number}-{offset}", (number + offset) % 2 == 0
+            steps.append(step("get_script", {"script": {"status": status}, "covered": is_covered}, id=id))
+            steps += [step("refill", id=id)] * (1 + number % 2) * (status != "expired")
+            steps += [step("bill", id=id, amount=number * 3 + offset)] * is_covered
+        return steps
+
+    session = Guard(suggested(runs_of(map(work, range(24))), tmp_path)).session()
+    call(session, "get_script", {"script": {"status": "renewable"}, "covered": False}, id="A1")
+    call(session, "get_script", {"script": {"status": "expired"}, "covered": True}, id="B2")
+    assert broken(call(session, "refill", id="A1")) == ["login-first"]
+    call(session, "login")
+    assert call(session, "refill", id="A1").allowed
+    assert broken(call(session, "refill", id="B2")) == ["only-if-active-or-renewable"]
+    assert broken(call(session, "bill", id="A1", amount=5)) == ["only-if-covered"]
+    assert call(session, "bill", id="B2", amount=5).allowed
+    assert broken(call(session, "bill", id="B2", amount=6)) == ["bill-once-each"]
+
+
 def test_the_evidence_counts_good_and_failed_runs():
     failed = runs_of([[step("cancel", order_id="X9", reason="late")]] * 3, success=False)
     text = suggest([*runs_of(map(shop_run, range(21))), *failed], successful=True)
