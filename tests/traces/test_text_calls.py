@@ -40,7 +40,7 @@ def test_known_protocols_are_read(call, answer, ending):
         '<function=bash>{"command": "ls"}</function>',
         "Action: bash\nAction Input: ls",
         '{"name": "bash", "parameters": {"command": "ls"}}',
-        "<tool_call>bash<arg_key>command</arg_key></tool_call>",
+        "<tool_call>bash ls</tool_call>",
         '<tool_call>{"tool": "bash"}</tool_call>',
     ],
 )

@@ -1,7 +1,9 @@
 """What benchmarks and evaluation logs add to their messages: names, the task's outcome, and calls kept elsewhere."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from agentltl_guard.errors import InputError
@@ -24,6 +26,7 @@ _MODEL_PATHS = (
     ("info", "config", "model", "model_name"),  # mini-swe-agent
     ("replay_config", "agent", "model", "name"),  # SWE-agent
 )
+_FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)
 _SWE_AGENT_TOOLS = (
     "create edit find_file goto insert open scroll_down scroll_up search_dir search_file str_replace_editor submit"
 )
@@ -115,15 +118,17 @@ def own_messages(data: Record) -> Sequence[Any] | None:
     """The messages of a format that needs more than its list of them, or None for any other."""
     if str(data.get("trajectory_format")).startswith("mini-swe-agent"):
         return list(mini_swe_agent_messages(records(data.get("messages"), "'messages'")))
-    if "trajectory" in data and "history" in data:
+    if "trajectory" in data and ("history" in data or _has_actions(data["trajectory"])):
         return list(_swe_agent_messages(data))
+    if "instance_id" in data and _is_swe_agent_text(data.get("trajectory")):
+        return list(_swe_agent_text_messages(data))
     if _is_inspect(data):
         return list(_inspect_messages(data))
     return None
 
 
 def _swe_agent_messages(data: Record) -> Iterator[Record]:
-    history = [message for message in records(data["history"], "'history'") if not message.get("is_demo")]
+    history = [message for message in records(data.get("history"), "'history'") if not message.get("is_demo")]
     # Only the first message in the user's role is the task. The others come from the harness.
     yield from [message for message in history if message.get("role") == "user"][:1]
     if any(message.get("tool_calls") for message in history):
@@ -133,11 +138,35 @@ def _swe_agent_messages(data: Record) -> Iterator[Record]:
         action = step.get("action")
         if not isinstance(action, str):
             raise InputError(f"a step's 'action' must be a text, not {fields.describe(action)}")
-        if words := action.split(maxsplit=1):
-            tool = words[0] if words[0] in _SWE_AGENT_TOOLS.split() else "bash"
-            call = {"name": tool, "args": {"command": action.strip()}}
-            yield {"role": "assistant", "content": step.get("thought"), "tool_calls": [call]}
+        if action.strip():
+            yield _swe_agent_action(action, step.get("thought"))
             yield {"role": "tool", "content": step.get("observation")}
+
+
+def _has_actions(steps: Any) -> bool:
+    return isinstance(steps, list) and any(dig(step, "action") and dig(step, "thought") is not None for step in steps)
+
+
+def _is_swe_agent_text(steps: Any) -> bool:
+    return isinstance(steps, list) and any(dig(step, "role") == "ai" and dig(step, "text") for step in steps)
+
+
+def _swe_agent_text_messages(data: Record) -> Iterator[Record]:
+    """As data sets publish them: the last code block of a reply is its action, and the user's role answers it."""
+    steps = records(data["trajectory"], "'trajectory'")
+    yield from [{"role": "user", "content": step.get("text")} for step in steps if step.get("role") == "user"][:1]
+    for step, following in zip_longest(steps, steps[1:]):
+        blocks = _FENCE.split(str(step.get("text")))[1::2]
+        if step.get("role") == "ai" and blocks and blocks[-1].strip():
+            yield _swe_agent_action(blocks[-1], step["text"])
+            if dig(following, "role") == "user":
+                yield {"role": "tool", "content": following.get("text")}
+
+
+def _swe_agent_action(action: str, thought: Any) -> Record:
+    word = action.split(maxsplit=1)[0]
+    call = {"name": word if word in _SWE_AGENT_TOOLS.split() else "bash", "args": {"command": action.strip()}}
+    return {"role": "assistant", "content": thought, "tool_calls": [call]}
 
 
 def _is_inspect(data: Record) -> bool:

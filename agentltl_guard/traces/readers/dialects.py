@@ -29,7 +29,9 @@ _QUIET_PARTS = re.compile(
     r"|image|document|video|audio|(reasoning|guard|citations)Content|cachePoint|searchResult|toolAddition|toolRemoval",
     re.IGNORECASE,
 )
-_FOREIGN_BLOCK = re.compile(r"tool-|tool_?(call|use|result)|function", re.IGNORECASE)
+_FOREIGN_BLOCK = re.compile(r"(dynamic-)?tool(-|$)|tool_?(call|use|result)|function", re.IGNORECASE)
+_NAME = re.compile(r"""["']name["']\s*:\s*["']([^"'\n]{1,200})["']""")
+_CALL_OPENING = re.compile(rf"""\{{\s*{_NAME.pattern}\s*,\s*["'](?:arguments|parameters|args)["']""")
 
 
 def is_message(item: Record) -> bool:
@@ -38,6 +40,7 @@ def is_message(item: Record) -> bool:
     return (
         "role" in item
         or ("from" in item and "value" in item)
+        or item.keys() == {"parts"}
         or ("lc" in item and "kwargs" in item)
         or _is_adk_event(item)
         or (role_of(kind) is not None and ("content" in item or "data" in item))
@@ -81,7 +84,9 @@ def _opened(message: Any) -> Record:
     if "role" in data:
         return data
     if "from" in data and "value" in data:  # ShareGPT
-        return {"role": data["from"], "content": data["value"]}
+        return {**data, "role": data["from"], "content": data["value"]}
+    if data.keys() == {"parts"}:  # Gemini lets the user's role be left out.
+        return {**data, "role": "user"}
     if "lc" in data and "kwargs" in data:  # LangChain's `dumpd`
         path = fields.sequence(data.get("id"), "'id'")
         return {"type": path[-1] if path else None, **record(data["kwargs"], "'kwargs'")}
@@ -95,7 +100,9 @@ def _opened(message: Any) -> Record:
 
 
 def _is_adk_event(item: Record) -> bool:
-    return "author" in item and ("invocation_id" in item or "invocationId" in item)
+    return "author" in item and (
+        "invocation_id" in item or "invocationId" in item or bool(dig(item, "content", "parts"))
+    )
 
 
 def _adk_message(event: Record) -> Record:
@@ -109,15 +116,26 @@ def _adk_message(event: Record) -> Record:
 
 
 def written_calls(text: Any) -> list[Record]:
-    """The calls in JSON that a model wrote: an object with `name` and `arguments`, or a list of them."""
+    """The calls in JSON that a model wrote: objects with `name` and `arguments`, in a list or one after another."""
     data = fields.printed(text.strip()) if isinstance(text, str) else text
     if isinstance(data, str):
-        name = re.search(r"""["']name["']\s*:\s*["']([^"'\n]{1,200})["']""", data)
-        if name is None:
-            raise InputError(f"a call names no tool: {fields.describe(data)}")
-        # What is left of the JSON is no object, so the arguments become unknown.
-        return [{"type": "tool_use", "name": name[1], "input": data}]
+        data = _calls_in_loose_text(data.partition("</think>")[2] if data.startswith("<think>") else data)
     return [{**call, "type": "tool_use"} for call in records(data if isinstance(data, list) else [data], "the calls")]
+
+
+def _calls_in_loose_text(text: str) -> list[Record]:
+    """Where the JSON of a call is broken, it is no object, so the arguments become unknown."""
+    openings = list(_CALL_OPENING.finditer(text))
+    if not openings:
+        if len(names := _NAME.findall(text)) != 1:
+            raise InputError(f"a call names no single tool: {fields.describe(text)}")
+        return [{"name": names[0], "input": text}]
+    calls = []
+    ends = [*(opening.start() for opening in openings[1:]), len(text)]
+    for opening, end in zip(openings, ends, strict=True):
+        call = fields.printed(text[opening.start() : end].strip().removesuffix("<tool_call>").rstrip("`,\n "))
+        calls.append(call if isinstance(call, dict) else {"name": opening[1], "input": call})
+    return calls
 
 
 def _written_call_count(message: Record) -> int:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.traces.events import Run
+from agentltl_guard.traces.events import Began, Run
 from agentltl_guard.traces.readers import audit, claude_code, codex, datasets, dialects, fields, otel, plain, spans
 from agentltl_guard.traces.readers.fields import Record, UnknownFormat, dig, first, record, records
 from agentltl_guard.traces.readers.messages import is_quiet_item, read_messages
+from agentltl_guard.traces.readers.unread import refuse_unread_calls
 from agentltl_guard.values import plain as as_data
 
 Part = Literal["audit", "spans", "transcript", "rollout", "messages", "plain"]
@@ -118,11 +119,15 @@ def _read_object(data: Record, calls_in_text: bool) -> Run:
     if steps is None:
         reply = _reply(response)
         steps = _steps(request, has_reply=reply is not None)
+        if steps and reply and steps[-1] == reply[-1]:  # The history has the reply already.
+            reply = None
     if steps is None and reply is None:
         raise UnknownFormat(f"not a known trace format: {fields.describe(data)}")
     if not steps and not reply and not data.keys().isdisjoint(_MESSAGE_LISTS):
         raise InputError("the run has no messages")
     run = _read_list([*(steps or ()), *(reply or ())], calls_in_text and not datasets.has_structured_calls(data))
+    if not datasets.has_structured_calls(data) and not any(isinstance(event, Began) for event in run.events):
+        refuse_unread_calls(data)
     return datasets.described(run._replace(cut_off=run.cut_off or _stopped_early(response)), data)
 
 
@@ -136,6 +141,9 @@ def _exchange(data: Record) -> tuple[Record, Record]:
 
 
 def _steps(data: Record, has_reply: bool) -> Sequence[Any] | None:
+    # Google's SDK runs the tools itself, and keeps the whole conversation here.
+    if history := first(data, "automatic_function_calling_history", "automaticFunctionCallingHistory"):
+        return fields.sequence(history, "the history of function calls")
     for holder in (data, *map(data.get, _HOLDERS)):
         for key in _STEP_LISTS:
             if (steps := dig(holder, key)) is not None:
@@ -153,14 +161,17 @@ def _steps(data: Record, has_reply: bool) -> Sequence[Any] | None:
 
 def _reply(data: Record) -> Sequence[Any] | None:
     """What the model answered, in a response body or a TRL sample."""
-    if "role" in data and "content" in data:
+    if "role" in data and ("content" in data or "tool_calls" in data):
         return [data]
     if choice := _first_choice(data):
         return [first(choice, "message", "content")]
     if message := dig(data, "output", "message"):  # Bedrock
         return [message]
-    if isinstance(inner := first(data, "response", "body"), dict):
-        return _reply(inner)
+    for inner in map(data.get, ("response", "body", "output", "message", "completion")):
+        if isinstance(inner, dict) and (messages := _reply(inner)):
+            return messages
+    if isinstance(data.get("completion"), str):
+        return [{"role": "assistant", "content": data["completion"]}]
     reply = data.get("data") if data.get("object") == "list" else first(data, "output", "completion")
     return reply if isinstance(reply, list) and reply else None
 

@@ -7,11 +7,14 @@ from agentltl_guard.traces.readers import fields
 from agentltl_guard.traces.readers.dialects import blocks_of, role_of, type_of, written_calls
 from agentltl_guard.traces.readers.fields import Record, UnknownFormat, dig, label, records
 
-# Hermes and Qwen. A reply that was cut off lacks the closing tag.
-_TAGGED_CALL = re.compile(r"<tool_call>\s*(?=[{\[]|<function=)(.*?)(?:</tool_call>|\Z)", re.DOTALL)
+# Hermes, Qwen and GLM. A reply that was cut off lacks the closing tag.
+_TAGGED_CALL = re.compile(
+    r"<tool_call>\s*(?=[{\[]|```|<function=|[\w.-]+\s*<arg_key>)(.*?)(?:</tool_call>|\Z)", re.DOTALL
+)
 _TAGGED_RESULT = re.compile(r"<tool_response>(.*?)(?:</tool_response>|\Z)", re.DOTALL)
 _FUNCTION = re.compile(r"<function=([^>\n]{1,200})>")
 _PARAMETER = re.compile(r"<parameter=([^>\n]{1,200})>\n?(.*?)(?:\n?</parameter>|\Z)", re.DOTALL)
+_KEY_AND_VALUE = re.compile(r"<arg_key>([^<]{1,200})</arg_key>\s*<arg_value>(.*?)(?:</arg_value>|\Z)", re.DOTALL)
 # mini-swe-agent
 _COMMAND = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\n(.*?)\n```", re.DOTALL)
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,9})</returncode>")
@@ -19,6 +22,8 @@ _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,9})</returncode>")
 _FOREIGN_CALL = re.compile(
     r"</tool_call>|<function=\w|<function_?calls?>|<invoke name=|<tool_use>|<execute_bash>|<TOOLCALL>|\[TOOL_CALLS\]"
     r"|<\|python_tag\|>|<\|tool_calls?[\w|]|tool▁call|\bto=functions\.|```tool_(?:code|call)|^Action Input:"
+    r"|<start_function_call>|<execute_command>|<use_mcp_tool>|<tool_call>\s*[\w.]+\(|\A\[\w[\w. ]*\(.*\)\]\s*\Z"
+    r"""|\A\s*\{\s*"type"\s*:\s*"function",\s*"(?:name|function)"\s*:"""
     r"""|\A\s*+(?:```json)?[\s\[]*+\{\s*"(?:name|tool)"\s*:\s*"[^"\n]*",\s*"(?:arguments|parameters|args)"\s*:""",
     re.MULTILINE,
 )
@@ -28,15 +33,20 @@ def with_calls_from_text(messages: list[Record]) -> Iterable[Record] | None:
     """The messages with such calls spelt out, or None if they have none."""
     replies = [_text(message) for message in messages if _role(message) == "assistant"]
     if any(_TAGGED_CALL.search(text) for text in replies):
+        _refuse_foreign_calls(_TAGGED_CALL.sub("", text) for text in replies)
         return _tagged_messages(messages)
     # A plain `bash` block is a call only where something answered it with an exit code.
     has_exit_codes = any(_RETURN_CODE.search(_text(message)) for message in messages if _role(message) == "user")
     if has_exit_codes or any("```mswea_bash_command" in text for text in replies):
         return mini_swe_agent_messages(messages)
+    _refuse_foreign_calls(replies)
+    return None
+
+
+def _refuse_foreign_calls(replies: Iterable[str]) -> None:
     for text in replies:
         if mark := _FOREIGN_CALL.search(text):
             raise UnknownFormat(f"calls written in a message's text as {mark[0].strip()[:40]!r} are not a known format")
-    return None
 
 
 def _tagged_messages(messages: list[Record]) -> Iterator[Record]:
@@ -53,10 +63,22 @@ def _tagged_messages(messages: list[Record]) -> Iterator[Record]:
 
 
 def _tagged_calls(body: str) -> list[Record]:
-    if function := _FUNCTION.match(body):
-        arguments = {name: _parameter(value) for name, value in _PARAMETER.findall(body)}
-        return [{"type": "tool_use", "name": function[1], "input": arguments if "</function>" in body else body}]
-    return written_calls(body)
+    if _FUNCTION.match(body):
+        parts = _FUNCTION.split(body)[1:]  # a name, and then the text up to the next
+        return [
+            _call(name, _PARAMETER.findall(text)) if "</function>" in text else _call(name, text or "cut off")
+            for name, text in zip(parts[::2], parts[1::2], strict=True)
+        ]
+    if body[0] in "{[`":
+        return written_calls(body)
+    is_whole = body.rstrip().endswith("</arg_value>")
+    return [_call(body.partition("<")[0].strip(), _KEY_AND_VALUE.findall(body) if is_whole else body)]
+
+
+def _call(name: str, given: list[tuple[str, str]] | str) -> Record:
+    """The text of a call that was cut off stands for unknown arguments."""
+    arguments = given if isinstance(given, str) else {key: _parameter(value) for key, value in given}
+    return {"type": "tool_use", "name": name, "input": arguments}
 
 
 def _parameter(text: str) -> object:
