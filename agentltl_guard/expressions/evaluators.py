@@ -11,7 +11,7 @@ from agentltl_guard.expressions.functions import as_list, as_seconds, as_text
 from agentltl_guard.expressions.operators import Operator, is_in, truth
 from agentltl_guard.expressions.program import Evaluator, Loop
 from agentltl_guard.unknown import Unknown
-from agentltl_guard.values.judges import Judge, Verdict, negated
+from agentltl_guard.values.judges import Judge, Truth, negated
 from agentltl_guard.values.paths import Paths
 
 _NOT_YET = object()
@@ -127,7 +127,7 @@ def as_mapping(env: Environment, pairs: list[list[Any]] | None) -> dict[str | No
 def among(judge: Judge, literals: list[Any], operand: Evaluator) -> Evaluator:
     """`judge` is the test that `with` makes against these literals. It takes one step, however many there are."""
 
-    def evaluate(env: Environment) -> Verdict:
+    def evaluate(env: Environment) -> Truth:
         value = operand(env)
         if type(value) is not str and (value is None or isinstance(value, (list, dict, Interval))):
             return is_in(env, value, literals)
@@ -137,7 +137,7 @@ def among(judge: Judge, literals: list[Any], operand: Evaluator) -> Evaluator:
 
 
 def text_test(judge: Judge, operand: Evaluator) -> Evaluator:
-    def evaluate(env: Environment) -> Verdict:
+    def evaluate(env: Environment) -> Truth:
         text = as_text(env, operand(env))
         return None if text is None else judge(text)
 
@@ -150,8 +150,8 @@ def compared(comparisons: Sequence[Operator], operands: Sequence[Evaluator]) -> 
     first, *others = operands
     links = list(zip(comparisons, others, strict=True))
 
-    def evaluate(env: Environment) -> Verdict:
-        answer: Verdict = True
+    def evaluate(env: Environment) -> Truth:
+        answer: Truth = True
         left = first(env)
         for compare, operand in links:
             right = operand(env)
@@ -169,8 +169,8 @@ def connective(decisive: bool, operands: Sequence[Evaluator]) -> Evaluator:
     """`or` is decided by an operand that is true, and `and` by one that is false, whatever is unknown beside it."""
     neutral = not decisive
 
-    def evaluate(env: Environment) -> Verdict:
-        answer: Verdict = neutral
+    def evaluate(env: Environment) -> Truth:
+        answer: Truth = neutral
         for operand in operands:
             value = operand(env)
             if value is not neutral:
@@ -199,7 +199,7 @@ def conditional(test: Evaluator, then: Evaluator, otherwise: Evaluator) -> Evalu
 
 
 def known(operand: Evaluator) -> Evaluator:
-    def evaluate(env: Environment) -> Verdict:
+    def evaluate(env: Environment) -> Truth:
         unreadable = env.unreadable
         if operand(env) is not None:
             return True
@@ -247,7 +247,7 @@ def loop(clauses: Sequence[Clause], steps: int) -> Loop:
     inner = loop(clauses[1:], steps) if clauses[1:] else None
     all_slots = [slot for clause in clauses for slot in clause.slots]
 
-    def rounds(env: Environment) -> Iterator[Verdict]:
+    def rounds(env: Environment) -> Iterator[Truth]:
         members = elements(env, source(env))
         if members is None:
             env.variables.update(dict.fromkeys(all_slots))
@@ -289,8 +289,8 @@ def quantified(decisive: bool, rounds: Loop, element: Evaluator) -> Evaluator:
     """`any(... for ...)` or `all(... for ...)`, which stops at the element that decides it."""
     neutral = not decisive
 
-    def evaluate(env: Environment) -> Verdict:
-        answer: Verdict = neutral
+    def evaluate(env: Environment) -> Truth:
+        answer: Truth = neutral
         for certain in rounds(env):
             value = element(env)
             if value is not neutral:

@@ -10,7 +10,7 @@ from agentltl_guard.expressions.environment import MAX_STEPS, Environment
 from agentltl_guard.expressions.operators import truth
 from agentltl_guard.expressions.program import Program
 from agentltl_guard.expressions.syntax import called_function
-from agentltl_guard.values.judges import Verdict
+from agentltl_guard.values.judges import Truth
 
 MAX_FINDINGS = 10
 
@@ -34,7 +34,7 @@ class Finding(NamedTuple):
     """One comparison or test."""
 
     text: str
-    verdict: Verdict
+    verdict: Truth
     operators: tuple[str, ...]  # of a comparison, by their names in `ast`, such as "LtE"; otherwise none
     operands: tuple[Operand, ...]
     gaps: tuple[Gap, ...]
@@ -80,7 +80,7 @@ class _Explainer:
         else:
             yield from self._deciding_element(node, verdict, is_alternative) or [self._leaf(node, is_alternative)]
 
-    def _deciding_element(self, node: ast.expr, verdict: Verdict, is_alternative: bool) -> list[Finding]:
+    def _deciding_element(self, node: ast.expr, verdict: Truth, is_alternative: bool) -> list[Finding]:
         """Nothing, unless the node is `any` or `all` over a comprehension and an element gives it its verdict."""
         function = called_function(node)
         comprehension = node.args[0] if isinstance(node, ast.Call) and function in ("any", "all") else None

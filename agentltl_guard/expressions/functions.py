@@ -10,7 +10,7 @@ from agentltl_guard.expressions.environment import Environment, Number, Table
 from agentltl_guard.expressions.operators import add, as_interval, as_number, between, truth
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values.data import EXACT
-from agentltl_guard.values.judges import Verdict, all_of, any_of
+from agentltl_guard.values.judges import Truth, all_of, any_of
 from agentltl_guard.values.times import duration_seconds, timestamp
 
 
@@ -72,7 +72,7 @@ def _round(env: Environment, value: Any, digits: Any = 0) -> Any:
     return between(EXACT.quantize(span.low, unit), EXACT.quantize(span.high, unit))
 
 
-def _over_truths(combine: Callable[[Any], Verdict], env: Environment, values: Any) -> Verdict:
+def _over_truths(combine: Callable[[Any], Truth], env: Environment, values: Any) -> Truth:
     members = elements(env, values)
     return None if members is None else combine(map(truth, members))
 
@@ -125,7 +125,7 @@ def as_text(env: Environment, value: Any) -> str | None:
     return text
 
 
-def _has_affix(test: Callable[[str, str], bool], env: Environment, value: Any, affixes: Any) -> Verdict:
+def _has_affix(test: Callable[[str, str], bool], env: Environment, value: Any, affixes: Any) -> Truth:
     text = value if type(value) is str else as_text(env, value)
     if text is None:
         return None

@@ -9,7 +9,7 @@ from agentltl_guard.expressions.access import CHARACTERS_PER_STEP, ValueSet, by_
 from agentltl_guard.expressions.environment import Environment, Interval, Number, Table, Texts
 from agentltl_guard.expressions.search import folded
 from agentltl_guard.values.data import EXACT, MAX_DIGITS, canonical, number
-from agentltl_guard.values.judges import Verdict, any_of, negated, one_of
+from agentltl_guard.values.judges import Truth, any_of, negated, one_of
 
 Operator = Callable[[Environment, Any, Any], Any]
 
@@ -18,7 +18,7 @@ _BOOLEANS = {"true": True, "false": False}
 _MAX_BITS = 3 * MAX_DIGITS
 
 
-def truth(value: Any) -> Verdict:
+def truth(value: Any) -> Truth:
     """Only a boolean, or its spelling, is true or false. A tool may read 1 or "no" either way."""
     if value is True or value is False:
         return value
@@ -42,7 +42,7 @@ def between(low: Number | None, high: Number | None) -> Number | Interval | None
     return low if low == high else Interval(low, high)
 
 
-def equal(env: Environment, left: Any, right: Any) -> Verdict:
+def equal(env: Environment, left: Any, right: Any) -> Truth:
     if left is None or right is None:
         return None
     if type(left) is type(right) and type(left) in (str, int, bool):
@@ -57,7 +57,7 @@ def equal(env: Environment, left: Any, right: Any) -> Verdict:
     return None if canonical(left) is None else one_of([left])(right)
 
 
-def _equal_collections(env: Environment, left: Any, right: Any) -> Verdict:
+def _equal_collections(env: Environment, left: Any, right: Any) -> Truth:
     """A list, a set and a mapping can each be compared only with one of their own kind."""
     kinds = [[isinstance(side, kind) for kind in (list, dict, ValueSet)] for side in (left, right)]
     if kinds[0] != kinds[1]:
@@ -69,7 +69,7 @@ def _equal_collections(env: Environment, left: Any, right: Any) -> Verdict:
 def _ordering(compare: Callable[[Any, Any], bool]) -> Operator:
     """`compare` is < or <=."""
 
-    def ordered(env: Environment, left: Any, right: Any) -> Verdict:
+    def ordered(env: Environment, left: Any, right: Any) -> Truth:
         one, other = as_number(left), as_number(right)
         if one is not None and other is not None:
             return compare(one, other)
@@ -92,7 +92,7 @@ less = _ordering(operator.lt)
 less_or_equal = _ordering(operator.le)
 
 
-def is_in(env: Environment, member: Any, holder: Any) -> Verdict:
+def is_in(env: Environment, member: Any, holder: Any) -> Truth:
     if member is None:
         return None
     if isinstance(holder, list):

@@ -10,12 +10,12 @@ from agentltl_guard.expressions.environment import MAX_STEPS, Environment
 from agentltl_guard.expressions.fields import Reads
 from agentltl_guard.expressions.operators import truth
 from agentltl_guard.expressions.syntax import Expression
-from agentltl_guard.values.judges import Verdict
+from agentltl_guard.values.judges import Truth
 from agentltl_guard.values.paths import WORKING_DIRECTORY, Paths
 
 Evaluator = Callable[[Environment], Any]
 # Binds a comprehension's variables to each element in turn. It yields None where it is unknown whether one belongs.
-Loop = Callable[[Environment], Iterator[Verdict]]
+Loop = Callable[[Environment], Iterator[Truth]]
 
 EVENT_NAMES = ("tool", "args", "result", "data", "context", "now")
 LITERALS = {"true": True, "false": False, "null": None}
@@ -69,7 +69,7 @@ class Program:
         """Its value, or None if that is unknown."""
         return within_limits(self.run, env)
 
-    def holds(self, env: Environment) -> Verdict:
+    def holds(self, env: Environment) -> Truth:
         value = within_limits(self.run, env)
         return value if type(value) is bool else truth(value)
 

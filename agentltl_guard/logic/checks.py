@@ -9,7 +9,7 @@ from agentltl_guard.expressions.fields import WHOLE, Reads, merged
 from agentltl_guard.logic.conditions import Condition
 from agentltl_guard.logic.formulas import Atom, Ended, Pattern
 from agentltl_guard.logic.matching import Matcher
-from agentltl_guard.values.judges import Verdict, all_of, any_of, negated
+from agentltl_guard.values.judges import Truth, all_of, any_of, negated
 from agentltl_guard.values.paths import Paths
 from agentltl_guard.values.patterns import glob_matcher
 
@@ -46,11 +46,11 @@ class Check(Reader):
         own = [] if self.program is None else [self.program.reads]
         self.reads = merged([*own, *(reads for exception in self._exceptions for reads in exception.reads)])
         self.memories: frozenset[str] = frozenset()  # those it reads, and those that they read; Definitions sets it
-        self.holds: Callable[[Environment], Verdict] = self._holds
+        self.holds: Callable[[Environment], Truth] = self._holds
         if self.program is not None and not self._exceptions:
             self.holds = self.program.holds
 
-    def _holds(self, env: Environment) -> Verdict:
+    def _holds(self, env: Environment) -> Truth:
         is_excepted = any_of(exception.matches(env) for exception in self._exceptions)
         if is_excepted or self.program is None:
             return negated(is_excepted)
@@ -74,7 +74,7 @@ class _Exception:
         if self.result is not None:
             self.reads.append({"result": self.result.fields})
 
-    def matches(self, env: Environment) -> Verdict:
+    def matches(self, env: Environment) -> Truth:
         if not glob_matcher(*self.names)(env.tool):
             return False
         verdicts = [self.arguments.verdict(env.args), *(check.holds(env) for check in self.checks)]
@@ -90,7 +90,7 @@ class _Conditions:
         first_names = {condition.path.partition(".")[0] for condition in conditions}
         self.fields = WHOLE if first_names & {"", "*"} else Fields(named=dict.fromkeys(first_names, WHOLE))
 
-    def verdict(self, data: Any) -> Verdict:
+    def verdict(self, data: Any) -> Truth:
         """A list of which only some elements match is neither excepted nor not, so it counts against the call."""
         some = self.for_some.verdict(data)
         return (self.for_all.verdict(data) or None) if some else some

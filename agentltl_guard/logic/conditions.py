@@ -52,7 +52,7 @@ class Condition:
     def variables(self) -> list[str]:
         return [test.operand.name for test in self.tests if isinstance(test.operand, Var)]
 
-    def verdict(self, value: Any, paths: Paths = WORKING_DIRECTORY) -> judges.Verdict:
+    def verdict(self, value: Any, paths: Paths = WORKING_DIRECTORY) -> judges.Truth:
         """Whether one value, found at the path, passes the tests that have no variable."""
         tests = (test for test in self.tests if not isinstance(test.operand, Var))
         return judges.all_of(judge_of(test, self.path, paths)(plain(value)) for test in tests)

@@ -9,7 +9,7 @@ from agentltl_guard.logic.conditions import AnyValue, Condition, Var, judge_of
 from agentltl_guard.unknown import Unknown
 from agentltl_guard.values import canonical, check_nesting, number, plain
 from agentltl_guard.values.data import MAX_TEXT, MAX_VALUES, opened
-from agentltl_guard.values.judges import ORDERINGS, Verdict, all_of
+from agentltl_guard.values.judges import ORDERINGS, Truth, all_of
 from agentltl_guard.values.paths import WORKING_DIRECTORY, Paths
 
 MAX_BINDINGS = 100_000
@@ -101,7 +101,7 @@ class Matcher:
         """`named`: the target names this tool without a glob, so an argument that is left out is absent."""
         return _Walk(self, named or self.shares).branch(self.root, data, 0)
 
-    def verdict(self, data: Any) -> Verdict:
+    def verdict(self, data: Any) -> Truth:
         """Whether the data matches, for any values of the variables."""
         matches = self.match(data)
         return True if any(matches.values()) else None if matches else False
@@ -275,7 +275,7 @@ def join(left: Matches, right: Matches) -> Matches:
     return joined
 
 
-def _settled(binding: Binding) -> tuple[Binding, Verdict]:
+def _settled(binding: Binding) -> tuple[Binding, Truth]:
     """Check what a binding says of one variable twice, and keep only its value."""
     values = {variable: said for variable, said in binding if isinstance(said, str)}
     others = [(variable, said) for variable, said in binding if values.get(variable, said) != said]
@@ -285,7 +285,7 @@ def _settled(binding: Binding) -> tuple[Binding, Verdict]:
     return binding.difference(others), all_of(verdicts)
 
 
-def satisfies(constraint: tuple[str, str], value: str) -> Verdict:
+def satisfies(constraint: tuple[str, str], value: str) -> Truth:
     """Whether `argument <operator> $variable` holds when the variable has this value."""
     name, argument = constraint
     if name == "ne":

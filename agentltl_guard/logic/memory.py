@@ -65,7 +65,8 @@ class Source(Reader):
             # A list that is merely missing holds no record and no text, but leaves an amount open.
             return [Entry(None, None)] if self.kind == "total" or env.unreadable > unreadable else []
         entries = []
-        for env.variables[ITEM] in items:
+        for item in items:
+            env.variables[ITEM] = item
             entries.append(self._entry(env))
         return entries
 

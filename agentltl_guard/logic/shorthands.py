@@ -59,7 +59,9 @@ class Unbound(NamedTuple):
 
 
 class Shorthand(Formula):
-    function: str
+    """A kind of rule. It keeps its targets as written, for messages, and `expand` gives the formula that it means."""
+
+    function: str  # its name in formula text
 
     def __init__(self, *given: Target, **options: Any) -> None:
         self.targets = tuple(map(as_target, given))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from os.path import commonprefix
 from typing import NamedTuple
 
 from agentltl_guard.errors import closest
@@ -10,7 +11,7 @@ from agentltl_guard.policy.rules import Policy
 from agentltl_guard.policy.slips import MISSPELLING
 from agentltl_guard.values.patterns import is_glob, name_words
 
-# Short words are often one letter apart on purpose, as `get` and `set` are. So each sort of slip has a least length.
+# Short words are often one letter apart on purpose, as `get` and `set` are. So each sort of typo has a least length.
 _SHORTEST_WITH_SWAP = 4
 _SHORTEST_WITH_EXTRA_LETTER = 5
 _SHORTEST_WITH_WRONG_LETTER = 7
@@ -42,13 +43,13 @@ class NearMiss(NamedTuple):
 def missed_tools(policy: Policy, tools: Collection[str], known: Collection[str]) -> Iterator[NearMiss]:
     """Names that just miss one of the `tools`, and are not among those `known` to exist."""
     named = dict.fromkeys((call.rule, call.tool) for call in policy.named_calls)
-    names = {name for _, name in named}
+    unnamed = sorted(set(tools) - {name for _, name in named})
     for rule, name in named:
         if name in known or is_glob(name):
             continue
-        for tool in tools:
-            is_certain = tool not in names and _is_typo(name, tool)
-            if is_certain or (tool not in names and _looks_like(name, tool)):
+        for tool in unnamed:
+            is_certain = _is_typo(name, tool)
+            if is_certain or _looks_like(name, tool):
                 yield NearMiss(rule, tool, name, tool, is_argument=False, is_certain=is_certain)
 
 
@@ -83,7 +84,7 @@ def _end_alike(one: list[str], other: list[str]) -> bool:
 
 
 def _is_typo(written: str, arrived: str) -> bool:
-    """The same words in another style, or with one slip of the keys in one of them."""
+    """The same words in another style, or with a typo in one of them."""
     if not (written.isascii() and arrived.isascii()):  # `name_words` would leave the other letters out
         return False
     ours, theirs = name_words(written), name_words(arrived)
@@ -92,14 +93,15 @@ def _is_typo(written: str, arrived: str) -> bool:
     if len(ours) != len(theirs):
         return False
     different = [(one, other) for one, other in zip(ours, theirs, strict=True) if one != other]
-    return len(different) == 1 and _is_slip(*different[0])
+    return len(different) == 1 and _is_one_key_off(*different[0])
 
 
-def _is_slip(one: str, other: str) -> bool:
+def _is_one_key_off(one: str, other: str) -> bool:
+    """Whether two words differ by an extra letter, a wrong one or two swapped ones, and by no ending or prefix."""
     short, long = sorted([one, other], key=len)
     if not (one + other).isalpha() or {one, other} in _REAL_PAIRS:
         return False
-    at = next((at for at, letter in enumerate(short) if letter != long[at]), len(short))
+    at = len(commonprefix([short, long]))  # where they first differ
     if len(short) < len(long):
         is_affix = at == 0 or (at == len(short) and long[at] in _ENDINGS)  # lock and block; order and orders
         return len(long) >= _SHORTEST_WITH_EXTRA_LETTER and short[at:] == long[at + 1 :] and not is_affix

@@ -41,7 +41,8 @@ def weigh(
 
     approved = {rule for question in approvals for rule in question.rules}
     is_confirmed = fingerprint in state.confirmations.confirmed
-    insists = state.warned.get(fingerprint) == (ANY_TURN if turn == ANY_TURN else turn - 1)
+    previous_turn = ANY_TURN if turn == ANY_TURN else turn - 1
+    was_just_warned = state.warned.get(fingerprint) == previous_turn
     refusing: dict[str, Action] = {}
     by_a_person = []
     for rule, action in actions.items():
@@ -49,11 +50,11 @@ def weigh(
             refusing[rule] = action
         elif rule in approved or (action == "confirm" and is_confirmed):
             by_a_person.append(rule)
-        elif not (action == "warn" and insists):
+        elif not (action == "warn" and was_just_warned):
             refusing[rule] = action
 
     verdict = found._replace(
-        action=min(refusing.values(), key=MODES.index, default="allow"),
+        action=min(refusing.values(), key=MODES.index, default="allow"),  # MODES has the strongest first
         arguments=dict(arguments),
         fingerprint=fingerprint,
         approvable=tuple(rule for rule, action in refusing.items() if action == "ask"),

@@ -54,7 +54,7 @@ class Sessions:
 
     def find_or_open(self, id: str | None, project: str | None, context: Context | None) -> Session:
         with self._lock:
-            session = self._open(None, project) if id is None else self._by_name(id, project)
+            session = self._open(None, project) if id is None else self._rejoin(id, project)
         if context is None:
             return session
         try:
@@ -65,7 +65,8 @@ class Sessions:
                 session = self._open(id, project, unchecked_context=context)
         return session
 
-    def _by_name(self, id: str, project: str | None) -> Session:
+    def _rejoin(self, id: str, project: str | None) -> Session:
+        """The session with this id, which is opened if this process has none."""
         session = self._by_id.get(id)
         # A store knows better than this process which project a session belongs to.
         if session is None or (self._shared.store is not None and project not in (None, session.project)):
@@ -86,8 +87,8 @@ class Sessions:
         if shared.store is not None and (id is not None or shared.policy.program.project.machines):
             from agentltl_guard.runtime.stored import InStore
 
-            insists = project is not None
-            storage = InStore(shared.store, shared.policy, shared.options, id, name, insists, unchecked_context)
+            is_named = project is not None
+            storage = InStore(shared.store, shared.policy, shared.options, id, name, is_named, unchecked_context)
         elif not shared.policy.program.project.machines:
             storage = InMemory(SessionState(shared.policy, shared.options))
         elif name in self._forked_projects:

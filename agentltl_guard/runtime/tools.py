@@ -20,7 +20,7 @@ class KnownTools:
         self.read_only: set[str] = set()  # those that their framework says change nothing
         self.has_unlisted = False  # whether an executor was wrapped without a list of its tools
         self.is_checked = True  # whether the rules have been checked against all of `schemas`
-        # By tool, the names in rules that are mere slips for its own. Calls that would escape those rules are refused.
+        # By tool, the names in rules that are mere typos of its own. Calls that would escape those rules are refused.
         self.misnamed: dict[str, set[NearMiss]] = {}
         self._policy = policy
         self._warned: set[tuple[str, str, str | None]] = set()

@@ -1,6 +1,6 @@
 """The tests on one plain value, for `with`, `where` and expressions alike.
 
-A verdict is True, False, or None when the value cannot be judged. A missing value passes no test.
+Each answers with a `Truth`: True, False, or None when the value cannot be judged. A missing value passes no test.
 """
 
 import operator
@@ -13,14 +13,15 @@ from agentltl_guard.values.data import canonical, number
 from agentltl_guard.values.paths import Paths, absolute
 from agentltl_guard.values.patterns import regex_searcher
 
-Verdict = bool | None
-Judge = Callable[[Any], Verdict]
+Truth = bool | None
+Verdict = Truth  # TEMPORARY
+Judge = Callable[[Any], Truth]
 
 ORDERINGS = {"gt": operator.gt, "ge": operator.ge, "lt": operator.lt, "le": operator.le}
 
 
-def any_of(verdicts: Iterable[Verdict]) -> Verdict:
-    answer: Verdict = False
+def any_of(verdicts: Iterable[Truth]) -> Truth:
+    answer: Truth = False
     for verdict in verdicts:
         if verdict:
             return True
@@ -29,11 +30,11 @@ def any_of(verdicts: Iterable[Verdict]) -> Verdict:
     return answer
 
 
-def all_of(verdicts: Iterable[Verdict]) -> Verdict:
+def all_of(verdicts: Iterable[Truth]) -> Truth:
     return negated(any_of(map(negated, verdicts)))
 
 
-def negated(verdict: Verdict) -> Verdict:
+def negated(verdict: Truth) -> Truth:
     return None if verdict is None else not verdict
 
 
@@ -45,7 +46,7 @@ def one_of(literals: Sequence[Any]) -> Judge:
     has_text = any(isinstance(literal, str) for literal in literals)
     takes_any_type = has_text or not (numbers or has_boolean)
 
-    def judge(value: Any) -> Verdict:
+    def judge(value: Any) -> Truth:
         if type(value) is str and has_text and not numbers:
             return value in spellings
         if value is None:
@@ -76,7 +77,7 @@ def one_of_paths(literals: Sequence[Any], paths: Paths) -> Judge:
     def spellings(base: str) -> frozenset[str]:
         return frozenset(absolute(literal, base) for literal in literals if isinstance(literal, str))
 
-    def judge(value: Any) -> Verdict:
+    def judge(value: Any) -> Truth:
         if isinstance(value, str) and paths.spelling(value) in spellings(paths.base()):
             return True
         return as_written(value)
@@ -91,7 +92,7 @@ def none_of(is_one: Judge) -> Judge:
 def ordered(ordering: str, limit: Any) -> Judge:
     compare, bound = ORDERINGS[ordering], number(limit) or 0
 
-    def judge(value: Any) -> Verdict:
+    def judge(value: Any) -> Truth:
         if value is None:
             return False
         exact = number(value)
@@ -107,7 +108,7 @@ def globbed(globs: Sequence[str], paths: Paths, *, is_path: bool = False) -> Jud
     is_wanted = _on_text(_glob_test(wanted, paths, is_path))
     is_excepted = _on_text(_glob_test(exceptions, paths, is_path))
 
-    def judge(value: Any) -> Verdict:
+    def judge(value: Any) -> Truth:
         if isinstance(value, SelfMatching):
             return value.selected_by(wanted, exceptions)
         verdict = is_wanted(value)
@@ -118,7 +119,7 @@ def globbed(globs: Sequence[str], paths: Paths, *, is_path: bool = False) -> Jud
     return judge
 
 
-def _glob_test(globs: Sequence[str], paths: Paths, is_path: bool) -> Callable[[str], Verdict]:
+def _glob_test(globs: Sequence[str], paths: Paths, is_path: bool) -> Callable[[str], Truth]:
     """`a/../b` may match `a/*` if it is any text. As a path it is `b`, unless the glob is about those very dots."""
     matches = paths.matcher(globs)
     if not is_path or any(".." in glob for glob in globs):
@@ -130,8 +131,8 @@ def searched(pattern: str) -> Judge:
     return _on_text(regex_searcher(pattern))
 
 
-def _on_text(test: Callable[[str], Verdict]) -> Judge:
-    def judge(value: Any) -> Verdict:
+def _on_text(test: Callable[[str], Truth]) -> Judge:
+    def judge(value: Any) -> Truth:
         if value is None:
             return False
         text = canonical(value)

@@ -1,4 +1,4 @@
-"""A slip of the keys is told apart from a name that is merely alike."""
+"""A typo is told apart from a name that is merely alike."""
 
 import pytest
 
@@ -14,7 +14,7 @@ from tests.support import policy
         ("deplooy", "deploy"), ("Write", "write"),
     ],
 )  # fmt: skip
-def test_a_slip_in_a_tools_name_is_certain(written, tool):
+def test_a_typo_in_a_tools_name_is_certain(written, tool):
     rules = policy(r={"never": written})
     assert [(miss.meant, miss.is_certain) for miss in missed_tools(rules, [tool], [])] == [(tool, True)]
     assert list(missed_tools(rules, [tool], [written])) == []
@@ -29,7 +29,7 @@ def test_a_slip_in_a_tools_name_is_certain(written, tool):
         ("drop_table", "mcp__db__drop_table"), ("drop_table", "drop_database"), ("删除_file", "读取_file"),
     ],
 )  # fmt: skip
-def test_a_sibling_is_no_slip(one, other):
+def test_a_sibling_is_no_typo(one, other):
     for written, tool in [(one, other), (other, one)]:
         assert not any(miss.is_certain for miss in missed_tools(policy(r={"never": written}), [tool], []))
 

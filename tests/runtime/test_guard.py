@@ -309,7 +309,7 @@ def test_a_state_that_a_rule_takes_for_a_tool_is_an_error():
     ],
 )
 @pytest.mark.parametrize("wrapper", ["guard", "session"])
-def test_without_a_list_of_tools_a_slip_is_reported_once_and_its_call_refused(wrapper, rule, tool, arguments, meant):
+def test_without_a_list_of_tools_a_typo_is_reported_once_and_its_call_refused(wrapper, rule, tool, arguments, meant):
     guard = Guard(policy(r=rule))
     with guard.session() as session, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -332,7 +332,7 @@ def runs(execute, tool, **arguments):
 
 @pytest.mark.filterwarnings("ignore::agentltl_guard.PolicyWarning")
 @pytest.mark.parametrize("tools", [None, ["drop_database"]])
-def test_only_a_list_of_tools_or_a_new_policy_lifts_the_refusal_for_a_slip(tools):
+def test_only_a_list_of_tools_or_a_new_policy_lifts_the_refusal_for_a_typo(tools):
     guard = Guard(policy(r={"at_most": {"call": "drop_databse", "times": 1}}))
     execute = guard.wrap(lambda name, arguments: True, tools=tools)
     with guard.session():
