@@ -16,6 +16,9 @@ _WORD = rf"{_LETTER}+(?:{_MARK}{{1,2}}{_LETTER}+)*|[{_UNSPACED}]"
 _THOUSANDS = r"\d{3}(?!\d)"
 _GOES_ON = rf"{_LETTER}|{_MARK}+{_LETTER}|(?<=\d),{_THOUSANDS}"
 _CAME_BEFORE = rf"(?<={_LETTER})|(?<={_LETTER}(?:{_MARK}|'))|(?<={_LETTER}{_MARK}{{2}})|(?<=\d,){_THOUSANDS}"
+# A path or a URL also goes on past a slash: who names /home/ann/tmp has not named /home/ann.
+_PATH_GOES_ON = rf"{_GOES_ON}|/\.?{_LETTER}"
+_PATH_CAME_BEFORE = rf"{_CAME_BEFORE}|(?<={_LETTER}/)"
 
 _compiled = cache(re.compile)  # on first use, since these take milliseconds and most policies search no text
 
@@ -33,7 +36,9 @@ def words(text: str) -> set[str]:
 def occurs(needle: str, text: str) -> bool:
     """Whether one folded text stands in another, and is not just part of a longer word, address or number."""
     start = text.find(needle) if needle.strip() else -1
-    came_before, goes_on = _compiled(_CAME_BEFORE).match, _compiled(_GOES_ON).match
+    is_path = "/" in needle
+    came_before = _compiled(_PATH_CAME_BEFORE if is_path else _CAME_BEFORE).match
+    goes_on = _compiled(_PATH_GOES_ON if is_path else _GOES_ON).match
     while start >= 0:
         if not came_before(text, start) and not goes_on(text, start + len(needle)):
             return True

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator
-from os.path import commonprefix
 from typing import NamedTuple
 
 from agentltl_guard.errors import closest
@@ -101,7 +100,8 @@ def _is_one_key_off(one: str, other: str) -> bool:
     short, long = sorted([one, other], key=len)
     if not (one + other).isalpha() or {one, other} in _REAL_PAIRS:
         return False
-    at = len(commonprefix([short, long]))  # where they first differ
+    differences = (place for place, letter in enumerate(short) if letter != long[place])
+    at = next(differences, len(short))
     if len(short) < len(long):
         is_affix = at == 0 or (at == len(short) and long[at] in _ENDINGS)  # lock and block; order and orders
         return len(long) >= _SHORTEST_WITH_EXTRA_LETTER and short[at:] == long[at + 1 :] and not is_affix

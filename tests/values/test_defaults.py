@@ -290,3 +290,12 @@ def test_a_predicate_gets_floats_wherever_the_number_came_from():
     rules = {"rules": [{"id": "r", "require": {"tool": "pay", "that": "is_small(args.order.net)"}}]}
     session = Guard(Policy.from_dict(rules, predicates={"is_small": lambda net: net * 1.2 < 10})).session()
     assert session.check("pay", {"order": '{"net": 1.5}'}).allowed
+
+
+@pytest.mark.parametrize(
+    "path, allowed", [("/home/ann/tmp", True), ("/home/ann", False), ("ann/tmp", False), ("x.org/a", True)]
+)
+def test_a_path_in_a_text_is_found_only_as_a_whole(path, allowed):
+    session = remembering({"from": "user", "text": "data.text"}, "args.target in kept")
+    session.observe("user", {"text": "Empty /home/ann/tmp/, as https://x.org/a says."})
+    assert session.check("act", {"target": path}).allowed == allowed
