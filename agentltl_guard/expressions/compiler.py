@@ -187,12 +187,19 @@ class _Compiler:
     def _build_attribute(self, node: ast.Attribute) -> Evaluator:
         if node.attr.startswith("__"):
             raise self.error(node, f'An expression reads data, not Python. For a field, write ["{node.attr}"].')
+        self._check_has_parts(node)
         return self._field(node, node.attr)
+
+    def _check_has_parts(self, node: ast.Attribute | ast.Subscript) -> None:
+        remembered = self._remembered(node.value)
+        if remembered and remembered.is_total and not remembered.is_keyed:
+            raise self.error(node, f"`{self.text_of(node.value)}` is one number. To keep several, give it a `key`.")
 
     def _build_subscript(self, node: ast.Subscript) -> Evaluator:
         if self._is_table(node.value):
             self._part(node.value)
             return evaluators.row(self.text_of(node.value), self._as_key_of(node.value, self.value(node.slice)))
+        self._check_has_parts(node)
         name = constant_field(node)
         if name is not None:
             return self._field(node, name)

@@ -27,6 +27,7 @@ class Remembered(NamedTuple):
     is_keyed: bool
     is_text: bool
     has_path_keys: bool = False  # then every spelling of a path is the same key
+    is_total: bool = False
 
 
 class Names(NamedTuple):

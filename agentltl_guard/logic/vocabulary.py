@@ -127,6 +127,7 @@ def _described(sources: list[Remember], paths: Paths) -> Remembered:
     return Remembered(
         is_keyed=bool(keys),
         is_text=sources[0].kind == "texts",
+        is_total=sources[0].kind == "total",
         has_path_keys=any(names_a_path(key.tree, paths) for key in keys),
     )
 

@@ -23,6 +23,7 @@ from agentltl_guard.values import number
 from agentltl_guard.values.patterns import check_globs, glob_matcher, has_braces, is_glob
 
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
+_EXPRESSION = re.compile(r"[<>]|[=!]=|\b(args|result|context)\.\w+ ")
 _REGEX_VARIABLE = re.compile(r"(?<!\\)\$\{?[A-Za-z_]\w*")
 _REGEX_SET = re.compile(r"\\.|\[[^]]*\]")
 # `passengers.length` is a list's length in other languages. `box.length` and `dimensions.length` are real fields.
@@ -54,6 +55,8 @@ def _check_name(name: str) -> None:
     if variable := _VARIABLE.search(name):
         hint = "For a limit on each tool, keep a count under `remember` with `key: tool`. For the sign, write [$]."
         raise PolicyError(f"{variable[0]} is no variable here: a name cannot hold one. {hint}")
+    if _EXPRESSION.search(name):
+        raise PolicyError(f"{name!r} is no name. Put a condition under `that`, as in {{tool: pay, that: args.n > 5}}.")
     if name.startswith("!"):
         raise PolicyError(f"{name!r} is no name. For all tools but some, use `unless` or `only`.")
     if has_braces(name) or "|" in name:

@@ -15,6 +15,8 @@ def load(tmp_path, text):
 @pytest.mark.parametrize(
     "rule, cause",
     [
+        ("never: args.n > 5", "under `that`"),
+        ("only: [a, args.to in said]", "under `that`"),
         ("never: $t", "$t is no variable"),
         ("never: '!get_*'", "`unless` or `only`"),
         ("never: 'git_{push,pull}'", "in a list"),
@@ -117,3 +119,9 @@ def test_a_message_is_checked_against_schemas(message, meant):
 
 def test_an_exception_beside_several_targets_need_only_fit_one():
     assert policy(r={"never": [{"tool": "a"}, {"tool": "b"}], "unless": {"tool": "b", "with": {"n": 1}}}).rules
+
+
+def test_a_total_without_a_key_cannot_be_indexed():
+    rules = [{"id": "r", "never": {"tool": "pay", "that": "paid[args.to] > 1"}}]
+    with pytest.raises(PolicyError, match="give it a `key`"):
+        Policy.from_dict({"remember": {"paid": {"from": "pay", "count": True}}, "rules": rules})
