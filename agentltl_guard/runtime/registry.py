@@ -87,8 +87,8 @@ class Sessions:
         if shared.store is not None and (id is not None or shared.policy.program.project.machines):
             from agentltl_guard.runtime.stored import InStore
 
-            is_named = project is not None
-            storage = InStore(shared.store, shared.policy, shared.options, id, name, is_named, unchecked_context)
+            insists = project is not None
+            storage = InStore(shared.store, shared.policy, shared.options, id, name, insists, unchecked_context)
         elif not shared.policy.program.project.machines:
             storage = InMemory(SessionState(shared.policy, shared.options))
         elif name in self._forked_projects:

@@ -23,16 +23,16 @@ class InStore:
         options: Options,
         id: str | None,
         project: str,
-        is_project_named: bool,
+        insists: bool,
         context: Context | None = None,
     ) -> None:
-        """If the caller has named the project, it is an error that the stored session is in another."""
+        """If the caller `insists` on the project, it is an error that the stored session is in another."""
         self.turn = 0
         self._policy = policy
         self._options = options
         self._context = context  # it is given, and so checked, whenever the session is read from the store
         self._first_cells: Mapping[Key, Any] = {}
-        self._stored = StoredSession(store, policy, id, project, is_project_named, self._load)
+        self._stored = StoredSession(store, policy, id, project, insists, self._load)
 
     def start_from(self, cells: Mapping[Key, Any]) -> None:
         """For a session that has lived in memory so far."""
