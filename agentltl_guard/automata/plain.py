@@ -9,7 +9,7 @@ from agentltl_guard.logic.conditions import AnyValue, Condition
 from agentltl_guard.logic.core import certainly
 from agentltl_guard.logic.matching import MEASURE
 from agentltl_guard.values.data import MAX_TEXT
-from agentltl_guard.values.judges import Judge, Verdict
+from agentltl_guard.values.judges import Judge, Truth
 
 NO_MATCH: Key = ()
 _PLAIN_TYPES = frozenset([int, float, bool, type(None)])
@@ -93,5 +93,5 @@ def _is_plain(condition: Condition) -> bool:
     return not others and condition.path.isidentifier() and (test.operator == "eq" or not condition.variables)
 
 
-def _is_given(value: Any) -> Verdict:
+def _is_given(value: Any) -> Truth:
     return None if value is None else True

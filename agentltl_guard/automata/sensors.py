@@ -13,7 +13,7 @@ from agentltl_guard.logic.definitions import Definitions
 from agentltl_guard.logic.formulas import Atom, Ended, Failed, Pattern, Predicate, Succeeded
 from agentltl_guard.logic.matching import MEASURE, Binding, Matches, join
 from agentltl_guard.values import call_digest
-from agentltl_guard.values.judges import Verdict
+from agentltl_guard.values.judges import Truth
 from agentltl_guard.values.patterns import glob_matcher
 from agentltl_guard.values.results import failure_fields
 
@@ -134,7 +134,7 @@ class EndingSensor(Sensor):
         paths = [*(condition.path for condition in self.conditions), *map(".".join, evaluated)]
         return list(dict.fromkeys(paths))
 
-    def _fits(self, outcome: int, result: Callable[[], Any]) -> Verdict:
+    def _fits(self, outcome: int, result: Callable[[], Any]) -> Truth:
         if outcome == REPORTED_FAILURE:  # it permits nothing that did not ask for it, and still restricts
             if self.outcomes != SUCCESS:
                 return True

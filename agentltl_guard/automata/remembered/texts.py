@@ -9,7 +9,7 @@ from agentltl_guard.automata.remembered.shelf import Shelf
 from agentltl_guard.expressions import Texts
 from agentltl_guard.expressions.search import occurs, words
 from agentltl_guard.logic.memory import Entry
-from agentltl_guard.values.judges import Verdict, any_of
+from agentltl_guard.values.judges import Truth, any_of
 
 MAX_REMEMBERED_TEXT = 4_000_000  # characters from one source under one key
 # A few short texts are quicker to read than to index, so the newest wait until there are so many or they are so long.
@@ -129,8 +129,8 @@ class TextShelf(Shelf):
             return True
         return None if self._collections(cells, None, now) else False
 
-    def search(self, cells: Cells, collection: Collection, needle: str) -> Verdict:
-        verdict: Verdict = False if collection.missed_at is None else None
+    def search(self, cells: Cells, collection: Collection, needle: str) -> Truth:
+        verdict: Truth = False if collection.missed_at is None else None
         for position in self._candidates(cells, collection, needle):
             if position < collection.head:
                 break
