@@ -57,9 +57,9 @@ class _Request(Request):
         self.middleware, self.gate, self.message, self.call_next = middleware, gate, message, call_next
 
     def run(self) -> AgentRun:
-        id, context = self.middleware.conversation, self.middleware.context
-        named = None if id is None else self.middleware.guard.session(id)
-        return self.gate.integration.run(named, context=context, owner=self.message.context, can_pause=False)
+        id, integration = self.middleware.conversation, self.gate.integration
+        session = integration.session(owner=self.message.context) if id is None else integration.guard.session(id)
+        return self.gate.run_in(session, self.middleware.context)
 
     def forward(self, params: Mapping[str, Any]) -> Awaitable[Json]:
         return self.call_next(self.message if params is self.params else replace(self.message, params=params))

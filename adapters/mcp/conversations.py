@@ -53,9 +53,9 @@ class Conversations:
             return self.guard.session(f"mcp:{principal}{name}")
         if connection is not None and not (self._is_per_connection or is_lasting):
             self._check_history_is_not_needed()
-        if connection is not None and connection not in sessions:
-            sessions[connection] = self.guard.session()
         session = sessions.get(connection)
+        if session is None and connection is not None and connection not in sessions:
+            session = sessions[connection] = self.guard.session()
         if session is None:
             raise SessionError(f"The request names no conversation, so its history is unknown. The client must {_HOW}.")
         return session

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from agentltl_guard.errors import GuardError, InputError
-from agentltl_guard.integration import Answer, Execution, ToolCall
+from agentltl_guard.integration import AgentRun, Answer, Execution, ToolCall
 from agentltl_guard.logs import log
 from agentltl_guard.runtime.decision import Decision, Refused
 from agentltl_guard.runtime.session import Session
@@ -35,7 +35,15 @@ class Gate:
         self.catalog, self.integration, self._hides_banned = catalog, catalog.integration, hide_banned
         self._questions, self._outcomes, self._refusals = OpenQuestions(), Outcomes(self.integration), Refusals()
         self._lines: WeakValueDictionary[Session, asyncio.Lock] = WeakValueDictionary()
+        self._last_run: AgentRun | None = None
         self._in_line = 0  # how many calls are in any of them
+
+    def run_in(self, session: Session, context: Any) -> AgentRun:
+        """MCP has no turns, so the run of the last call serves for the next one in the same session."""
+        run = self._last_run
+        if run is None or run.session is not session or context is not None:
+            run = self._last_run = self.integration.run(session, context=context, can_pause=False)
+        return run
 
     async def handle(self, request: Request) -> Json:
         """The result of a request whose method is in `WATCHED`."""

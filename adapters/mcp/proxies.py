@@ -45,7 +45,7 @@ class Proxy:
         """For a call that comes over this `connection`, and gives its conversation this `name`."""
         if self._shared is not None:
             self._before_shared_call(self._shared)
-        return self.gate.integration.run(self._session(name, connection), context=self.options.context, can_pause=False)
+        return self.gate.run_in(self._session(name, connection), self.options.context)
 
     def close(self) -> None:
         if self._shared is not None:

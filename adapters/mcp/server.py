@@ -125,7 +125,7 @@ class ServerMiddleware:
 
     def run(self, ctx: Context, request: Request) -> AgentRun:
         context = None if self.context is None else self.context(ctx)
-        return self.gate.integration.run(self._session(ctx, request), context=context, can_pause=False)
+        return self.gate.run_in(self._session(ctx, request), context)
 
     def _session(self, ctx: Context, request: Request) -> Session:
         if self.conversation is not None:
