@@ -13,7 +13,7 @@ from agentltl_guard.policy.rules import Policy, Rule
 from agentltl_guard.stores.records import records_of
 from agentltl_guard.stores.succession import Fate, Succession, fate_of_rule, successions
 
-_RULE_OPTIONS = ("scope", "retries", "weight", "why", "fix", "message", "let")
+_RULE_OPTIONS = ("scope", "retries", "weight", "summary", "why", "fix", "message", "let")
 _SETTINGS = (
     *("mode", "retries", "finish_retries", "announce", "failed_when", "states"),
     *("shell_tools", "tools", "root", "read_only", "context", "let"),

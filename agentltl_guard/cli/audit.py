@@ -8,7 +8,7 @@ import typer
 
 from agentltl_guard.cli.output import emit, say
 from agentltl_guard.cli.runs import Quiet, with_progress
-from agentltl_guard.errors import InputError, printable
+from agentltl_guard.errors import InputError, did_you_mean, printable
 from agentltl_guard.traces.tables import aligned, counted
 
 if TYPE_CHECKING:
@@ -28,10 +28,12 @@ def audit(
     reading = Reading(logs, logged_in)
     summary = DecisionSummary()
     bad = 0
+    named: set[str] = set()
     for line in with_progress(reading, reading.share_done, "line"):
         if not isinstance(line, Logged):
             bad += 1
             continue
+        named.update(line.rules)
         if rule is not None and rule not in line.rules:
             line = line._replace(verdict=None)
         summary.add(line)
@@ -40,10 +42,12 @@ def audit(
         elif line.verdict and not quiet:
             _print_decision(line)
 
-    if not as_json:
+    if not as_json and (named or not bad):
         if table := summary.table():
             say("\n".join(aligned(table)) + "\n")
         say(summary.totals(), "bold")
+    if rule is not None and rule not in named:
+        say(printable(f"No decision names the rule {rule!r}.{did_you_mean(rule, named)}"), "yellow", error=as_json)
     if bad:
         raise InputError(f"{counted(bad, 'input')} could not be read.")
 

@@ -8,6 +8,7 @@ import typer
 from agentltl_guard.cli.output import emit, say
 from agentltl_guard.cli.policies import PredicatesModule, load_policy
 from agentltl_guard.errors import InputError, StoreError, did_you_mean, printable
+from agentltl_guard.traces.tables import counted
 
 if TYPE_CHECKING:
     from agentltl_guard.runtime.session import Session
@@ -33,7 +34,8 @@ def list_sessions(url: Url, as_json: AsJson = False) -> None:
         if as_json:
             emit(summary._asdict())
         else:
-            line = f"{summary.kind} {summary.id!r}  {summary.status}  {summary.turns} turns  updated {summary.updated}"
+            turns = counted(summary.turns, "turn")
+            line = f"{summary.kind} {summary.id!r}  {summary.status}  {turns}  updated {summary.updated}"
             say(f"{line}  {len(summary.running)} running" if summary.running else line)
 
 
@@ -69,7 +71,7 @@ def prune(url: Url, older_than: Annotated[str, typer.Option(help="Such as 12h or
     from agentltl_guard.values.times import seconds
 
     deleted = _open(url).expire(seconds(older_than) or 0, running_calls)
-    say(f"Deleted {deleted} session(s).")
+    say(f"Deleted {counted(deleted, 'session')}.")
 
 
 @sessions.command()
@@ -83,7 +85,7 @@ def settle(
     """End the running calls of a session or project whose workers have died. They stay counted and unlock nothing."""
     if project:
         found = _find(url, id, is_project=True)
-        say(f"Settled {found.store.transact(found.scope, _abandon_calls)} call(s).")
+        say(f"Settled {counted(found.store.transact(found.scope, _abandon_calls), 'call')}.")
         return
     if policy is None:
         raise InputError("To settle a session's calls, give its policy with --policy FILE.")
@@ -91,7 +93,7 @@ def settle(
     calls = session.running()
     for call in calls:
         session.settle(call)
-    say(f"Settled {len(calls)} call(s).")
+    say(f"Settled {counted(len(calls), 'call')}.")
 
 
 @sessions.command()

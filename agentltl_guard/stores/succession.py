@@ -43,7 +43,13 @@ def successions(stored: Records, current: Records, has_recorded: Callable[[str, 
     carried = {old for succession in found.values() for old in succession.earlier}
     removed = with_state.keys() - current.keys() - carried
     for name, record in newcomers.items():
-        if name not in found:
+        if name in found:
+            [source] = found[name].earlier
+            merged = [old for old in sorted(removed) if _was_merged(stored[old], stored[source], record)]
+            # It can go on from one rule only, and the state of the others would be lost.
+            if any(has_recorded(old, name) for old in merged):
+                found[name] = Succession(Fate.UNSETTLED, (source, *merged))
+        else:
             earlier = tuple(
                 old
                 for old, old_record in with_state.items()
@@ -82,6 +88,12 @@ def _can_go_on_from(old: RuleRecord, new: RuleRecord) -> bool:
         return bool(old.permits) and new.restricts.keys() <= old.restricts.keys()
     # What it has counted still counts, and an added tool counts from now.
     return bool(old.restricts.keys() & new.restricts.keys()) or not (old.restricts or new.restricts)
+
+
+def _was_merged(old: RuleRecord, source: RuleRecord, new: RuleRecord) -> bool:
+    """Whether the new rule, which would go on from `source`, took over targets from a rule that this edit removes."""
+    added = new.restricts.keys() - source.restricts.keys()
+    return old.in_force and not new.safe_to_forget and old.kind == new.kind and not added.isdisjoint(old.restricts)
 
 
 def _seems_renamed(old: RuleRecord, new: RuleRecord) -> bool:

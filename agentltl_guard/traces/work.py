@@ -22,9 +22,11 @@ _OPENING = 200  # of a result, which is where it would say so
 def did_work(report: Report, start: int, *, owes: bool, tools: Collection[str] | None, trusts_results: bool) -> bool:
     """Whether a call from the position `start` on, to a real tool, concerned a rule or left nothing to do.
 
-    Without a list of `tools`, a tool is real if the policy names it, or if it gave a result that can be trusted.
+    Without a list of `tools`, a tool is real if the policy names it, it met an obligation, or it gave a result that
+    can be trusted.
     """
     events = report.run.events
+    obligations = {machine.name for machine in report.judged.machines.values() if machine.initial.owing}
     for step in steps_of(report.judged, report.run):
         call, ending = events[step.start], events[step.end]
         if step.start < start or not isinstance(call, Began):
@@ -34,7 +36,8 @@ def did_work(report: Report, start: int, *, owes: bool, tools: Collection[str] |
             is_real = call.tool in tools
         else:
             was_answered = trusts_results and succeeded and isinstance(ending, Ended) and _has_real_result(ending)
-            is_real = was_answered or _is_named(call.tool, report.policy)
+            has_paid = not owes and not obligations.isdisjoint(step.atoms)
+            is_real = was_answered or has_paid or _is_named(call.tool, report.policy)
         if is_real and (step.atoms or (succeeded and not owes)):
             return True
     return False

@@ -69,6 +69,11 @@ def test_the_report_by_rule(log):
     assert "drop" in decisions[1]["message"]
 
 
+def test_the_report_says_when_no_decision_names_the_rule(log):
+    call(Guard(policy(keep={"never": "drop"}), audit=log).session("s"), "drop")
+    assert "No decision names the rule 'kepe'. Did you mean 'keep'?" in command("audit", log, "--rule", "kepe").out
+
+
 def test_the_report_takes_only_audit_logs(log):
     log.write_text('[{"tool": "a"}]\n' * 3)
     printed = command("audit", log)

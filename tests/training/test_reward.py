@@ -157,6 +157,11 @@ def test_a_made_up_tool_does_not_meet_a_policy_of_bans(rules):
     assert Reward(rules, no_calls=0, parse=claiming, tools=["ls"]).batch(["nonsense", "ls"]) == [0, 1]
 
 
+def test_a_call_that_meets_an_obligation_is_work_although_no_rule_names_its_tool():
+    reward = Reward(policy(hand_in={"finally": {"tool": "*", "with": {"final": True}}}), no_calls=0)
+    assert reward.batch([[{"tool": "submit", "args": {"final": True}}], plain("submit")]) == [1, 0]
+
+
 def test_only_enforced_rules_count_and_a_missed_deadline_is_owed():
     rules = policy(ban={"never": "rm", "mode": "log"}, soon={"finally": {"call": "pay", "within": "1m"}})
     late = [{"tool": "rm", "time": 0}, {"tool": "ls", "time": 100}]
