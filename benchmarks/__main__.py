@@ -14,6 +14,7 @@ PARTS = [
     "procedures",
     "lookahead",
     "loading",
+    "mixed",
     "startup",
     "stores",
     "scoring",
