@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,20 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+# Pages and examples whose names start so need a package that only an environment of .ci/frameworks has.
+NEEDS = {
+    "claude-agent-sdk": "claude-agent-sdk",
+    "crewai": "crewai",
+    "google-adk": "google-adk",
+    "smolagents": "smolagents",
+    "strands": "strands-agents",
+}
+
+
+def skip_without_its_framework(file):
+    for start, package in NEEDS.items():
+        if file.stem.replace("_", "-").startswith(start) and not any(distributions(name=package)):
+            pytest.skip(f"{package} is not installed")
 
 
 def run_page(page):
@@ -42,7 +57,7 @@ def run_page(page):
 
 def run(*arguments, cwd):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = {**os.environ, "PATH": path, "HOME": str(cwd)}
+    environment = {**os.environ, "PATH": path, "HOME": str(cwd), "CREWAI_DISABLE_TELEMETRY": "true"}
     done = subprocess.run([sys.executable, *arguments], cwd=cwd, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
@@ -50,13 +65,15 @@ def run(*arguments, cwd):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_runs_and_its_links_lead_somewhere(page, tmp_path):
-    run(__file__, page, cwd=tmp_path)
     links = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
     assert [link for link in links if not (page.parent / link).exists()] == []
+    skip_without_its_framework(page)
+    run(__file__, page, cwd=tmp_path)
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda example: example.name)
 def test_an_example_runs(example, tmp_path):
+    skip_without_its_framework(example)
     assert run(example, cwd=tmp_path).strip()
 
 
