@@ -91,9 +91,9 @@ def _can_go_on_from(old: RuleRecord, new: RuleRecord) -> bool:
 
 
 def _was_merged(old: RuleRecord, source: RuleRecord, new: RuleRecord) -> bool:
-    """Whether the new rule, which would go on from `source`, took over targets from a rule that this edit removes."""
+    """Whether the new rule, which would go on from `source`, took over targets from a rule that is gone."""
     added = new.restricts.keys() - source.restricts.keys()
-    return old.in_force and not new.safe_to_forget and old.kind == new.kind and not added.isdisjoint(old.restricts)
+    return not new.safe_to_forget and old.kind == new.kind and not added.isdisjoint(old.restricts)
 
 
 def _seems_renamed(old: RuleRecord, new: RuleRecord) -> bool:

@@ -23,7 +23,8 @@ def test_what_the_second_had_recorded_is_not_lost(store, kind, id):
 
     new = Guard(policy(**{id: rule(["a", "b"])}), store=store)
     assert new.session("unused").check("b").allowed
-    session = new.session("used")
+    new.session("used").begin("look")
+    session = Guard(new.policy, store=store).session("used")
     assert not session.check("b").allowed
     session.restart_rule(id)
     assert broken(call(session, "b")) == []
