@@ -7,7 +7,7 @@ that hold are kept.
 from collections.abc import Sequence
 
 from agentltl_guard.errors import InputError
-from agentltl_guard.suggestions import bounds, order, ties
+from agentltl_guard.suggestions import bounds, mentions, order, ties
 from agentltl_guard.suggestions.calls import calls_of, failure_patterns
 from agentltl_guard.suggestions.proposals import MIN_RUNS
 from agentltl_guard.suggestions.selection import Sample, select
@@ -23,6 +23,7 @@ def suggest(runs: Sequence[Run], *, successful: bool = False) -> str:
     failed_when = failure_patterns(runs)
     learning = [calls_of(run, failed_when) for run in sample.learning]
     tied = ties.propose(learning)
+    tied += list(mentions.propose(learning, tied))
     proposals = [*tied, *order.propose(learning, tied), *bounds.propose(learning), *bounds.tools_used(sample.good)]
     return policy_text(select(proposals, sample, failed_when), sample, failed_when)
 

@@ -19,6 +19,7 @@ from agentltl_guard.suggestions.tools import Role
 from agentltl_guard.traces.events import Began, Run
 
 _MIN_RUNS_FOR_A_LIMIT = 3 * MIN_RUNS  # that something never happened needs more evidence than that it always did
+_LEAST_PILE_UP = 0.75  # the runs at a limit, as a share of those one short of it
 _MAX_CHOICES = 5
 _CHOICE = re.compile(r"[^\W\d][\w -]{0,30}")  # a word or a few, so no id, amount or secret
 
@@ -96,7 +97,10 @@ def _limit(tool: str, by_run: dict[int, Calls]) -> Proposal | None:
     """A limit shows as many runs that stop at the same number. The mere highest number is likely to be passed."""
     counts = [len(calls) for calls in _successes(by_run).values()]
     most = max(counts)
-    if not most or counts.count(most) < _MIN_RUNS_FOR_A_LIMIT:
+    at_the_limit = counts.count(most)
+    # Most tools are used just once. Counts that thin out towards their highest show no limit either.
+    needed = _MIN_RUNS_FOR_A_LIMIT if most == 1 else max(2 * MIN_RUNS, _LEAST_PILE_UP * counts.count(most - 1))
+    if not most or at_the_limit < needed:
         return None
     rule = {"at_most": {"call": {"tool": names([tool]), "succeeded": True}, "times": most}}
     why = f"Use {tool} at most {'once' if most == 1 else f'{most} times'}."

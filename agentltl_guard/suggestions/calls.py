@@ -18,9 +18,9 @@ Values = dict[str, list[str]]  # by dotted path, in canonical spelling
 
 _MAX_DEPTH = 6
 _MAX_LENGTH = 200  # a longer text is no name or id
-_FAILURE = re.compile(r"(error|exception|traceback|failed|failure|fatal)\b", re.IGNORECASE)
+_FAILURE = re.compile(r"(?i:error|exception|traceback|failed|failure|fatal)\b|[A-Z]\w+(Error|Exception)(?=:)")
 _GIVE_ANY_TEXT = FILE_TOOLS.keys() | SHELL_TOOLS.keys()
-_ID_NAME = re.compile(r"(^|[_.])(ids?|key|ref|sku|path|file|url|email|account|number)$|[a-z]Ids?$")
+_ID_NAME = re.compile(r"(^|[_.-])(ids?|key|ref|sku|path|file|url|email|account|number)$|[a-z]Ids?$")
 _ID_VALUE = re.compile(r"(?=.*[A-Za-z#])(?=.*[\d@/])\S{3,}")
 
 
@@ -33,6 +33,7 @@ class Call:
     ended: float = inf
     succeeded: bool = False
     result: Values = field(default_factory=dict)
+    text: str = ""  # its result, if that is no data
 
     def permits(self, later: "Call") -> bool:
         return self.succeeded and self.ended < later.began
@@ -53,7 +54,9 @@ def calls_of(run: Run, failed_when: Sequence[str]) -> Calls:
         if event.index in endings:
             call.ended, ending = endings[event.index]
             call.succeeded = ending.error is None and not says_failed(ending.result) and not has_failed(ending.result)
-            call.result = _by_path(result_data(ending.result)) if call.succeeded else {}
+            data = result_data(ending.result) if call.succeeded else None
+            call.result = _by_path(data)
+            call.text = data if isinstance(data, str) else ""
         calls += _commands_in(call, event.arguments) if event.tool in SHELL_TOOLS else [call]
     return calls
 
@@ -113,5 +116,5 @@ def _leaves(value: Any, path: tuple[str, ...], depth: int) -> Iterator[tuple[tup
 
 def _field(key: str, path: tuple[str, ...]) -> str:
     """A key such as `card_4242` is data, and a rule reaches what is under it with `*`."""
-    is_name = key.isidentifier() and not (path and re.search(r"\d{2}", key))
+    is_name = key.replace("-", "_").isidentifier() and not (path and re.search(r"\d{2}", key))
     return key if is_name else "*"

@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 from agentltl_guard.suggestions.calls import Calls
-from agentltl_guard.suggestions.proposals import MIN_RUNS_FOR_A_TOOL, Proposal, Tally, names
+from agentltl_guard.suggestions.proposals import MIN_RUNS, MIN_RUNS_FOR_A_TOOL, Proposal, Tally, names
 from agentltl_guard.suggestions.tools import Role
 
 _RESTRICTED = (Role.ACTION, Role.SHIP)
@@ -46,9 +46,11 @@ def _always_earlier(runs: Sequence[Calls]) -> dict[str, set[str]]:
             set_off[then].add(number)
             for first in (tool for tool, success in first_success.items() if success.permits(call)):
                 held[first, then].add(number)
+    # The more pairs of tools there are, the more runs it takes until none keeps its order by chance.
+    least = max(MIN_RUNS, (len(set_off) ** 2).bit_length())
     earlier: dict[str, set[str]] = defaultdict(set)
     for (first, then), numbers in held.items():
-        if Tally(set_off[then], set_off[then] - numbers).holds():
+        if Tally(set_off[then], set_off[then] - numbers).holds(least):
             earlier[then].add(first)
     return dict(earlier)
 

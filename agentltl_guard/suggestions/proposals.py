@@ -1,9 +1,11 @@
 """A proposed rule, and how much evidence one needs."""
 
 import glob
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from keyword import iskeyword
 from typing import Any
 
 MIN_RUNS = 5  # that set a rule off
@@ -53,6 +55,12 @@ def identifier(text: str) -> str:
 
 def last_field(path: str) -> str:
     return path.rpartition(".")[2]
+
+
+def field_of(name: str, path: str) -> str:
+    """An expression for a dotted path, whose fields need not be names in Python."""
+    is_name = {part: part.isidentifier() and not iskeyword(part) for part in path.split(".")}
+    return name + "".join(f".{part}" if is_name[part] else f"[{json.dumps(part)}]" for part in path.split("."))
 
 
 def variable(path: str) -> str:

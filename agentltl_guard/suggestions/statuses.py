@@ -12,6 +12,7 @@ from agentltl_guard.suggestions.proposals import (
     MIN_RUNS_FOR_A_TOOL,
     Proposal,
     Tally,
+    field_of,
     identifier,
     last_field,
     names,
@@ -36,7 +37,7 @@ def propose(look_ups: Sequence[Call], key: str, argument: str, seen: Mapping[str
     """`look_ups` are calls of one tool, with the value in `key`. The tools in `seen` have it in `argument`."""
     source = look_ups[0].tool
     record = identifier(source)
-    remember = {record: {"from": {"tool": names([source])}, "key": f"args.{key}"}}
+    remember = {record: {"from": {"tool": names([source])}, "key": field_of("args", key)}}
     for path, shown in sorted(_status_fields(look_ups).items()):
         tallies: dict[tuple[str, ...], dict[str, Tally]] = defaultdict(dict)
         for tool, calls in seen.items():
@@ -48,7 +49,7 @@ def propose(look_ups: Sequence[Call], key: str, argument: str, seen: Mapping[str
             is_one_status = len(allowed) == 1 and shown.keys() != _FLAG_VALUES
             chance = (sum(shown[status] for status in allowed) / shown.total()) ** runs
             if runs >= MIN_RUNS and (is_one_status or chance <= _MAX_CHANCE):
-                condition = f"{record}[args.{argument}].{path} {_test(allowed)}"
+                condition = field_of(f"{record}[{field_of('args', argument)}]", path) + _test(allowed)
                 rule = {"require": {"tool": names(by_tool), "that": condition}}
                 name = last_field(path) if shown.keys() == _FLAG_VALUES else "-or-".join(allowed)
                 negation = "not-" if allowed == ("false",) else ""
@@ -90,4 +91,4 @@ def _tally(calls: Sequence[Seen], path: str, allowed: Sequence[str]) -> Tally:
 
 def _test(allowed: Sequence[str]) -> str:
     literals = [each if each in _FLAG_VALUES else json.dumps(each, ensure_ascii=False) for each in allowed]
-    return f"== {literals[0]}" if len(literals) == 1 else f"in [{', '.join(literals)}]"
+    return f" == {literals[0]}" if len(literals) == 1 else f" in [{', '.join(literals)}]"

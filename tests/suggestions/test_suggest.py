@@ -100,6 +100,23 @@ def test_a_login_nested_statuses_and_flags_are_found_and_chance_limits_are_not(t
     assert broken(call(session, "bill", id="B2", amount=6)) == ["bill-once-each"]
 
 
+@pytest.mark.parametrize("argument", ["ticket_id", "ticket-id", "from"])
+def test_an_id_that_comes_from_prose_is_found(tmp_path, argument):
+    def work(id):
+        return [step("open_ticket", f"Opened ticket {id}."), step("assign", **{argument: id})]
+
+    policy = suggested(runs_of(work(f"T-{number}00") for number in range(10)), tmp_path)
+    assert not replay_trace(work("T-1"), policy).refused
+    assert replay_trace([work("T-12")[0], work("T-1")[1]], policy).refused
+
+
+def test_among_many_tools_a_few_runs_give_no_order_and_a_thin_tail_no_limit(tmp_path):
+    rng = random.Random(0)
+    for runs, calls in [(6, 200), (300, 30)]:
+        traces = [[step(f"tool{rng.randrange(40)}") for _ in range(calls)] for _ in range(runs)]
+        assert [rule.id for rule in suggested(runs_of(traces), tmp_path).rules] == ["known-tools"]
+
+
 def test_the_evidence_counts_good_and_failed_runs():
     failed = runs_of([[step("cancel", order_id="X9", reason="late")]] * 3, success=False)
     text = suggest([*runs_of(map(shop_run, range(21))), *failed], successful=True)
