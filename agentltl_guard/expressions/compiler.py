@@ -347,7 +347,7 @@ class _Compiler:
                 check_globs(patterns)
                 judge = globbed(patterns, self.names.paths, is_path=self._is_path(node.args[0]))
             else:
-                judge = searched(patterns[0])
+                judge = searched(patterns[0], self.names.paths if self._is_path(node.args[0]) else None)
         except PolicyError as error:
             raise self.error(node.args[1], str(error)) from None
         return evaluators.text_test(judge, operands[0])

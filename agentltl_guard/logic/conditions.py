@@ -149,7 +149,7 @@ def judge_of(test: Test, path: str = "", paths: Paths = WORKING_DIRECTORY) -> Ju
     if name == "glob":
         return judges.globbed(operand, paths, is_path=paths.holds_path(path))
     if name == "regex":
-        return judges.searched(operand)
+        return judges.searched(operand, paths if paths.holds_path(path) else None)
     if name == "exists":
         return _on_disk(operand, paths)
     literals = operand if name in ("in", "not_in") else [operand]

@@ -14,7 +14,6 @@ from agentltl_guard.values.paths import Paths, absolute
 from agentltl_guard.values.patterns import regex_searcher
 
 Truth = bool | None
-Verdict = Truth  # TEMPORARY
 Judge = Callable[[Any], Truth]
 
 ORDERINGS = {"gt": operator.gt, "ge": operator.ge, "lt": operator.lt, "le": operator.le}
@@ -127,8 +126,21 @@ def _glob_test(globs: Sequence[str], paths: Paths, is_path: bool) -> Callable[[s
     return lambda text: bool(matches(text))
 
 
-def searched(pattern: str) -> Judge:
-    return _on_text(regex_searcher(pattern))
+def searched(pattern: str, paths: Paths | None = None) -> Judge:
+    """`paths` is given if the value is a file's path. Then the regex is also tried on its plain spellings."""
+    search = regex_searcher(pattern)
+    if paths is None:
+        return _on_text(search)
+
+    def search_path(text: str) -> Truth:
+        spelling = paths.spelling(text)
+        # A relative path is not made absolute, or the regex would also search the name of the working directory.
+        if search(paths.shown(spelling)) or (text.startswith("/") and search(spelling)):
+            return True
+        seems_to = search(text)
+        return None if seems_to and ".." in text.split("/") else seems_to
+
+    return _on_text(search_path)
 
 
 def _on_text(test: Callable[[str], Truth]) -> Judge:

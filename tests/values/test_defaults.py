@@ -226,6 +226,10 @@ def test_failed_when_does_not_depend_on_who_wrote_the_json(glob, result):
     "test, path, is_banned",
     [
         ({"where": {"path": "/srv/private/*"}}, "/srv/private/../public/a", False),
+        ({"with": {"path": {"regex": "^/etc/"}}}, "//etc/passwd", True),
+        ({"with": {"path": {"regex": "^secrets/"}}}, "./secrets/key", True),
+        ({"with": {"path": {"regex": "^/"}}}, "relative", False),
+        ({"that": 'not matches(args.path, "^docs/")'}, "docs/../key", True),
         ({"where": {"path": "*..*"}}, "a/../b", True),
         ({"that": 'args.path.startswith("/etc/")'}, "//etc/passwd", True),
         ({"that": 'args.path.startswith(("a/", "secrets/"))'}, "./secrets/key", True),
