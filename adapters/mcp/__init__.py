@@ -17,7 +17,7 @@ _MODULES = {"GuardMiddleware": "client", "guard_server": "server", "proxy_app": 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    with needs("mcp"):
+    with needs("mcp", "mcp>=2.4"):
         return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 

@@ -287,7 +287,10 @@ async def test_client_connections_share_history_only_inside_one_session_block():
 
 def test_a_missing_sdk_says_what_to_install():
     code = "import sys; sys.modules['mcp_types'] = None; from agentltl_guard.adapters.mcp import guard_server"
-    assert 'pip install ".[mcp]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert (
+        'pip install ".[mcp]" "mcp>=2.4"'
+        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )
 
 
 @on_both
