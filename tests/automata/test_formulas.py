@@ -43,6 +43,7 @@ EXAMPLES = {
         "ping(to=1) !pay(to=1) pay(to=2)",
     ),
     "a window over a comparison": ("G(pay(n=$n) -> O[10s] offer(n >= $n))", "offer(n=5) pay(n=4) !pay(n=6)"),
+    "a window makes every call matter": ("G(O[10s] lock(u=$u) -> lock(u=$u) | read)", "other lock(u=1) read !other"),
     "the past makes every call matter": ("G(O freeze -> freeze | read)", "other freeze read !other"),
     "a rule about the past can be lifted": (
         "(get(u=$u, d=$d) -> O login(u=$u) & O share(d=$d)) W publish",

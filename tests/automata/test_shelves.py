@@ -252,3 +252,12 @@ def test_a_command_in_a_loop_may_read_a_total_that_it_does_not_feed():
         {"tags": {"from": "git_tag", "count": True}}, {"require": {"tool": "git_push", "that": "tags < 5"}}
     )
     assert guard.session().check("Bash", {"command": "while true; do git push; done"}).allowed
+
+
+@pytest.mark.parametrize("amounts", [(1, 10**30, 0.1), (0.1, 10**30, 1)])
+def test_a_total_is_exact_for_numbers_with_many_digits(amounts):
+    asking = Asking(f"paid - {10**30} == args.n", paid={"from": "pay", "sum": "args.n", "within": 10})
+    for amount in amounts:
+        call(asking.session, "pay", n=amount)
+        asking.clock.now += 4
+    assert asking.verdict(n=amounts[-1]) is True

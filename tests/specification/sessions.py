@@ -87,7 +87,13 @@ class Session:
     def begin_turn(self, calls):
         self.turn += 1
         self.overtaken.update(self.turn_of)
-        return [self.append(call, self.turn) for call in calls]
+        return [self.begin(call) for call in calls]
+
+    def begin(self, call):
+        answer = self.append(call, self.turn)
+        if answer.action == "allow":  # it uses up its approval even if it turns out not to need one
+            self.approved.pop(exactly(call), None)
+        return answer
 
     def append(self, call, turn, waived=()):
         events = [*self.events, call._replace(time=self.now)]

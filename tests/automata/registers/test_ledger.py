@@ -185,7 +185,15 @@ def test_a_failure_refunds_only_the_values_whose_target_asks_for_success(under):
     assert [session.check("send", {"to": to, "cc": "eve"}).allowed for to in ("ann", "bob")] == [False, True]
 
 
-@pytest.mark.parametrize(("paying", "is_possible"), [("pay", True), ("succeeded(pay)", False)])
-def test_look_ahead_knows_that_only_a_failure_is_refunded(under, paying, is_possible):
-    session = under(twice=f"at_most(succeeded(pay), times=1) & G(order -> F({paying} & X F {paying}))")
+@pytest.mark.parametrize(
+    ("times", "owed", "is_possible"),
+    [
+        (1, "pay & X F pay", True),
+        (1, "succeeded(pay) & X F succeeded(pay)", False),
+        (1, "failed(pay) & X F(succeeded(pay) & X F succeeded(pay))", False),
+        (10**6, "failed(pay)", True),
+    ],
+)
+def test_look_ahead_knows_that_only_a_failure_is_refunded(under, times, owed, is_possible):
+    session = under(rule=f"at_most(succeeded(pay), times={times}) & G(order -> F({owed}))")
     assert session.check("order").allowed == is_possible

@@ -122,3 +122,9 @@ def test_a_window_that_is_asked_without_a_value_goes_through_all_that_are_recent
 def test_look_ahead_knows_that_a_ban_in_time_can_be_waited_out(under):
     session = under(calm={"never": {"call": "deploy", "after": "edit", "within": 10}}, shipped="G(edit -> F deploy)")
     assert call(session, "edit").allowed and session.check("edit").allowed
+
+
+def test_a_running_call_can_forbid_what_names_other_values(under):
+    session = under(alone="G(running(backup(db=$d)) -> backup(db=$d) | ended(backup(db=$d)) | read(db=$d))")
+    session.begin("backup", {"db": "a"})
+    assert [session.check("read", {"db": db}).allowed for db in "ab"] == [True, False]
