@@ -35,7 +35,7 @@ class Outcomes:
         if type(result) is not str:
             if is_error_message(result):
                 return FAILURE
-        elif "{" not in result:
+        elif "{" not in result and "returncode=" not in result:  # then `says_failed` has nothing to find
             return SUCCESS
         elif parsed and isinstance(data := parsed(), dict):
             result = data

@@ -27,6 +27,8 @@ FAILURE_FIELDS: dict[str, Callable[[Any], bool]] = {
 _MAY_BE_JSON = re.compile(r'\s*[\[{"]').match
 _MAY_BE_OBJECT = re.compile(r'\s*\{\s*"').match
 _NAMES_A_FAILURE_FIELD = re.compile(f'"(?:{"|".join(FAILURE_FIELDS)})"').search
+# Behind MCP and in recorded runs, a process arrives only as Python prints it, at times in JSON's quotes.
+_IS_FAILED_PROCESS = re.compile(r'"?CompletedProcess\(args=(?>.*?, returncode=)-?[1-9]').match
 
 
 def is_error_message(result: Any) -> bool:
@@ -45,8 +47,10 @@ def says_failed(result: Any) -> bool:
             return True
         # Most results are text that names none of the fields, and looking for them is cheaper than parsing.
         if isinstance(result, str) and not (_MAY_BE_OBJECT(result) and _NAMES_A_FAILURE_FIELD(result)):
-            return False
+            return bool(_IS_FAILED_PROCESS(result))
         result = result_data(result)
+        if isinstance(result, str):
+            return bool(_IS_FAILED_PROCESS(result))
     elif FAILURE_FIELDS.keys().isdisjoint(result):
         return False
     return bool(failure_fields(result))

@@ -1,6 +1,7 @@
 """Absent arguments, results that say they failed, spellings of a path, and data in other shapes."""
 
 import dataclasses
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -303,3 +304,11 @@ def test_a_path_in_a_text_is_found_only_as_a_whole(path, allowed):
     session = remembering({"from": "user", "text": "data.text"}, "args.target in kept")
     session.observe("user", {"text": "Empty /home/ann/tmp/, as https://x.org/a says."})
     assert session.check("act", {"target": path}).allowed == allowed
+
+
+@pytest.mark.parametrize("status", [0, 1, -9])
+@pytest.mark.parametrize("carry", [str, json.dumps, lambda text: [{"type": "text", "text": text}]])
+def test_a_process_that_arrives_as_text_is_judged_by_its_status(status, carry):
+    session = session_of(r={"before": ["test", "push"]})
+    session.end(session.begin("test"), carry(repr(subprocess.CompletedProcess(["make"], status, "x, returncode=2"))))
+    assert session.check("push").allowed == (status == 0)
