@@ -24,6 +24,7 @@ PARTS = [
     "hooks",
     "adapters",
     "mcp_overhead",
+    "frameworks",
 ]
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
