@@ -27,7 +27,9 @@ FAILURE_FIELDS: dict[str, Callable[[Any], bool]] = {
 _MAY_BE_JSON = re.compile(r'\s*[\[{"]').match
 _MAY_BE_OBJECT = re.compile(r'\s*\{\s*"').match
 _NAMES_A_FAILURE_FIELD = re.compile(f'"(?:{"|".join(FAILURE_FIELDS)})"').search
-# Behind MCP and in recorded runs, a process arrives only as Python prints it, at times in JSON's quotes.
+# Behind MCP and in recorded runs, a process or a dict may arrive only as Python prints it.
+_MAX_PRINTED = 100_000  # characters; Python's own parser is slow, and a report of a failure is short
+_NAMES_A_PRINTED_FIELD = re.compile(f"'(?:{'|'.join(FAILURE_FIELDS)})': ").search
 _IS_FAILED_PROCESS = re.compile(r'"?CompletedProcess\(args=(?>.*?, returncode=)-?[1-9]').match
 
 
@@ -47,13 +49,24 @@ def says_failed(result: Any) -> bool:
             return True
         # Most results are text that names none of the fields, and looking for them is cheaper than parsing.
         if isinstance(result, str) and not (_MAY_BE_OBJECT(result) and _NAMES_A_FAILURE_FIELD(result)):
-            return bool(_IS_FAILED_PROCESS(result))
+            return _is_printed_failure(result)
         result = result_data(result)
         if isinstance(result, str):
-            return bool(_IS_FAILED_PROCESS(result))
+            return _is_printed_failure(result)
     elif FAILURE_FIELDS.keys().isdisjoint(result):
         return False
     return bool(failure_fields(result))
+
+
+def _is_printed_failure(text: str) -> bool:
+    if not (text.startswith("{'") and len(text) <= _MAX_PRINTED and _NAMES_A_PRINTED_FIELD(text)):
+        return bool(_IS_FAILED_PROCESS(text))
+    from ast import literal_eval
+
+    try:
+        return bool(failure_fields(literal_eval(text)))
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):  # it only looks like a dict
+        return False
 
 
 def failure_fields(data: Any) -> set[str]:

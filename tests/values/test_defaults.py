@@ -60,6 +60,7 @@ class Outcome(BaseModel):
         (' {\n "ok": false}', False), (b'{"error": "x"}', False), ('{"note": "error"}', True), ("error", True),
         (Outcome(code=1), False), (Outcome(code=0), True), (ValueError("no"), False), ({"exit_code": 2}, False),
         (subprocess.CompletedProcess([], 1), False), (subprocess.CompletedProcess([], 0), True),
+        (str({"error": "no"}), False), (str({"error": None}), True), (str({"ok": False}), False), ("{'ok': ", True),
     ],
     ids=repr,
 )  # fmt: skip
