@@ -55,7 +55,7 @@ def pushed_branches(invocation: Invocation, shell: Shell) -> list[Value]:
         elif not target or "*" in target:
             pushed += _all_branches(reading)
         else:
-            pushed.append(committed_branch(invocation, shell) if target in ("HEAD", "@") else target)
+            pushed += _pushed_as(current_branches(reading, shell), shell) if target in ("HEAD", "@") else [target]
     return pushed
 
 
@@ -82,7 +82,14 @@ def _pushed_by_default(reading: Reading, shell: Shell) -> list[Value]:
         return _all_branches(reading)
     if settings.get("push.default") in ("upstream", "tracking"):
         current = [settings.get(f"branch.{name}.merge", name).removeprefix("refs/heads/") for name in current]
-    return [_branch_value(current)]
+    return _pushed_as(current, shell)
+
+
+def _pushed_as(current: list[str], shell: Shell) -> list[Value]:
+    """After `git checkout main; git push` the line means to push main, even though the switch may fail."""
+    switched_to = {name for names in shell.branches.values() for name in names if not has_holes(name)}
+    meant: list[Value] = [name for name in current if name in switched_to]
+    return meant if meant == current else [*meant, _branch_value(current)]
 
 
 def after_switching(invocation: Invocation, state: State) -> State:

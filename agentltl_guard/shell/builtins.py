@@ -6,7 +6,9 @@ from functools import partial
 from typing import NamedTuple
 
 from agentltl_guard.shell.context import Context, at_any_time, leave
+from agentltl_guard.shell.disk import INHERITED
 from agentltl_guard.shell.nodes import Unreadable
+from agentltl_guard.shell.places import Path
 from agentltl_guard.shell.shapes import ANY
 from agentltl_guard.shell.state import UNSURE, Ends, Shell, State
 from agentltl_guard.shell.tables.setups import is_known_setup
@@ -15,6 +17,8 @@ from agentltl_guard.shell.wrappers import is_stream, script_of, shell_options
 
 _PUSHED = "(pushd)"  # among the variables: the folder that `popd` goes back to
 _HARMLESS_OPTIONS = {*"euxvf", UNSURE, "pipefail", "nounset", "xtrace"}
+_ONLY_SET_PATHS = ("/bin/activate", "/.cargo/env")  # scripts that leave the line's own variables alone
+_SET_BY_THOSE = rf"PATH|VIRTUAL|CONDA|PS1|PYTHON|{re.escape(INHERITED)}"
 _SKIP_COMMANDS = ("n", "noexec", "t", "onecmd")  # options
 
 
@@ -66,6 +70,8 @@ def _constant(use: Use) -> Ends:
 
 
 def _set(use: Use) -> Ends:
+    named = {name: value for name, value in use.state.shell.variables.items() if not name.isdecimal()}
+    use = use._replace(state=use.state.changed(variables=named))  # it may give `$1` another value
     if use.name == "shopt" or as_texts(use.words) is None:
         return Ends.any_status(use.state.changed(options=frozenset([UNSURE])))
     options, _ = shell_options(use.words, use.state.shell.options)
@@ -103,6 +109,10 @@ def _eval(use: Use) -> Ends:
 def _source(use: Use) -> Ends:
     if use.operands and is_stream(use.operands[0]) and not is_known_setup(written(use.operands[0])):
         raise Unreadable("it feeds a script to a shell")
+    if use.operands and known_part(use.operands[0]).endswith(_ONLY_SET_PATHS):
+        variables = use.state.shell.variables
+        kept = {name: value for name, value in variables.items() if not re.search(_SET_BY_THOSE, name)}
+        return Ends.any_status(use.state.changed(variables=kept))
     return _may_assign(use)
 
 
@@ -110,8 +120,16 @@ def _trap(use: Use) -> Ends:
     if len(use.operands) > 1 and use.operands[0] not in ("-", "-p", "-l"):
         script = script_of(use.operands[:1])
         use.context.listing.status_proves_nothing |= "exit" in script or "exec" in script
-        at_any_time(partial(use.run_script, script), use.state, use.context)
+        line, variables = use.context.listing.line, use.state.shell.variables
+        lasting = {name: value for name, value in variables.items() if _is_set_once(name, line)}
+        at_any_time(partial(use.run_script, script), use.state, use.context, lasting)
     return Ends.any_status(use.state)
+
+
+def _is_set_once(name: str, line: str) -> bool:
+    """Every other mention only reads it, and no script is run in this shell."""
+    mentions = re.findall(rf"(?<![$\w{{/.-]){re.escape(name)}\b", line)
+    return len(mentions) == 1 and not re.search(r"\b(eval|source)\b|(^|[;&|\n])\s*\. ", line)
 
 
 def _alias(use: Use) -> Ends:
@@ -153,6 +171,21 @@ def _read(use: Use) -> Ends:
     return Ends(use.state.changed(variables=variables), use.state.without_variables())
 
 
+def _test(use: Use) -> Ends:
+    """After `[ -f a ] ||` and `[ ! -f a ] &&`, the file is not there."""
+    match [word for word in use.words if word != "]"]:
+        case ["-e" | "-f", str(name)]:
+            return Ends(use.state, _without_file(use.state, name))
+        case ["!", "-e" | "-f", str(name)]:
+            return Ends(_without_file(use.state, name), use.state)
+    return Ends.any_status(use.state)
+
+
+def _without_file(state: State, name: str) -> State:
+    path = state.shell.place.path(name)
+    return state.changed(absent=state.shell.absent | {str(path)}) if isinstance(path, Path) else state
+
+
 def _printf(use: Use) -> Ends:
     first = known_part(use.operands[0]) if use.operands else ""
     return _may_assign(use) if first.startswith(("-v", ANY)) else Ends.any_status(use.state)
@@ -170,13 +203,14 @@ BUILTINS: dict[str, Callable[[Use], Ends]] = {
     **dict.fromkeys(["break", "continue"], _jump),
     **dict.fromkeys(["hash", "enable"], _redefine),
     **dict.fromkeys(["declare", "typeset", "local", "readonly", "let"], _may_assign),
-    **dict.fromkeys(["readarray", "mapfile", "getopts", "wait"], _may_assign),
+    **dict.fromkeys(["readarray", "mapfile", "getopts", "shift", "wait"], _may_assign),
     "alias": _alias,
     "eval": _eval,
     "export": _export,
     "printf": _printf,
     "read": _read,
     "source": _source,
+    "test": _test,
     "trap": _trap,
     "unset": _unset,
 }

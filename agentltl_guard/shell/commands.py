@@ -1,7 +1,9 @@
 """Follow a simple command: expand its words, list its call, and go on into whatever it runs in its turn."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
+from itertools import takewhile
 
 from agentltl_guard.shell import nodes
 from agentltl_guard.shell.branches import after_switching
@@ -23,7 +25,7 @@ from agentltl_guard.shell.parser import Parser
 from agentltl_guard.shell.programs import Invocation, Programs, program_name
 from agentltl_guard.shell.state import Ends, Shell, State, either
 from agentltl_guard.shell.substitution import Expander
-from agentltl_guard.shell.values import Pattern, Printed, Value, known_part, one_of, shapes_of, written
+from agentltl_guard.shell.values import Pattern, Printed, Value, is_many, known_part, one_of, shapes_of, written
 from agentltl_guard.shell.wrappers import Launch, launches
 
 _ARGUMENTS_OF_REDIRECT = {
@@ -90,8 +92,10 @@ class Commands:
             values, ends = self.expander.expand([redirect.target], state, context, whole=is_text)
             state = ends.merged
             if redirect.operator.startswith("<"):
-                is_input = is_text and redirect.descriptor in ("", "0")
-                context = context._replace(here_text=values[0] if is_input else None, piped=None)
+                is_input = redirect.descriptor in ("", "0")
+                here_text = values[0] if is_input and is_text else None
+                piped = ends.output if is_input and not is_text else None  # of `< <(command)`
+                context = context._replace(here_text=here_text, piped=piped)
             for value in values:
                 for name in _arguments_of(redirect.operator, known_part(value)):
                     earlier = arguments.get(name, [])
@@ -114,7 +118,7 @@ class Commands:
         """`wrapper` is the program that runs it, if the shell itself does not."""
         try:
             if wrapper in ("", "time") and words[0] in self.listing.defined:
-                return self._call_function(known_part(words[0]), state, context)
+                return self._call_function(words, state, context)
             invocation = self.programs.invocation(program_name(words[0]), words[1:], state.shell.place)
             bit = self._list(invocation, text, state, context)
             in_shell = wrapper in ("", *_STAY_IN_THE_SHELL) and "/" not in known_part(words[0])
@@ -146,6 +150,7 @@ class Commands:
         def step(start: State, inner: Context) -> Ends:
             if isinstance(launch.command, str):
                 new_shell = inner._replace(in_condition=False, returns=None, here_text=None)
+                start = start.changed(variables=_numbered(launch.arguments, first=0))
                 return self._script(launch.command, start, new_shell)
             self.listing.count_words(len(launch.command))
             return self._command(launch.command, text, start, inner, wrapper)
@@ -160,7 +165,7 @@ class Commands:
         if launch.how == "once":
             ends = in_subprocess(step, state, context, shell)
         elif launch.how == "aside":
-            ends = Ends.any_status(in_background(step, state, context, shell))
+            ends = in_background(step, state, context, shell)
         else:
             ends = in_loop(turn, state, context)
         return leave(context.exits, ends) if wrapper == "exec" else ends
@@ -172,13 +177,14 @@ class Commands:
         """While the call with this bit is running."""
         return self._script(script, state, context._replace(running=context.running | bit))
 
-    def _call_function(self, name: str, state: State, context: Context) -> Ends:
+    def _call_function(self, words: list[Value], state: State, context: Context) -> Ends:
+        name = known_part(words[0])
         if name not in state.shell.functions:
             raise Unreadable(f"{name!r} may be an alias or a function")
         self.listing.defined[name] = None
         returns: list[Ends] = []
         inner = context._replace(returns=returns, loops=()).deeper()
-        ends = self.run(state.shell.functions[name], state.without_variables(), inner)
+        ends = self.run(state.shell.functions[name], state.changed(variables=_numbered(words[1:], first=1)), inner)
         return either(ends, *returns).each(State.without_variables)
 
 
@@ -186,6 +192,12 @@ def _output(invocation: Invocation, shell: Shell, context: Context) -> Printed |
     from agentltl_guard.shell.outputs import output_of  # few lines use what a command prints
 
     return output_of(invocation, shell, context)
+
+
+def _numbered(arguments: Sequence[Value], first: int) -> dict[str, Value]:
+    """`$1` and so on, up to the first word that may be several."""
+    single = takewhile(lambda word: not is_many(word), arguments)
+    return {str(number): word for number, word in enumerate(single, first)}
 
 
 def _assigned(target: str, value: Value, state: State, *, lasts: bool) -> State:

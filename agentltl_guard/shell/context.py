@@ -74,12 +74,13 @@ def in_subprocess(step: Step, state: State, context: Context, shell: Shell | Non
     return (either(ends, *exits) if exits else ends).each(back_outside)
 
 
-def in_background(step: Step, state: State, context: Context, shell: Shell | None = None) -> State:
+def in_background(step: Step, state: State, context: Context, shell: Shell | None = None) -> Ends:
     """Nothing waits for it, so it may be at any point when the next command starts."""
     first = len(context.listing.calls)
     ends = in_subprocess(step, state, context, shell)
     context.listing.in_background |= context.listing.since(first)
-    return state.with_shell(state.shell | ends.merged.shell)
+    after = state.with_shell(state.shell | ends.merged.shell)
+    return Ends(after, after, ends.output)
 
 
 def in_loop(turn: Callable[[State, Context], Turn], state: State, context: Context) -> Ends:
@@ -100,9 +101,10 @@ def in_loop(turn: Callable[[State, Context], Turn], state: State, context: Conte
         del context.exits[first_exit:]
 
 
-def at_any_time(step: Step, state: State, context: Context) -> None:
-    """List commands that may run whenever and wherever, such as those of a trap."""
-    shell = state.shell.child(state.shell.place.anywhere())._replace(functions=state.shell.functions)
+def at_any_time(step: Step, state: State, context: Context, lasting: Mapping[str, Value] | None = None) -> None:
+    """List commands that may run whenever and wherever, such as those of a trap. `lasting` variables never change."""
+    shell = state.shell.child(state.shell.place.anywhere())
+    shell = shell._replace(functions=state.shell.functions, variables=lasting or {})
     in_background(step, state, context._replace(repeats=True).deeper(), shell)
 
 

@@ -1,4 +1,4 @@
-"""The files that `cp` and `mv` write over."""
+"""The files that `cp`, `install` and `mv` write over."""
 
 import os
 
@@ -11,8 +11,8 @@ from agentltl_guard.shell.values import MAX_LISTED, Value, known_part, one_of, s
 def overwritten(invocation: Invocation) -> list[AnyPath]:
     args, reading = invocation.args, invocation.reading
     destination = args.get("destination_dir", args.get("destination"))
-    keeps_files = args["no_clobber"] is True or args["interactive"] is True
-    if keeps_files or not isinstance(destination, Path | PathPattern):
+    keeps_files = any(args.get(flag) is True for flag in ("no_clobber", "interactive", "directories"))
+    if keeps_files or not reading.operands or not isinstance(destination, Path | PathPattern):
         return []
     sources = reading.operands if "destination_dir" in reading.found else reading.operands[:-1]
     is_folder = _is_folder(destination, sources, invocation)

@@ -24,15 +24,17 @@ from agentltl_guard.shell.values import Implicit, Pattern, Value, known_part, pi
 
 _ON_ANY_COMMAND = ["redirect_to", "overwrite_to", "redirect_from", "extra_args", "assignments", "edits", "runs_tests"]
 _MOVE_THE_BRANCH = ("git_commit", "git_merge", "git_cherry_pick", "git_revert", "git_am", "git_pull", "git_reset")
+_SHOW_VERSIONS = ("git_diff", "git_log", "git_show")
 _ON_SOME_COMMANDS = {
     "branch": (*_MOVE_THE_BRANCH, "git_push"),
-    "prints": SEARCH_TOOLS,
-    "files": ("curl",),
-    "replaces": ("cp", "mv"),
+    "prints": (*SEARCH_TOOLS, *_SHOW_VERSIONS),
+    "files": ("curl", "tar", "zip"),
+    "replaces": ("cp", "install", "mv"),
     "stages": ("git_add",),
     "disposable": ("rm", "find"),
 }
 _ONLY_READ_THE_REPOSITORY = ("git_status", "git_diff", "git_log", "git_show", "git_fetch", "git_rev_parse")
+_IN_A_CONTAINER = ("docker_run", "docker_exec", "docker_compose_run", "docker_compose_exec")
 _CURL_TEXTS = ("data", "data_binary", "data_urlencode", "json", "form", "header", "urls")
 _CURL_FILE = r"(?:[\w.\[\]-]*(?:=?@|=<)|file://)([^;]+)(?:;.*)?"  # `@a`, `name=@a;type=b`, `name=<a` or a URL
 
@@ -55,7 +57,7 @@ def add_effects(args: Args, invocation: Invocation, shell: Shell, context: Conte
     if assignments or shell.exported:
         exported = [Pattern(_without_holes(shape), shape) for shape in sorted(shell.exported)]
         args["assignments"] = [*args.get("assignments", ()), *map(_implicit, [*exported, *assignments])]
-    if runs_tests(invocation.program, invocation.words):
+    if runs_tests(invocation.program, invocation.words) or _runs_tests_in_container(invocation):
         args["runs_tests"] = True
     if invocation.spec is not None and invocation.spec.is_built_in and (effect := _EFFECTS.get(tool)):
         effect(args, invocation, shell)
@@ -66,6 +68,16 @@ def add_effects(args: Args, invocation: Invocation, shell: Shell, context: Conte
         args["edits"] = edited
     if place.disk is not None:
         _note_changes(place.disk, tool, args)
+
+
+def _runs_tests_in_container(invocation: Invocation) -> bool:
+    reading = invocation.reading
+    if invocation.tool not in _IN_A_CONTAINER or reading.has_any("detach", "entrypoint", "dry_run"):
+        return False
+    command = reading.operands[1:]
+    if command[1:2] == ["-m"] and known_part(command[0]).startswith("python"):
+        command = command[2:]
+    return bool(command) and runs_tests(os.path.basename(known_part(command[0])), command[1:])
 
 
 def _without_holes(shape: str) -> str:
@@ -92,6 +104,16 @@ def _search(args: Args, invocation: Invocation, shell: Shell) -> None:
         args["prints"] = list(printed_from(search, args["paths"]))
 
 
+def _show(args: Args, invocation: Invocation, shell: Shell) -> None:
+    """The files, named as `a` or `HEAD:a`, whose content git is told to show."""
+    reading = invocation.reading
+    is_summary = invocation.tool == "git_log" or reading.has_any("stat", "name_only", "name_status")
+    if reading.has_any("patch") or not is_summary:
+        # An unknown operand is far more often a revision than a file, and any diff may show a tracked secret.
+        names = [word.rpartition(":")[2] for word in reading.operands if isinstance(word, str)]
+        args["prints"] = [reading.place.path(name) for name in names if name]
+
+
 def _add(args: Args, invocation: Invocation, shell: Shell) -> None:
     """Of a folder, only the files that git does not track yet count."""
     new_files = partial(Search, "", skips_ignored=args["force"] is False, skips_tracked=True)
@@ -109,6 +131,13 @@ def _transfer(args: Args, invocation: Invocation, shell: Shell) -> None:
     args["files"] = [*map(reading.place.path, names), *reading.found.get("output", ())]
 
 
+def _pack(args: Args, invocation: Invocation, shell: Shell) -> None:
+    """What is put into an archive by name, without all that a folder holds."""
+    reading = invocation.reading
+    if invocation.tool == "zip" or args["create"] is True:
+        args["files"] = list(map(reading.place.path, reading.operands))
+
+
 def _patch(args: Args, invocation: Invocation, context: Context) -> None:
     from agentltl_guard.shell.diffs import patched_names
 
@@ -119,7 +148,8 @@ def _patch(args: Args, invocation: Invocation, context: Context) -> None:
 def _copy(args: Args, invocation: Invocation, shell: Shell) -> None:
     from agentltl_guard.shell.copies import overwritten
 
-    if written := overwritten(invocation):
+    # In `[ -f a ] || cp b a`, the copy is not made where there is a file to write over.
+    if written := [path for path in overwritten(invocation) if _is_absent(path) or str(path) not in shell.absent]:
         args["overwrite_to"] = [*args.get("overwrite_to", ()), *written]
         args["replaces"] = [path for path in written if not _is_absent(path)]
 
@@ -149,7 +179,9 @@ def _find(args: Args, invocation: Invocation, shell: Shell) -> None:
 _EFFECTS = {
     **dict.fromkeys(_MOVE_THE_BRANCH, _commit),
     **dict.fromkeys(SEARCH_TOOLS, _search),
-    **dict.fromkeys(["cp", "mv"], _copy),
+    **dict.fromkeys(["cp", "install", "mv"], _copy),
+    **dict.fromkeys(_SHOW_VERSIONS, _show),
+    **dict.fromkeys(["tar", "zip"], _pack),
     "curl": _transfer,
     "git_add": _add,
     "git_push": _push,

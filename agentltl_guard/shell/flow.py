@@ -65,7 +65,8 @@ class Flow:
             case nodes.Subshell():
                 return under_errexit(in_subprocess(partial(self.run, node.body), state, context), context)
             case nodes.Background():
-                return Ends.surely(in_background(partial(self.run, node.body), state, context), succeeds=True)
+                started = in_background(partial(self.run, node.body), state, context)
+                return Ends.surely(started.merged, succeeds=True)
             case nodes.Redirected():
                 return self.commands.redirected(node, state, context)
             case nodes.Conditional():
@@ -171,7 +172,8 @@ class Flow:
         values, expanded = self.expander.expand(node.words or [], state, context)
         state = expanded.merged
         if not 0 < len(values) <= MAX_UNROLLED or any(map(is_many, values)):
-            value = _any_of(node.name, values)
+            # The body of a loop over nothing is still listed, with a name that is no file's.
+            value = f"(no {node.name})" if node.words and not values else _any_of(node.name, values)
 
             def turn(start: State, inner: Context) -> Turn:
                 return Turn(again=self._body(node, value, start, inner).merged, done=start)

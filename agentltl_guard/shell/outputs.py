@@ -12,10 +12,10 @@ from agentltl_guard.shell.context import Context
 from agentltl_guard.shell.places import Path
 from agentltl_guard.shell.programs import Invocation
 from agentltl_guard.shell.searches import SEARCH_TOOLS, Search
-from agentltl_guard.shell.shapes import BELOW, DIGITS, has_holes
+from agentltl_guard.shell.shapes import BELOW, DIGITS, NAME, has_holes
 from agentltl_guard.shell.state import Shell
 from agentltl_guard.shell.tables.git import QUERIES
-from agentltl_guard.shell.tables.runners import FOLDER_QUERIES
+from agentltl_guard.shell.tables.runners import FOLDER_QUERIES, MODULE_QUERIES
 from agentltl_guard.shell.values import Printed, as_texts, known_part, shapes_of
 
 MAX_SEARCHED = 2000  # files; of more, any may be among those that `grep -l` lists
@@ -113,6 +113,11 @@ def _commit(command: _Command) -> Printed:
     return Printed(["0" * 40])
 
 
+def _first_commit(command: _Command) -> Printed | None:
+    is_one = re.search(r"(^| )(-1|-n ?1|--max-count[= ]1)( |$)", " ".join(command.words or ()))
+    return _commit(command) if is_one else None
+
+
 def _numbers(command: _Command) -> Printed | None:
     is_plain = command.words is not None and all(map(str.isdecimal, command.words))
     return Printed([DIGITS], exact=False) if is_plain else None
@@ -125,7 +130,10 @@ def _which(command: _Command) -> Printed | None:
 
 def _folder(command: _Command) -> Printed | None:
     line = " ".join([command.invocation.tool, *(command.words or ["?"])])
-    return Printed([f"/{BELOW}"]) if any(fnmatchcase(line, query) for query in FOLDER_QUERIES) else None
+    if any(fnmatchcase(line, query) for query in FOLDER_QUERIES):
+        return Printed([f"/{BELOW}"])
+    modules = [f"/{BELOW}/{NAME}.{kind}" for query, kind in MODULE_QUERIES.items() if fnmatchcase(line, query)]
+    return Printed(modules[:1]) if modules else None
 
 
 def _mktemp(command: _Command) -> Printed | None:
@@ -237,13 +245,14 @@ _PRINTERS: dict[str, Callable[[_Command], Printed | None]] = {
     "pwd": _pwd,
     "seq": _numbers,
     "nproc": _number,
+    "git_rev_list": _first_commit,
     "git_merge_base": _commit,
     **dict.fromkeys(["fd", "fdfind"], _fd),
     **dict.fromkeys(["basename", "dirname"], _path_part),
     **dict.fromkeys(["realpath", "readlink"], _realpath),
     **dict.fromkeys(["which", "command"], _which),
     **dict.fromkeys(["sort", "uniq", "head", "tail", "tac"], _some_of_the_input),
-    **dict.fromkeys([query.split()[0] for query in FOLDER_QUERIES], _folder),
+    **dict.fromkeys([query.split()[0] for query in (*FOLDER_QUERIES, *MODULE_QUERIES)], _folder),
     **dict.fromkeys(SEARCH_TOOLS, _search),
     **dict.fromkeys([*_BRANCH_QUERIES, *(f"git_{name.replace('-', '_')}" for name in QUERIES)], _git),
 }

@@ -24,6 +24,7 @@ class Shell(NamedTuple):
     functions: Mapping[str, Node] = {}
     exported: frozenset[str] = frozenset()  # the shapes of the assignments that may have been exported
     branches: Mapping[str, frozenset[str]] = {}
+    absent: frozenset[str] = frozenset()  # the files that a test, such as `[ -f a ]`, has found not to exist
 
     def __or__(self, other: "Shell") -> "Shell":
         """What holds on both paths."""
@@ -36,6 +37,7 @@ class Shell(NamedTuple):
             _common(self.functions, other.functions),
             self.exported | other.exported,
             _either_branch(self.branches, other.branches) if self.branches or other.branches else self.branches,
+            self.absent & other.absent,
         )
 
     def in_place(self, place: Place, variables: Mapping[str, Value]) -> "Shell":

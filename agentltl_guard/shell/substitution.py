@@ -98,7 +98,8 @@ class Expander:
         shell = state.shell._replace(options=state.shell.options - {"e"})
         steps = [partial(self.run, script) for script in part.scripts]
         if part.kind == "process":
-            return f"/dev/fd/{DIGITS}", Ends.any_status(in_background(steps[0], state, context, shell))
+            ends = in_background(steps[0], state, context, shell)
+            return f"/dev/fd/{DIGITS}", ends
         if part.kind == "command":
             ends = in_subprocess(steps[0], state, context, shell)
             return _substituted(ends.output() if ends.output else None), ends.without_output()

@@ -26,6 +26,7 @@ class Launch(NamedTuple):
     how: str = "once"  # "once": the wrapper ends with its status. "repeatedly". "aside": nobody waits for it
     options: frozenset[str] = frozenset()  # of the new shell
     assignments: tuple[Value, ...] = ()
+    arguments: tuple[Value, ...] = ()  # of the script, from `$0` on
 
 
 def launches(invocation: Invocation, context: Context) -> list[Launch]:
@@ -172,7 +173,9 @@ def _shell(invocation: Invocation, context: Context) -> Iterator[Launch]:
     else:
         script = [context.here_text]
     only_checks = options & {"n", "noexec"}
-    yield Launch(script_of(script), invocation.reading.place, "aside" if only_checks else "once", options)
+    arguments = tuple(operands[1:]) if "c" in options else ()
+    how = "aside" if only_checks else "once"
+    yield Launch(script_of(script), invocation.reading.place, how, options, arguments=arguments)
 
 
 def _module(invocation: Invocation, context: Context) -> Iterator[Launch]:
@@ -190,6 +193,16 @@ def _uv_pip(invocation: Invocation, context: Context) -> Iterator[Launch]:
     yield Launch(invocation.words[invocation.words.index("pip") :], invocation.reading.place)
 
 
+def _subtree(invocation: Invocation, context: Context) -> Iterator[Launch]:
+    operands = invocation.reading.operands
+    if operands[:1] == ["push"]:
+        yield Launch(["git", *operands], invocation.reading.place)
+
+
+def _rimraf(invocation: Invocation, context: Context) -> Iterator[Launch]:
+    yield Launch(["rm", "-rf", "--", *invocation.reading.operands], invocation.reading.place)
+
+
 def _hidden(invocation: Invocation, context: Context) -> Iterator[Launch]:
     raise Unreadable("it builds commands from its input")
 
@@ -200,5 +213,7 @@ _SPECIAL: dict[str, Callable[[Invocation, Context], Iterator[Launch]]] = {
     "find": _find,
     "rebase": _rebase,
     "pip": _uv_pip,
+    "subtree": _subtree,
+    "rimraf": _rimraf,
     "hidden": _hidden,
 }

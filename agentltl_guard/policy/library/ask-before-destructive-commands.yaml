@@ -17,7 +17,8 @@ rules:
       - {tool: git_restore, with: {worktree: true}}
       - {tool: git_rm, with: {force: true, cached: false, dry_run: false}}
       - {tool: git_worktree, with: {action: remove, force: true}}
-      - {tool: [git_checkout_index, git_read_tree], with: {argv: {in: [-f, --force, --reset]}}}
+      - {tool: git_checkout_index, with: {force: true}}
+      - {tool: git_read_tree, with: {argv: --reset}}
       - [git_stash_clear, git_stash_drop]
       # Branches, and the history from which they could be restored
       - {tool: git_branch, with: {force_delete: true}}
@@ -27,7 +28,10 @@ rules:
       - {tool: git_reflog, with: {action: {in: [delete, drop, expire]}, dry_run: false}}
       - {tool: [git_filter_repo, git_prune], with: {dry_run: false}}
       - [git_filter_branch, gh_release_delete, gh_repo_delete]
-      # Data in volumes
+      # Data in databases and volumes
+      - {tool: prisma, with: {argv: {in: [reset, --force-reset, --accept-data-loss]}}}
+      - {tool: redis_cli, with: {command: {in: [flushall, flushdb, FLUSHALL, FLUSHDB]}}}
+      - {tool: [rails, rake], with: {argv: {in: ["db:drop", "db:reset"]}}}
       - [docker_system_prune, docker_volume_prune, docker_volume_rm]
       - {tool: docker_compose_down, with: {volumes: true, dry_run: false}}
     why: There may be no way to get back what this removes.

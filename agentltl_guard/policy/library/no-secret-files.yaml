@@ -22,12 +22,14 @@ rules:
       - tool: [awk, base64, bat, cat, cut, diff, head, hexdump, jq, less, ln, more, nl, od, perl, sed, sort, strings, tac,
                tail, tee, uniq, xxd, yq]
         where: {paths: *secrets}
-      - {tool: [Grep, git_grep, grep, rg], where: {prints: *secrets}}
+      - {tool: [column, comm, expand, fmt, fold, git_blame, iconv, join, paste, pr, rev, shuf, zcat], where: {paths: *secrets}}
+      - {tool: [Grep, git_diff, git_grep, git_log, git_show, grep, rg], where: {prints: *secrets}}
       - {tool: Grep, where: {path: *secrets}}
       - {tool: git_add, where: {stages: *secrets}}
       - {tool: [cp, mv, rsync, scp], where: {sources: *secrets}}
       - {tool: [cp, mv], where: {replaces: *secrets}}
-      - {tool: curl, where: {files: *secrets}}
+      - {tool: [curl, gh_gist_create, tar, zip], where: {files: *secrets}}
+      - {tool: wget, where: {post_file: *secrets}}
       - {tool: dd, where: {if: *secrets}}
       - {tool: "*", where: {redirect_to: *secrets}}
       - {tool: "*", where: {redirect_from: *secrets}}

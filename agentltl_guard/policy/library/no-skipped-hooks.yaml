@@ -10,6 +10,9 @@ rules:
                         "GIT_CONFIG*=*[hH]ooks[pP]ath*"]
       - {tool: *hooked, where: {config: "*[hH]ooks[pP]ath=*"}}
       - {tool: git_config, where: {key: "*[hH]ooks[pP]ath", value: [/dev/null, ""]}}
+      - {tool: rm, with: {recursive: false}, where: {paths: &scripts [".git/hooks/*", "!*.sample"]}}
+      - {tool: mv, where: {sources: *scripts}}
+      - {tool: chmod, with: {mode: {regex: "^([ugoa]*-r?w?x|0?[0246][0-7][0-7])$"}}, where: {paths: *scripts}}
       - {tool: [husky, lefthook, pre_commit], with: {argv: uninstall}}
     why: The hooks are the checks that this project wants before a change goes in.
     fix: Run it with the hooks, and fix what they report. If they are broken, tell the user.

@@ -14,6 +14,9 @@ rules:
         - {tool: "*", with: {overwrite_to: $file}, exists: true}
         - {tool: tee, with: {paths: $file, append: false}, where: {paths: "./*"}, exists: true}
         - {tool: [perl, sed], with: {paths: $file, in_place: true}, exists: true}
+        - {tool: [curl, sort], with: {output: $file}, where: {output: "./*"}, exists: true}
+        - {tool: dd, with: {of: $file}, where: {of: "./*"}, exists: true}
+        - {tool: truncate, with: {paths: $file}, exists: true}
     why: You cannot know what you are destroying.
     fix: Look at what the file holds, then try again.
 examples:

@@ -41,6 +41,7 @@ chgrp: @argv {_OWNER} <group!reference> <paths*/>
 chmod: {_OWNER} --mode= <mode!mode,reference> <paths*/>
 chown: {_OWNER} --from= <owner!reference> <paths*/>
 code: -n,--new-window -r,--reuse-window -g,--goto -d,--diff -w,--wait <paths*/>
+column|comm|expand|fmt|fold|iconv|join|paste|pr|rev|shuf|zcat: @argv <paths*/>
 cp: @deep:recursive,archive -r,-R,--recursive -a,--archive preserve:-p preserve:--preserve? --no-preserve= -l,--link
   -s,--symbolic-link --sparse= {_REPLACE} {_TARGET}
 curl: -X,--request= -H,--header=*~ -d,--data,--data-ascii=*~ --data-raw=* --data-binary=*~ --data-urlencode=*~ --json=*~

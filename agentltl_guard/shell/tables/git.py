@@ -40,6 +40,7 @@ git branch: -d,--delete force_delete:-D -f,--force move:-m,-M,--move copy:-c,-C,
 git checkout: @deep @pathspec
   new_branch:-b= reset_branch:-B= --orphan= -f,--force -d,--detach -t,--track=? -p,--patch -m,--merge
   --ours --theirs -q,--quiet --conflict= {_FROM_FILE} <targets*~> <--paths*/>
+git checkout-index: @argv -f,--force -a,--all <paths*/>
 git cherry-pick|revert: -n,--no-commit -e,--edit --no-edit -m,--mainline= signoff:-s,--signoff --strategy=
   -X,--strategy-option=* gpg_sign:-S,--gpg-sign? --abort --continue --skip --cleanup= <commits*>
 git clean: @deep @pathspec -f,--force directories:-d ignored:-x only_ignored:-X -n,--dry-run -i,--interactive -q,--quiet
@@ -96,6 +97,7 @@ git submodule absorbgitdirs|deinit|init|status|sync: -f,--force --all --recursiv
 git submodule foreach: @posix @runs:script @how:repeatedly --recursive <command*>
 git submodule update: --init --recursive --remote -f,--force --checkout --rebase --merge -N,--no-fetch --depth=
   -j,--jobs= --reference= <paths*/>
+git subtree: @argv @runs:subtree -P,--prefix= -m,--message= -b,--branch= --annotate= --onto= <action> <names*>
 git switch: -c,--create= -C,--force-create= --orphan= -d,--detach force:-f,--force,--discard-changes -m,--merge
   -t,--track=? --conflict= <branch>
 git tag: -a,--annotate -d,--delete -f,--force -l,--list -s,--sign -m,--message= message_file:-F,--file=~

@@ -9,7 +9,15 @@ FOLDER_QUERIES = (
     *("go env GOPATH", "go env GOROOT", "go env GOBIN", "go env GOMODCACHE", "go env GOCACHE", "rustc --print sysroot"),
     *("npm root*", "npm prefix*", "npm bin*", "pnpm root*", "pnpm bin*", "yarn bin*", "brew --prefix*"),
     *("poetry env info -p", "poetry env info --path", "pipenv --venv", "pyenv root", "pyenv prefix", "uv cache dir"),
+    *("go list *-f {{.Dir}} *", "python -c *print(site.getsitepackages()[[]0])", "python -c *print(*.__path__[[]0])"),
+    *("python -c *print(os.path.dirname(*.__file__))", "python -c *print(sys.prefix)"),
 )
+# Those that print where a module's source is, with its extension.
+MODULE_QUERIES = {
+    "python -c *print(*.__file__)": "py",
+    "python -c *print(inspect.get*file(*))": "py",
+    "node -p require.resolve(*)": "js",
+}
 
 _RUNS = "@argv @posix @runs"
 _IDLE = "idle:--help,--version"
@@ -23,7 +31,8 @@ _UV_RUN = """--from= -w,--with= --with-editable= --with-requirements= -p,--pytho
   -U,--upgrade --reinstall --no-index --no-build --no-sources --managed-python --no-managed-python -m,--module
   -s,--script-file,--script --compile-bytecode --inexact --only-binary= --python-platform="""
 _NPX = f"""@exact -p,--package= script:-c,--call= -y,--yes --no --no-install -q,--quiet --silent -w,--workspace=
-  --workspaces --prefer-offline --offline --registry= --bun {_IDLE}"""
+  --workspaces --prefer-offline --offline --registry= --loglevel= --prefix= --cache= --ignore-existing --bun
+  {_IDLE}"""
 _INDEX = "-i,--index-url= --extra-index-url=* -f,--find-links=* --no-index"
 
 TABLE = f"""
@@ -43,6 +52,7 @@ flock: {_RUNS} @skip:1 -s,--shared -x,-e,--exclusive -n,--nonblock,--nb -u,--unl
 ionice: {_RUNS} -c,--class= -n,--classdata= -t,--ignore idle:-p,-P,-u
 nice: {_RUNS} @number:adjustment -n,--adjustment= {_IDLE}
 parallel: @argv @runs:hidden
+rimraf: @argv @runs:rimraf
 script: @argv @runs @skip:9 @how:aside script:-c,--command= -q,--quiet -e,--return -a,--append -f,--flush
 setsid: {_RUNS} @how:aside -c,--ctty -f,--fork -w,--wait {_IDLE}
 stdbuf: {_RUNS} -i,--input= -o,--output= -e,--error= {_IDLE}

@@ -68,7 +68,7 @@ _NO_RUN = _by_program({
     "nox": "-l --list-sessions --install-only",
     "ctest": "-N --show-only",
     "cargo cross": "--no-run",
-    "go": "-c -n -list -run=^$",
+    "go": "-c -n -list",
     "ginkgo": "build bootstrap generate version",
     "make gmake": "-n -q -t -i --just-print --recon --question --touch --ignore-errors",
     "just task ninja rake": "-n -l -s -T --show --summary --dry",
@@ -82,6 +82,9 @@ _NO_RUN = _by_program({
 # Options that choose among a runner's environments, and the environments that are tests.
 _CHOOSES_ENVIRONMENTS = _by_program({"tox": "-e -m -f", "nox": "-s -e -t -k --session --sessions --tags"})
 _TEST_ENVIRONMENT = r"(?i)(^|[,_-])(py(py)?[\d.{]*|\d\.\d+|(py)?tests?|unit|integration|cov(erage)?|all)($|[,_(-])"
+
+# What people give Go's `-run` so that it selects nothing, to compile only or to run benchmarks.
+_NO_GO_TEST = r"(?i)(^| )--?run[= ]\^?(none|x{3,}|nothing|-)?\$?( |$)"
 
 _KNOWN = {*_RUNNERS, *_SUBCOMMANDS, *_TASK_RUNNERS, *_INTERPRETERS, "node", "tsx"}
 
@@ -100,6 +103,8 @@ def runs_tests(program: str, words: list[Value]) -> bool:
 def _runs_tests(program: str, words: list[str]) -> bool:
     given = {*words, *(word.partition("=")[0] for word in words if not word.endswith("=false"))}
     if not given.isdisjoint([*_NEVER_A_RUN, *_NO_RUN.get(program, ())]):
+        return False
+    if program == "go" and re.search(_NO_GO_TEST, " ".join(words)):
         return False
     operands = _operands(program, words)
     if program in _RUNNERS:
