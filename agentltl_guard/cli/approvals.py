@@ -2,19 +2,16 @@
 
 import json
 import time
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from agentltl_guard.cli.output import emit, say
+from agentltl_guard.cli.stores import StoreUrl, existing_store
 from agentltl_guard.errors import InputError
-
-if TYPE_CHECKING:
-    from agentltl_guard.stores.store import Store
 
 approvals = typer.Typer(help="List, approve and decline the calls that wait for a person.", no_args_is_help=True)
 
-StoreUrl = Annotated[str, typer.Argument(metavar="STORE", help="sqlite:///file.db or redis://host:port")]
 Id = Annotated[str, typer.Argument(help="The approval's id, as `approvals list` prints it.")]
 By = Annotated[str | None, typer.Option(help="Who answers, for the audit log. By default, your login name.")]
 
@@ -27,7 +24,7 @@ def list_approvals(
     from agentltl_guard.runtime.approvals import waiting_in_store
 
     now = time.time()
-    waiting = waiting_in_store(_open(store), now)
+    waiting = waiting_in_store(existing_store(store), now)
     for approval in waiting:
         if as_json:
             emit(approval.to_json())
@@ -60,19 +57,13 @@ def decline(
     say(f"Declined {_answer(store, id, False, by, note, None)!r}.")
 
 
-def _open(url: str) -> "Store":
-    from agentltl_guard.stores.store import open_store
-
-    return open_store(url, must_exist=True)
-
-
 def _answer(url: str, id: str, approved: bool, by: str | None, note: str, arguments: dict[str, Any] | None) -> str:
     """Returns the tool that was asked about."""
     from agentltl_guard.runtime.approvals import answer_in_store
     from agentltl_guard.runtime.questions import Answer
 
     answer = Answer(approved, by or _login_name(), note, arguments)
-    _, question = answer_in_store(_open(url), id, answer, time.time())
+    _, question = answer_in_store(existing_store(url), id, answer, time.time())
     return question.tool
 
 

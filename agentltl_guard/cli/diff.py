@@ -11,6 +11,7 @@ import typer
 from agentltl_guard.cli.output import emit, say
 from agentltl_guard.cli.policies import PredicatesModule, load_policy
 from agentltl_guard.cli.runs import Context, Jobs, Now, Quiet, each_run, run_defaults
+from agentltl_guard.cli.stores import existing_store
 from agentltl_guard.errors import InputError, printable
 
 if TYPE_CHECKING:
@@ -77,11 +78,10 @@ def _show_rules(old: "Policy", new: "Policy", as_json: bool) -> None:
 def _show_sessions(url: str, policy: "Policy", policy_file: Path, as_json: bool) -> bool:
     """Returns whether some session or project would wait for a person."""
     from agentltl_guard.changes.sessions import effects
-    from agentltl_guard.stores.store import open_store
     from agentltl_guard.stores.succession import Fate
     from agentltl_guard.traces.tables import counted
 
-    found = list(effects(open_store(url, must_exist=True), policy))
+    found = list(effects(existing_store(url), policy))
     needs_a_person = any(Fate.UNSETTLED in effect.fates.values() for effect in found)
     if as_json:
         for effect in found:

@@ -7,6 +7,7 @@ import typer
 
 from agentltl_guard.cli.output import emit, say
 from agentltl_guard.cli.policies import PredicatesModule, load_policy
+from agentltl_guard.cli.stores import StoreUrl, existing_store
 from agentltl_guard.errors import InputError, StoreError, did_you_mean, printable
 from agentltl_guard.traces.tables import counted
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 
 sessions = typer.Typer(help="List, show, settle and delete stored sessions.", no_args_is_help=True)
 
-Url = Annotated[str, typer.Argument(metavar="STORE", help="sqlite:///file.db or redis://host:port")]
 Id = Annotated[str, typer.Argument(help="The session's id.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 IsProject = Annotated[bool, typer.Option("--project", help="The id is that of a project.")]
@@ -24,11 +24,11 @@ _POLICY = typer.Option("--policy", metavar="FILE", help="The policy that the wor
 
 
 @sessions.command("list")
-def list_sessions(url: Url, as_json: AsJson = False) -> None:
+def list_sessions(url: StoreUrl, as_json: AsJson = False) -> None:
     """One line for each session and project."""
     from agentltl_guard.changes.summaries import summary_of
 
-    store = _open(url)
+    store = existing_store(url)
     for scope in sorted(store.versions("session", "anonymous", "project")):
         summary = summary_of(store, scope)
         if as_json:
@@ -40,7 +40,7 @@ def list_sessions(url: Url, as_json: AsJson = False) -> None:
 
 
 @sessions.command()
-def show(url: Url, id: Id, project: IsProject = False, as_json: AsJson = False) -> None:
+def show(url: StoreUrl, id: Id, project: IsProject = False, as_json: AsJson = False) -> None:
     """Where one session stands."""
     from agentltl_guard.changes.summaries import summary_of
 
@@ -54,7 +54,7 @@ def show(url: Url, id: Id, project: IsProject = False, as_json: AsJson = False) 
 
 
 @sessions.command()
-def delete(url: Url, id: Id, project: IsProject = False) -> None:
+def delete(url: StoreUrl, id: Id, project: IsProject = False) -> None:
     """Delete a session, so that its id and its limits start afresh. Its running calls are settled in its project."""
     from agentltl_guard.runtime.state import running_calls
 
@@ -65,18 +65,18 @@ def delete(url: Url, id: Id, project: IsProject = False) -> None:
 
 
 @sessions.command()
-def prune(url: Url, older_than: Annotated[str, typer.Option(help="Such as 12h or 30d.")]) -> None:
+def prune(url: StoreUrl, older_than: Annotated[str, typer.Option(help="Such as 12h or 30d.")]) -> None:
     """Delete the sessions that have been idle for this long. Projects stay."""
     from agentltl_guard.runtime.state import running_calls
     from agentltl_guard.values.times import seconds
 
-    deleted = _open(url).expire(seconds(older_than) or 0, running_calls)
+    deleted = existing_store(url).expire(seconds(older_than) or 0, running_calls)
     say(f"Deleted {counted(deleted, 'session')}.")
 
 
 @sessions.command()
 def settle(
-    url: Url,
+    url: StoreUrl,
     id: Id,
     policy: Annotated[Path | None, _POLICY] = None,
     project: IsProject = False,
@@ -98,7 +98,7 @@ def settle(
 
 @sessions.command()
 def restart_rule(
-    url: Url,
+    url: StoreUrl,
     policy: Annotated[Path, _POLICY],
     names: Annotated[list[str] | None, typer.Argument(metavar="[ID] [RULE]", help="A session, and a rule.")] = None,
     everywhere: Annotated[bool, typer.Option("--all", help="All sessions and projects, in place of ID.")] = False,
@@ -124,7 +124,7 @@ def _restart_everywhere(url: str, policy: Path, predicates: str | None, rule: st
     from agentltl_guard.changes.sessions import restart_everywhere
 
     restarted = 0
-    for effect in restart_everywhere(_open(url), load_policy(policy, predicates), rule):
+    for effect in restart_everywhere(existing_store(url), load_policy(policy, predicates), rule):
         say(printable(f"{effect.kind} {effect.id!r}: {', '.join(effect.fates)}"))
         restarted += 1
     say(f"Restarted rules in {restarted} session(s) or project(s).")
@@ -145,16 +145,10 @@ class _Found(NamedTuple):
     version: str
 
 
-def _open(url: str) -> "Store":
-    from agentltl_guard.stores.store import open_store
-
-    return open_store(url, must_exist=True)
-
-
 def _find(url: str, id: str, is_project: bool = False) -> _Found:
     from agentltl_guard.stores.store import kind_and_id, scope_name
 
-    store, kind = _open(url), "project" if is_project else "session"
+    store, kind = existing_store(url), "project" if is_project else "session"
     versions, scope = store.versions(kind), scope_name(kind, id)
     if scope not in versions:
         ids = [kind_and_id(each)[1] for each in list(versions)[:1000]]

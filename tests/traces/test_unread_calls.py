@@ -27,6 +27,7 @@ def calls(record):
         {"messages": [USER], "response": REPLY},
         {"messages": [USER], "message": REPLY},
         {"messages": [USER, REPLY], "output": REPLY},
+        {"trace": [{"tool": "drop", "args": {"table": "x"}}], "completion": "Done."},
         {"model": "m", "input": "Tidy up.", "output": REPLY},
         {"prompt": "Tidy up.", "completion": f"<tool_call>{DROP}</tool_call>"},
         {"contents": [{"parts": [{"text": "Tidy up."}]}, GEMINI]},
@@ -80,3 +81,7 @@ def test_a_call_that_is_not_read_is_an_error(record):
 
 def test_calls_that_were_only_expected_are_none():
     assert calls({"messages": saying("No."), "expected": REPLY, "usage": {"tool_calls": {"count": 0}}}) == []
+
+
+def test_a_remark_in_brackets_is_no_call():
+    assert calls(saying("[See the note (below)]")) == []

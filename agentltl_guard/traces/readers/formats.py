@@ -119,7 +119,8 @@ def _read_object(data: Record, calls_in_text: bool) -> Run:
     if steps is None:
         reply = _reply(response)
         steps = _steps(request, has_reply=reply is not None)
-        if steps and reply and steps[-1] == reply[-1]:  # The history has the reply already.
+        # A history may have the reply already, and a plain trace is whole without it.
+        if steps and reply and (steps[-1] == reply[-1] or part_kind(steps[0]) == "plain"):
             reply = None
     if steps is None and reply is None:
         raise UnknownFormat(f"not a known trace format: {fields.describe(data)}")

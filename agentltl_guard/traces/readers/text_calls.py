@@ -22,7 +22,7 @@ _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,9})</returncode>")
 _FOREIGN_CALL = re.compile(
     r"</tool_call>|<function=\w|<function_?calls?>|<invoke name=|<tool_use>|<execute_bash>|<TOOLCALL>|\[TOOL_CALLS\]"
     r"|<\|python_tag\|>|<\|tool_calls?[\w|]|tool▁call|\bto=functions\.|```tool_(?:code|call)|^Action Input:"
-    r"|<start_function_call>|<execute_command>|<use_mcp_tool>|<tool_call>\s*[\w.]+\(|\A\[\w[\w. ]*\(.*\)\]\s*\Z"
+    r"|<start_function_call>|<execute_command>|<use_mcp_tool>|<tool_call>\s*[\w.]+\(|\A\[[\w. ]*\w\(.*\)\]\s*\Z"
     r"""|\A\s*\{\s*"type"\s*:\s*"function",\s*"(?:name|function)"\s*:"""
     r"""|\A\s*+(?:```json)?[\s\[]*+\{\s*"(?:name|tool)"\s*:\s*"[^"\n]*",\s*"(?:arguments|parameters|args)"\s*:""",
     re.MULTILINE,
