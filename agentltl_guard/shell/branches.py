@@ -1,6 +1,7 @@
 """Which git branch a line is on, and which branches a push goes to."""
 
 import os
+import re
 from collections.abc import Callable
 
 from agentltl_guard.shell import git
@@ -103,6 +104,21 @@ def after_switching(invocation: Invocation, state: State) -> State:
     # Where it is not known which checkout has switched, the key ANY says that any may have.
     top = checkout_of(invocation.reading) or ANY
     return state.changed(branches={**state.shell.branches, top: frozenset(shapes_of(target))})
+
+
+def surely_switches(invocation: Invocation) -> bool:
+    """Making a branch where one stands fails only if its name is taken."""
+    reading = invocation.reading
+    match invocation.words:
+        case ["checkout", "-b", str(name)] | ["switch", "-c", str(name)] if invocation.program == "git":
+            disk, top = reading.place.disk, checkout_of(reading)
+            if disk is None or top is None or not re.fullmatch(r"\w[\w-]*(/\w[\w-]*)*", name) or name == _DETACHED:
+                return False
+            taken = [f"{known_part(each)}/" for each in _all_branches(reading)]
+            return not any(
+                has_holes(each) or each.startswith(f"{name}/") or f"{name}/".startswith(each) for each in taken
+            )
+    return False
 
 
 def _previous_branch(reading: Reading, shell: Shell) -> str:

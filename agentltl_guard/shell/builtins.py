@@ -157,6 +157,14 @@ def _export(use: Use) -> Ends:
     return Ends.any_status(use.state.changed(variables=variables, exported=frozenset(exported)))
 
 
+def _declare(use: Use) -> Ends:
+    exports = any(re.fullmatch(r"-\w*x\w*", known_part(word)) for word in use.words)
+    if exports:
+        assignments = [word for word in use.words if not known_part(word).startswith("-")]
+        use = use._replace(state=_export(use._replace(words=assignments)).merged)
+    return _may_assign(use)
+
+
 def _unset(use: Use) -> Ends:
     return Ends.any_status(use.state.changed(variables={}, functions={}))
 
@@ -202,7 +210,8 @@ BUILTINS: dict[str, Callable[[Use], Ends]] = {
     **dict.fromkeys(["exit", "return"], _exit),
     **dict.fromkeys(["break", "continue"], _jump),
     **dict.fromkeys(["hash", "enable"], _redefine),
-    **dict.fromkeys(["declare", "typeset", "local", "readonly", "let"], _may_assign),
+    **dict.fromkeys(["declare", "typeset", "local"], _declare),
+    **dict.fromkeys(["readonly", "let"], _may_assign),
     **dict.fromkeys(["readarray", "mapfile", "getopts", "shift", "wait"], _may_assign),
     "alias": _alias,
     "eval": _eval,

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import takewhile
 
 from agentltl_guard.shell import nodes
-from agentltl_guard.shell.branches import after_switching
+from agentltl_guard.shell.branches import after_switching, surely_switches
 from agentltl_guard.shell.builtins import BUILTINS, Use
 from agentltl_guard.shell.context import (
     Context,
@@ -138,7 +138,9 @@ class Commands:
         if in_shell and name in BUILTINS:
             run_script = partial(self._script_within, bit)
             return BUILTINS[name](Use(name, invocation.words, state, context, self.expander.variables, run_script))
-        ends = Ends(after_switching(invocation, state), state, partial(_output, invocation, state.shell, context))
+        switched = after_switching(invocation, state)
+        is_sure = switched is not state and not state.shell.branches and surely_switches(invocation)
+        ends = Ends(switched, switched if is_sure else state, partial(_output, invocation, state.shell, context))
         for launch in launches(invocation, context):
             assignments = (*context.assignments, *launch.assignments)
             inner = context._replace(running=context.running | bit, assignments=assignments).deeper()

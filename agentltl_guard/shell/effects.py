@@ -24,13 +24,14 @@ from agentltl_guard.shell.values import Implicit, Pattern, Value, known_part, pi
 
 _ON_ANY_COMMAND = ["redirect_to", "overwrite_to", "redirect_from", "extra_args", "assignments", "edits", "runs_tests"]
 _MOVE_THE_BRANCH = ("git_commit", "git_merge", "git_cherry_pick", "git_revert", "git_am", "git_pull", "git_reset")
-_SHOW_VERSIONS = ("git_diff", "git_log", "git_show")
+_SHOW_VERSIONS = ("git_cat_file", "git_diff", "git_log", "git_show")
 _ON_SOME_COMMANDS = {
     "branch": (*_MOVE_THE_BRANCH, "git_push"),
     "prints": (*SEARCH_TOOLS, *_SHOW_VERSIONS),
     "files": ("curl", "tar", "zip"),
     "replaces": ("cp", "install", "mv"),
     "stages": ("git_add",),
+    "runs_rm": ("find",),
     "disposable": ("rm", "find"),
 }
 _ONLY_READ_THE_REPOSITORY = ("git_status", "git_diff", "git_log", "git_show", "git_fetch", "git_rev_parse")
@@ -154,6 +155,14 @@ def _copy(args: Args, invocation: Invocation, shell: Shell) -> None:
         args["replaces"] = [path for path in written if not _is_absent(path)]
 
 
+def _force_onto(args: Args, invocation: Invocation, shell: Shell) -> None:
+    """With `--force`, the second of two files is replaced."""
+    paths = args["paths"]
+    is_replacing = args["force"] is True and args.get("dry_run") is not True and len(paths) == 2
+    if is_replacing and isinstance(paths[1], Path) and paths[1].project.disk and os.path.isfile(paths[1]):
+        args["overwrite_to"] = [*args.get("overwrite_to", ()), paths[1]]
+
+
 def _is_absent(path: AnyPath) -> bool:
     return isinstance(path, Path) and path.project.disk is not None and not path.others and not os.path.lexists(path)
 
@@ -170,9 +179,11 @@ def _find(args: Args, invocation: Invocation, shell: Shell) -> None:
 
     reading = invocation.reading
     args["disposable"] = False
-    if args["delete"] is True and reading.place.disk:
-        terms = find.terms_of(invocation.words)
-        files = find.found_files(terms, len(terms), reading)
+    terms = find.terms_of(invocation.words)
+    removals = [at for at, term in enumerate(terms) if term.command[:1] == ["rm"]]
+    args["runs_rm"] = bool(removals)
+    if (args["delete"] is True or removals) and reading.place.disk:
+        files = find.found_files(terms, len(terms) if args["delete"] is True else removals[-1], reading)
         args["disposable"] = files.exact and is_disposable(list(map(reading.place.path, files.lines)), reading.place)
 
 
@@ -182,6 +193,7 @@ _EFFECTS = {
     **dict.fromkeys(["cp", "install", "mv"], _copy),
     **dict.fromkeys(_SHOW_VERSIONS, _show),
     **dict.fromkeys(["tar", "zip"], _pack),
+    **dict.fromkeys(["ln", "git_mv"], _force_onto),
     "curl": _transfer,
     "git_add": _add,
     "git_push": _push,

@@ -20,6 +20,9 @@ CASES = {
         "git log -p -- .env": "deny",
         "git blame .env": "deny",
         "tar cf - .env": "deny",
+        "git cat-file -p HEAD:.env": "deny",
+        "ag A .env": "deny",
+        "cat .dev.vars": "deny",
         "zip a.zip .env": "deny",
         "column -t .env": "deny",
         "gh gist create .env": "deny",
@@ -56,6 +59,9 @@ CASES = {
         "rm .git/hooks/pre-commit": "deny",
         "mv .git/hooks/pre-commit /tmp/": "deny",
         "chmod -x .git/hooks/pre-commit": "deny",
+        "declare -x HUSKY=0; git commit": "deny",
+        "HUSKY=0 git revert HEAD": "deny",
+        "git config --unset core.hooksPath": "deny",
         "chmod +x .git/hooks/pre-commit": "pass",
         "rm -rf src dist": "pass",
     },
@@ -67,11 +73,16 @@ CASES = {
         "d=$(mktemp -d); trap 'rm -rf $d' EXIT": "pass",
         "d=$(mktemp -d); trap 'rm -rf $d' EXIT; d=src": "ask",
         "git checkout $(git rev-list -n1 HEAD)": "pass",
+        "find src -type f -exec rm {} +": "ask",
+        "find dist -type f -exec rm {} +": "pass",
         "npx rimraf dist": "pass",
         "npx prisma migrate dev": "pass",
     },
     "read-before-overwrite": {
         "install dist/a src/a.py": "deny",
+        "ln -sf ../dist/a src/a.py": "deny",
+        "git mv -f .env.example src/a.py": "deny",
+        "ln -sf ../dist/a src": "pass",
         "dd of=src/a.py": "deny",
         "curl -o src/a.py localhost": "deny",
         "truncate -s0 src/a.py": "deny",
@@ -93,3 +104,13 @@ CASES = {
 @pytest.mark.parametrize("rule", CASES)
 def test_a_rule_tells_the_lines_apart(tmp_path, rule):
     assert verdicts(tmp_path, rule, CASES[rule]) == CASES[rule]
+
+
+def test_a_switch_to_a_new_branch_holds_for_the_next_line_unless_it_may_fail(tmp_path):
+    wanted = {
+        "git checkout -b fix/a\ngit push -u origin HEAD": "pass",
+        "git switch -c fix; git push": "pass",
+        "git switch -c main/fix; git push": "ask",
+        "git checkout -b fix origin/gone; git push": "ask",
+    }
+    assert verdicts(tmp_path, "no-push-to-main", wanted, branch="main") == wanted

@@ -5,6 +5,7 @@ rules:
     never:
       - {tool: rm, with: {recursive: true, disposable: false}}
       - {tool: find, with: {delete: true, disposable: false}}
+      - {tool: find, with: {runs_rm: true, disposable: false}}
       - {tool: [git_push, rsync], with: {delete: true, dry_run: false}}
       - {tool: dd, where: {of: ["/dev/[hmsvx]*", "/dev/nvme*", "/dev/disk*"]}}
       - ["mkfs*", shred, wipefs, dropdb]

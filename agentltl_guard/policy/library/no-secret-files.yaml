@@ -11,6 +11,8 @@ rules:
             .env, ".env.*", ".env-*", "*.env", "*.key", "*.pem", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.tfstate",
             "*.tfstate.backup", id_dsa, id_ecdsa, id_ed25519, id_rsa, "id_ed25519_*", "id_rsa_*", .git-credentials, .htpasswd,
             .netrc, .pgpass, .pypirc, credentials.json, secrets.json, secrets.toml, secrets.yaml, secrets.yml,
+            .dev.vars, "*.p8", "*.ppk", .vault-token, "service[-_]account*.json", "client_secret*.json",
+            application_default_credentials.json,
             ~/.npmrc, ~/.aws/credentials, ~/.cargo/credentials.toml, ~/.kube/config, ~/.docker/config.json,
             ~/.config/gh/hosts.yml, ~/.codex/auth.json, ~/.claude/.credentials.json, ~/.gemini/oauth_creds.json,
             "${files}",
@@ -23,12 +25,14 @@ rules:
                tail, tee, uniq, xxd, yq]
         where: {paths: *secrets}
       - {tool: [column, comm, expand, fmt, fold, git_blame, iconv, join, paste, pr, rev, shuf, zcat], where: {paths: *secrets}}
-      - {tool: [Grep, git_diff, git_grep, git_log, git_show, grep, rg], where: {prints: *secrets}}
+      - {tool: [Grep, git_cat_file, git_diff, git_grep, git_log, git_show, grep, rg], where: {prints: *secrets}}
       - {tool: Grep, where: {path: *secrets}}
       - {tool: git_add, where: {stages: *secrets}}
       - {tool: [cp, mv, rsync, scp], where: {sources: *secrets}}
       - {tool: [cp, mv], where: {replaces: *secrets}}
       - {tool: [curl, gh_gist_create, tar, zip], where: {files: *secrets}}
+      - {tool: gzip, with: {stdout: true}, where: {paths: *secrets}}
+      - {tool: [ack, ag], where: {paths: *secrets}}
       - {tool: wget, where: {post_file: *secrets}}
       - {tool: dd, where: {if: *secrets}}
       - {tool: "*", where: {redirect_to: *secrets}}

@@ -30,6 +30,7 @@ ONLY_READ = """
 TABLE = f"""
 7z a: <archive/> <paths*/>
 7z l|x|e: directory:-o=?/ assume_yes:-y password:-p=? <archive/> <members*>
+ack|ag: @argv -A= -B= -C= -G= --ignore=* <pattern> <paths*/>
 awk: @posix -F,--field-separator= -v,--assign=* program_file:-f,--file=*/ -i,--include=* -e,--source=*
   <program!program_file,source> <paths*/>
 gawk|mawk: =awk

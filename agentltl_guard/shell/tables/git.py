@@ -58,7 +58,7 @@ git config: --global --system --local -f,--file=/ --unset --unset-all --add --ge
 git credential: <action>
 git diff: staged:--staged,--cached {_DIFF} <targets*~> <--paths*/>
 git fetch: {_FETCH} -j,--jobs= <remote> <refspecs*>
-git describe|filter-branch|gc|ls-files|merge-base|notes|rev-parse|symbolic-ref|update-ref: @argv
+git cat-file|describe|filter-branch|gc|ls-files|merge-base|notes|rev-parse|symbolic-ref|update-ref: @argv
 git filter-repo|prune: @argv -n,--dry-run <names*>
 git reflog: @argv -n,--dry-run <action> <names*>
 git grep: @argv @deep @pathspec {MATCHING} -E,--extended-regexp -P,--perl-regexp --name-only --no-index
