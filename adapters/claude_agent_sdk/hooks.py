@@ -105,9 +105,9 @@ class _Hooks:
 
     async def on_permission(self, can_use_tool: CanUseTool, tool: str, given: dict[str, Any], context: Any) -> Any:
         """A call that is denied here counts for nothing, and one that is edited is judged as the new call."""
-        payload = self._announced[context.tool_use_id]
+        payload = self._announced.get(context.tool_use_id)  # none for a question about something else than a call
         result = await can_use_tool(tool, deepcopy(given), context)
-        if result.behavior == "allow" and result.updated_input in (None, given):
+        if payload is None or (result.behavior == "allow" and result.updated_input in (None, given)):
             return result
         await self._integration.offload(lambda: self._run(payload).open_calls.never_ran(context.tool_use_id))
         if result.behavior == "deny":

@@ -3,8 +3,9 @@
 from typing import Annotated
 
 import pytest
-from fastmcp import Client, Context, FastMCP
+from fastmcp import Client, Context, FastMCP, FastMCPApp
 from fastmcp.server.middleware.error_handling import RetryMiddleware
+from fastmcp.server.providers.addressing import hashed_backend_name
 from fastmcp.server.transforms.search import RegexSearchTransform
 from pydantic import AfterValidator, Field
 
@@ -123,3 +124,13 @@ async def test_ask_is_an_elicitation(shop, mode, approved):
     async with Client(guarded(shop.functions, ASK_TO_DEPLOY), elicitation_handler=answer, mode=mode) as client:
         await client.call_tool("deploy", raise_on_error=False)
     assert len(asked) == 1 and shop.did("deploy") == ["prod"] * approved
+
+
+async def test_an_apps_tool_is_judged_under_its_own_name_when_it_is_called_by_its_hash(shop):
+    app, server = FastMCPApp("till"), guarded([], {"never": {"tool": "pay", "with": {"amount": 1}}})
+    app.tool()(shop.pay)
+    server.add_provider(app)
+    async with Client(server) as client:
+        for amount in (1, 2):
+            await call(client, hashed_backend_name("till", "pay"), amount=amount)
+    assert shop.did("pay") == [2]

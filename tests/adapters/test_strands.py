@@ -11,6 +11,7 @@ from strands.multiagent import GraphBuilder
 from strands.session import SnapshotSessionManager
 from strands.storage import LocalFileStorage
 from strands.tools.executors import SequentialToolExecutor
+from strands.tools.tools import PythonAgentTool
 
 from agentltl_guard.adapters.strands import GuardPlugin
 from agentltl_guard.message_prefix import MESSAGE_PREFIX
@@ -129,3 +130,18 @@ def test_only_true_is_a_yes(start, shop, response):
     agent.run([DEPLOY])
     agent.resume(response)
     assert shop.ran == []
+
+
+def test_a_call_in_the_background_is_judged_when_it_starts(start, shop):
+    agent = start(guard_of(TWO_PAYMENTS), agent={"background_tasks": {"always": ["pay"]}})
+    agent.run([pay(1), pay(2), pay(3)], "Started.", [pay(4)])
+    assert len(shop.did("pay")) == 2
+
+
+@pytest.mark.parametrize("block", [{"json": {"status": "green"}}, {"text": '{"status": "green"}'}])
+def test_the_result_of_a_tool_without_a_function_is_read(start, shop, block):
+    spec = {"name": "check", "description": "Run the checks.", "inputSchema": {"json": {"type": "object"}}}
+    check = PythonAgentTool("check", spec, lambda use, **_: {**use, "status": "success", "content": [block]})
+    rule = {"before": [{"tool": "check", "result": {"status": "green"}}, "deploy"]}
+    start(guard_of(rule), [check, shop.deploy]).run([CHECK], [DEPLOY])
+    assert shop.did("deploy") == ["prod"]
