@@ -164,3 +164,14 @@ def test_an_event_that_combines_too_many_values_is_refused(monkeypatch):
     monkeypatch.setattr(keys, "MAX_COMBINATIONS", 8)
     session = session_of(pairs="G(grant(user=$u) & grant(file=$f) -> G !take(user=$u, file=$f))")
     assert session.begin("grant", {"user": [1, 2, 3], "file": [1, 2, 3]}).obstacle == "too_large"
+
+
+def test_an_ending_with_a_tested_result_holds_for_each_value_that_its_call_named():
+    bans = (f"G(succeeded(send({name}=$x), ok=true) -> G !{name}_again(p=$x))" for name in ("to", "cc"))
+    session = session_of(once=" & ".join(bans))
+    call(session, "send", {"ok": True}, to=1, cc=2)
+    assert allowed(session, ("to_again", {"p": 1}), ("cc_again", {"p": 2}), ("cc_again", {"p": 1})) == [
+        False,
+        False,
+        True,
+    ]
