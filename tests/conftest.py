@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,13 @@ import pytest
 from benchmarks.servers import RedisServer, redis_program
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(autouse=True)
+def usual_log_level():
+    """Some commands set the level, and tests run them in this process."""
+    yield
+    logging.getLogger("agentltl_guard").setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

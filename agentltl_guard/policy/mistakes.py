@@ -23,7 +23,7 @@ from agentltl_guard.values import number
 from agentltl_guard.values.patterns import check_globs, glob_matcher, has_braces, is_glob
 
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
-_EXPRESSION = re.compile(r"[<>]|[=!]=|\b(args|result|context)\.\w+ ")
+_EXPRESSION = re.compile(r"<|(?<!-)>|[=!]=|\b(args|result|context)\.\w+ ")
 _REGEX_VARIABLE = re.compile(r"(?<!\\)\$\{?[A-Za-z_]\w*")
 _REGEX_SET = re.compile(r"\\.|\[[^]]*\]")
 # `passengers.length` is a list's length in other languages. `box.length` and `dimensions.length` are real fields.

@@ -11,7 +11,7 @@ from functools import lru_cache
 from glob import escape
 from unicodedata import normalize
 
-from agentltl_guard.values.paths import absolute
+from agentltl_guard.values.paths import absolute, starts_below
 
 # The holes are lone surrogates, which no line may hold.
 ANY = "\ud800"  # any text; in a path it may climb out with `..`
@@ -138,8 +138,7 @@ def _match_anywhere(shape: str, glob: str, project: str | None, deep: bool) -> V
     """A glob that starts with a star."""
     root = (project or "").rstrip("/")
     inside = shape[len(root) :] if shape.startswith(f"{root}/") else posixpath.join("/", shape)
-    # `*test*` must not match every file just because the project is in /home/tester.
-    verdict = match(inside if fnmatchcase(f"{root}/", glob) else posixpath.join("/", shape), glob)
+    verdict = match(inside if starts_below(root, glob) else posixpath.join("/", shape), glob)
     if verdict is not False or not deep:
         return verdict
     # Such a glob fits files in every folder, so only the whole project, or a folder that it names, reaches them.

@@ -114,15 +114,22 @@ def _normal(path: str) -> str:
     return path[1:] if path.startswith("//") else path
 
 
+def starts_below(base: str, glob: str) -> bool:
+    """Whether a glob that starts with `*` is matched only against what follows the base in a path.
+
+    `*test*` and `*test*.py` must not match every file just because the base is /home/tester.
+    """
+    return "/" not in glob or bool(glob_matcher(glob)(f"{base}/"))
+
+
 @lru_cache(maxsize=1024)
 def _path_matcher(globs: tuple[str, ...], base: str) -> Callable[[str], object]:
     """For absolute paths. A glob that starts with `*` fits any folder, and any other starts where a path would."""
     floating = [normalize("NFC", glob) for glob in globs if glob.startswith("*")]
     anchored = [absolute(glob, globbing.escape(base)) for glob in globs if not glob.startswith("*")]
-    # `*test*` must not match every file just because the base is /home/tester.
-    fits_base = [glob for glob in floating if glob_matcher(glob)(f"{base}/")]
-    matches_whole = glob_matcher(*anchored, *(glob for glob in floating if glob not in fits_base))
-    matches_rest = glob_matcher(*fits_base)
+    below_base = [glob for glob in floating if starts_below(base, glob)]
+    matches_whole = glob_matcher(*anchored, *(glob for glob in floating if glob not in below_base))
+    matches_rest = glob_matcher(*below_base)
 
     def matches(path: str) -> object:
         rest = path[len(base) :] if path.startswith(f"{base}/") else path

@@ -313,3 +313,13 @@ def test_a_process_that_arrives_as_text_is_judged_by_its_status(status, carry):
     session = session_of(r={"before": ["test", "push"]})
     session.end(session.begin("test"), carry(repr(subprocess.CompletedProcess(["make"], status, "x, returncode=2"))))
     assert session.check("push").allowed == (status == 0)
+
+
+@pytest.mark.parametrize("glob", ["*test*", "*test*.py"])
+@pytest.mark.parametrize("has_root", [False, True])
+def test_a_glob_does_not_match_by_the_name_of_the_project_s_folder(glob, has_root, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # pytest names it after the test
+    rule = {"never": {"tool": "write", "where": {"path": glob}}}
+    session = Guard(policy({"root": str(tmp_path)} if has_root else None, r=rule)).session()
+    assert call(session, "write", path="src/app.py").allowed
+    assert not call(session, "write", path="src/test_app.py").allowed
