@@ -147,14 +147,18 @@ async def test_async_callers_do_not_wait_for_the_store_on_the_event_loop(tmp_pat
 def test_a_step_moves_about_as_much_text_in_a_long_session_as_in_a_short_one(store):
     def characters_moved(values):
         long_session(store, f"of {values}", values)
+        return sum(characters_moved_by_a_new_worker(f"of {values}", number) for number in range(20))
+
+    def characters_moved_by_a_new_worker(id, number):
+        # One guard for all would read a session again only if the garbage collector had happened to drop it.
         guard, texts = Guard(ONCE_EACH, store=store), []
         backend = guard.store.backend
         read, commit = backend.read, backend.commit
-        backend.read = lambda wanted: texts.extend((found := read(wanted))[f"session:of {values}"].values()) or found
+        backend.read = lambda wanted: texts.extend((found := read(wanted))[f"session:{id}"].values()) or found
         backend.commit = lambda changes: texts.extend(changes[0].rows.values()) or commit(changes)
-        for number in range(20):
-            assert not call(guard.session(f"of {values}"), "send", to=f"value-{number}").allowed
-            assert call(guard.session(f"of {values}"), "send", to=f"new-{number}").allowed
+        session = guard.session(id)
+        assert not call(session, "send", to=f"value-{number}").allowed
+        assert call(session, "send", to=f"new-{number}").allowed
         return sum(map(len, filter(None, texts)))
 
     assert characters_moved(4000) < 1.5 * characters_moved(250)
