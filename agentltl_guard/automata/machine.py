@@ -223,10 +223,6 @@ class Machine:
         return "now" in self._names_read
 
     @property
-    def reads_context(self) -> bool:
-        return "context" in self._names_read
-
-    @property
     def has_window(self) -> bool:
         """Whether it needs the times of earlier events."""
         expires = any(source.within for memory in self.memories.values() for source in memory.sources)

@@ -13,7 +13,6 @@ from agentltl_guard.expressions import Environment
 from agentltl_guard.logic.core import CALL, TICK
 
 _CLOCK: Key = ("clock",)  # the latest time so far
-OFTEN_READ = (SWEEP_AT, SEES_ALL_CHANGED, JOURNAL, _CLOCK)  # a store does well to fetch these with every step
 _NO_FACTS: EventFacts = {}
 _MAX_EXAMPLES = 5
 
